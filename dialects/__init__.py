@@ -1,0 +1,1 @@
+"""Clave's dialects: `graph` for tensors, `kernel` for device code, `host` for launches."""

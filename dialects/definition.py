@@ -1,0 +1,236 @@
+"""How Clave's ops are declared.
+
+An op lists its operands and settings as annotated fields, like a dataclass. From those it gets a
+constructor, accessors that return plain Python values, checks, and this assembly format:
+
+    %result = dialect.name leading-setting %operand, %operand, setting = value : result-type
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, EnumType
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
+
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    prop_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+
+from .settings import (
+    SettingAttr,
+    as_setting,
+    parse_named_setting,
+    parse_setting,
+    print_named_setting,
+    print_setting,
+)
+
+
+def require(condition: object, message: str) -> None:
+    """States a rule of an op."""
+    if not condition:
+        raise VerifyException(message)
+
+
+@dataclass
+class SettingField:
+    default: Callable[[Any], object] | None = None
+    from_type: Callable[[Attribute], object] | None = None
+    leading: bool = False
+    kw_only: bool = False
+    hint: Any = None
+
+    @property
+    def is_named(self) -> bool:
+        return not self.leading and self.from_type is None
+
+
+def setting_def(
+    *,
+    default: object = None,
+    default_factory: Callable[[Any], object] | None = None,
+    from_type: Callable[[Attribute], object] | None = None,
+    leading: bool = False,
+    kw_only: bool = False,
+) -> Any:
+    """Declares a setting.
+
+    `default_factory` computes the default from the op. `from_type` reads the setting off the result
+    type, for one that would otherwise be spelled twice. A `leading` setting follows the op's name,
+    without a name of its own.
+    """
+    factory = default_factory if default is None else _always(default)
+    return SettingField(factory, from_type, leading, kw_only)
+
+
+def _always(value: object) -> Callable[[Any], object]:
+    return lambda _: value
+
+
+def optional_operand_def(*, default: None) -> Any:
+    return opt_operand_def()
+
+
+class Op(IRDLOperation):
+    """The base of ops that `op_definition` declares."""
+
+    FIELDS: ClassVar[Mapping[str, object]] = {}
+    SETTINGS: ClassVar[Mapping[str, SettingField]] = {}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        given = dict(zip(list(self.FIELDS)[: len(args)], args, strict=True)) | kwargs
+        if unknown := given.keys() - self.FIELDS.keys():
+            raise TypeError(f"{self.name} has no field {unknown.pop()!r}")
+        operands: list[SSAValue] = []
+        for name in self.FIELDS:
+            if name not in self.SETTINGS and (value := given.pop(name, None)) is not None:
+                operands += [value] if isinstance(value, SSAValue) else value
+        settings = {name: SettingAttr(as_setting(value)) for name, value in given.items()}
+        Operation.__init__(self, operands=operands, properties=settings)
+        try:
+            self._apply_defaults()
+            types = self.infer_types()
+        except VerifyException as error:
+            self.drop_all_references()
+            raise VerifyException(f"{self.name}: {error}") from None
+        self.results = SSAValues(OpResult(type_, self, i) for i, type_ in enumerate(types))
+
+    def infer_types(self) -> Sequence[Attribute]:
+        """The op's type rule: checks operands and settings, and returns the result types."""
+        raise NotImplementedError
+
+    def with_(self, **changes: Any) -> Self:
+        """A new op like this one and from the same source node, with some fields changed."""
+        copy = type(self)(**{name: getattr(self, name) for name in self.FIELDS} | changes)
+        copy.location = self.location
+        return copy
+
+    def verify_(self) -> None:
+        for name, field in self.SETTINGS.items():
+            value = getattr(self, name)
+            hint = inspect.formatannotation(field.hint)
+            require(isa(value, field.hint), f"{name} = {value!r} is not a {hint}")
+        for written, inferred in zip(self.result_types, self.infer_types()):
+            if written != inferred:
+                raise VerifyException(f"the result should be {inferred}, not {written}")
+
+    def _apply_defaults(self) -> None:
+        for name, field in self.SETTINGS.items():
+            if name not in self.properties:
+                if field.default is None:
+                    raise VerifyException(f"the setting '{name}' is missing")
+                self.properties[name] = SettingAttr(as_setting(field.default(self)))
+
+    def print(self, printer: Printer) -> None:
+        for name, field in self.SETTINGS.items():
+            if field.leading:
+                printer.print_string(" ")
+                print_setting(printer, getattr(self, name))
+        separator = " "
+        for operand in self.operands:
+            printer.print_string(separator)
+            printer.print_operand(operand)
+            separator = ", "
+        for name, field in self.SETTINGS.items():
+            value = getattr(self, name)
+            is_default = field.default is not None and value == as_setting(field.default(self))
+            if field.is_named and not is_default:
+                printer.print_string(separator)
+                print_named_setting(printer, name, value)
+                separator = ", "
+        printer.print_op_attributes(self.attributes)
+        if self.results:
+            printer.print_string(" : ")
+            printer.print_list(self.result_types, printer.print_attribute)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        start = parser.pos
+        definition = cls.get_irdl_definition()
+        settings = {name: parse_setting(parser) for name, f in cls.SETTINGS.items() if f.leading}
+        spelled = {name: field for name, field in cls.SETTINGS.items() if field.is_named}
+        operands: list[SSAValue] = []
+        while definition.operands or spelled:
+            if (operand := parser.parse_optional_operand()) is not None:
+                operands.append(operand)
+            else:
+                settings.update([parse_named_setting(parser, spelled)])
+            if not parser.parse_optional_punctuation(","):
+                break
+        attributes = parser.parse_optional_attr_dict()
+        types: list[Attribute] = []
+        if definition.results:
+            parser.parse_punctuation(":", " and the result type")
+            types.append(parser.parse_type())
+        op = cls.create(operands=operands, result_types=types, attributes=attributes)
+        try:
+            for name, field in cls.SETTINGS.items():
+                if field.from_type is not None:
+                    settings[name] = as_setting(field.from_type(types[0]))
+            op.properties.update({name: SettingAttr(value) for name, value in settings.items()})
+            op._apply_defaults()
+        except VerifyException as error:
+            parser.raise_error(f"{cls.name}: {error}", start)
+        return op
+
+
+OpT = TypeVar("OpT", bound=Op)
+
+_DEFINED: list[type[Op]] = []
+
+
+def defined_ops(dialect: str) -> list[type[Op]]:
+    """The ops that `op_definition` has declared for a dialect."""
+    return [op for op in _DEFINED if op.dialect_name() == dialect]
+
+
+@dataclass_transform(
+    eq_default=False,
+    field_specifiers=(operand_def, var_operand_def, optional_operand_def, setting_def),
+)
+def op_fields(cls: type[OpT]) -> type[OpT]:
+    """Collects the fields of a base class that several ops share."""
+    fields = dict(cls.FIELDS)
+    for name, hint in inspect.get_annotations(cls).items():
+        if not name.isupper():
+            fields[name] = field = vars(cls)[name]
+            delattr(cls, name)
+            if isinstance(field, SettingField):
+                field.hint = hint
+    cls.FIELDS = dict(sorted(fields.items(), key=lambda item: getattr(item[1], "kw_only", False)))
+    cls.SETTINGS = {name: f for name, f in cls.FIELDS.items() if isinstance(f, SettingField)}
+    # xDSL accepts a constant on an op only where the same class declares it.
+    cls.__annotations__ = {name: ClassVar for name in vars(cls) if name.isupper()}
+    return cls
+
+
+@dataclass_transform(
+    eq_default=False,
+    field_specifiers=(operand_def, var_operand_def, optional_operand_def, setting_def),
+)
+def op_definition(cls: type[OpT]) -> type[OpT]:
+    """Declares an op: `irdl_op_definition`, with settings that read as plain values."""
+    for name, field in op_fields(cls).FIELDS.items():
+        setattr(cls, name, prop_def(SettingAttr) if name in cls.SETTINGS else field)
+    cls = irdl_op_definition(cls)
+    for name, setting in cls.SETTINGS.items():
+        setattr(cls, name, _accessor(name, setting.hint))
+    _DEFINED.append(cls)
+    return cls
+
+
+def _accessor(name: str, hint: object) -> property:
+    if isinstance(hint, EnumType):
+        members: dict[object, object] = {m.value: m for m in cast(type[Enum], hint)}
+        return property(lambda op: members.get(op.properties[name].data))
+    return property(lambda op: op.properties[name].data)

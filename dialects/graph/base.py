@@ -1,0 +1,91 @@
+"""What all graph ops share."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import result_def, traits_def
+from xdsl.traits import Pure
+
+from ...support.dtypes import Array, DType, Shape, TensorSpec
+from ..definition import Op, require
+from ..types import dtype_of, spec_of, tensor_type
+
+if TYPE_CHECKING:
+    from .builder import Tensor
+
+Axes = tuple[int, ...]
+Padding = tuple[tuple[int, int], ...]
+"""How much to add before and after, on each axis."""
+
+
+class GraphOp(Op):
+    """A pure function from tensors to a tensor, with a type rule and a NumPy meaning."""
+
+    MOVES_DATA: ClassVar[bool] = False
+    """Whether the op only rearranges elements, and does no arithmetic on them."""
+
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def infer(self) -> TensorSpec:
+        """Checks the operands and settings, and returns what the result must be."""
+        raise NotImplementedError
+
+    @property
+    def meaning(self) -> Callable[..., Array]:
+        """`compute`, which each op defines with one array parameter for each operand."""
+        return getattr(self, "compute")  # noqa: B009
+
+    @property
+    def spec(self) -> TensorSpec:
+        return spec_of(self.result)
+
+    def infer_types(self) -> Sequence[Attribute]:
+        spec = self.infer()
+        require(min(spec.shape, default=0) >= 0, f"the result {spec} has a negative size")
+        return [tensor_type(spec)]
+
+    def evaluate(self, *operands: Array) -> Array:
+        """The op's reference result. Half types are computed in float32, and rounded once."""
+        if not self.MOVES_DATA:
+            operands = tuple(x.astype(DType.of(x.dtype).widened.numpy, copy=False) for x in operands)
+        with np.errstate(all="ignore"):
+            return np.asarray(self.meaning(*operands)).astype(self.spec.dtype.numpy, copy=False)
+
+
+class CompositeOp(GraphOp):
+    """An op that can also be spelled with simpler ones."""
+
+    @property
+    def decomposition(self) -> Callable[..., "Tensor"]:
+        """`decompose`, which each composite defines with one `Tensor` for each operand."""
+        return getattr(self, "decompose")  # noqa: B009
+
+
+def require_axes(axes: Sequence[int], rank: int) -> None:
+    require(
+        all(0 <= axis < rank for axis in axes) and list(axes) == sorted(set(axes)),
+        f"axes {list(axes)} should be increasing, and below the rank {rank}",
+    )
+
+
+def require_same_dtype(*values: SSAValue) -> DType:
+    dtypes = [dtype_of(value) for value in values]
+    require(len(set(dtypes)) == 1, f"the operands mix the element types {', '.join(dtypes)}")
+    return dtypes[0]
+
+
+def require_float(value: SSAValue) -> TensorSpec:
+    spec = spec_of(value)
+    require(spec.dtype.is_float, f"the operand should be floating point, not {spec.dtype}")
+    return spec
+
+
+def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
+def inverse_permutation(permutation: Sequence[int]) -> Axes:
+    return tuple(sorted(range(len(permutation)), key=permutation.__getitem__))

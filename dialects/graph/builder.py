@@ -1,0 +1,336 @@
+"""Building graph IR with NumPy-like expressions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Concatenate, ParamSpec, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+from xdsl.builder import Builder
+from xdsl.ir import SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from ...support.dtypes import Array, DType, Shape, TensorSpec
+from ..definition import require
+from ..types import spec_of
+from . import elementwise as ew
+from .arrays import compact
+from .base import CompositeOp, GraphOp
+from .dot import DotOp
+from .folding import constant_of, fold, stored_bytes
+from .movement import (
+    BroadcastOp,
+    ConcatOp,
+    GatherOp,
+    PadMode,
+    PadOp,
+    ReshapeOp,
+    ReverseOp,
+    SliceOp,
+    TransposeOp,
+)
+from .reductions import Combiner, ReduceOp
+from .sources import ConstantOp, IotaOp
+
+SMALL_CONSTANT_BYTES = 4096
+
+Operand: TypeAlias = "Tensor | SSAValue | Array | float"
+"""Numbers and arrays become constants, of the other operand's element type."""
+
+P = ParamSpec("P")
+
+
+class GraphBuilder:
+    """Inserts graph ops through an xDSL builder, such as a pattern's rewriter.
+
+    An op on constants is computed at once if the result is small or, with `fold_weights`, no larger
+    than its operands.
+    """
+
+    def __init__(self, builder: Builder, *, fold_weights: bool = True) -> None:
+        self._builder = builder
+        self._fold_weights = fold_weights
+
+    def tensor(self, value: SSAValue) -> Tensor:
+        return Tensor(self, value)
+
+    def insert(self, op: GraphOp) -> Tensor:
+        budget = sum(map(stored_bytes, op.operands)) if self._fold_weights else 0
+        if (folded := fold(op, max(budget, SMALL_CONSTANT_BYTES))) is not None:
+            op.drop_all_references()
+            return self.constant(folded)
+        return self.tensor(self._builder.insert(op).result)
+
+    def constant(self, values: npt.ArrayLike, dtype: DType | None = None) -> Tensor:
+        """A constant. An array that NumPy broadcasts becomes a small constant and a broadcast."""
+        array = np.asarray(values)
+        stored = compact(array)
+        if dtype is not None:
+            with np.errstate(all="ignore"):
+                stored = stored.astype(dtype.numpy, copy=False)
+        if stored.size in (1, array.size) or not array.size:
+            op = ConstantOp(np.broadcast_to(stored, array.shape))
+            return self.tensor(self._builder.insert(op).result)
+        axes = [axis for axis, size in enumerate(stored.shape) if size != 1]
+        return self.constant(stored.squeeze()).broadcast(array.shape, axes)
+
+    def full(self, shape: Sequence[int], value: float, dtype: DType) -> Tensor:
+        return self.constant(np.broadcast_to(value, tuple(shape)), dtype)
+
+    def iota(self, shape: Sequence[int], axis: int, dtype: DType = DType.INT64) -> Tensor:
+        return self.insert(IotaOp(tuple(shape), dtype, axis))
+
+    def concat(self, pieces: Sequence[Tensor], axis: int) -> Tensor:
+        if len(pieces) == 1:
+            return pieces[0]
+        return self.insert(ConcatOp([piece.value for piece in pieces], axis))
+
+    def aligned(self, *operands: Operand) -> list[Tensor]:
+        """The operands as tensors, broadcast to one shape by NumPy's rules."""
+        given = [self.tensor(x) if isinstance(x, SSAValue) else x for x in operands]
+        dtype = next((x.dtype for x in given if isinstance(x, Tensor)), None)
+        tensors = [x if isinstance(x, Tensor) else self.constant(x, dtype) for x in given]
+        shape = broadcast_shapes(*(x.shape for x in tensors))
+        return [x.broadcast_to(shape) for x in tensors]
+
+    def decompose(self, op: CompositeOp) -> Tensor:
+        """Spells `op` with simpler ops. Half types are computed in float32, as its meaning says."""
+        operands = [self.tensor(operand).widened() for operand in op.operands]
+        return op.decomposition(*operands).cast(op.spec.dtype)
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise VerifyException(f"shapes {listed} do not broadcast") from None
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A value, with the builder that its operators insert through.
+
+    Operators broadcast as in NumPy. A method that would change nothing inserts nothing.
+    """
+
+    builder: GraphBuilder
+    value: SSAValue
+
+    __array_ufunc__ = None  # so that `array * tensor` comes here
+
+    @property
+    def spec(self) -> TensorSpec:
+        return spec_of(self.value)
+
+    @property
+    def shape(self) -> Shape:
+        return self.spec.shape
+
+    @property
+    def rank(self) -> int:
+        return self.spec.rank
+
+    @property
+    def dtype(self) -> DType:
+        return self.spec.dtype
+
+    @property
+    def array(self) -> Array | None:
+        """The elements, if this is a constant."""
+        return constant_of(self.value)
+
+    def apply(
+        self, op: Callable[Concatenate[SSAValue, P], GraphOp], *args: P.args, **kwargs: P.kwargs
+    ) -> Tensor:
+        """Any op, with this tensor as its first operand."""
+        return self.builder.insert(op(self.value, *args, **kwargs))
+
+    def combine(self, op: type[ew.BinaryOp], other: Operand) -> Tensor:
+        """Any binary op, after broadcasting."""
+        lhs, rhs = self.builder.aligned(self, other)
+        return lhs.apply(op, rhs.value)
+
+    def _combine_reflected(self, op: type[ew.BinaryOp], other: Operand) -> Tensor:
+        lhs, rhs = self.builder.aligned(other, self)
+        return lhs.apply(op, rhs.value)
+
+    def __add__(self, other: Operand) -> Tensor:
+        return self.combine(ew.AddOp, other)
+
+    def __sub__(self, other: Operand) -> Tensor:
+        return self.combine(ew.SubOp, other)
+
+    def __mul__(self, other: Operand) -> Tensor:
+        return self.combine(ew.MulOp, other)
+
+    def __truediv__(self, other: Operand) -> Tensor:
+        return self.combine(ew.DivOp, other)
+
+    def __pow__(self, other: Operand) -> Tensor:
+        return self.combine(ew.PowOp, other)
+
+    def __and__(self, other: Operand) -> Tensor:
+        return self.combine(ew.AndOp, other)
+
+    def __or__(self, other: Operand) -> Tensor:
+        return self.combine(ew.OrOp, other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __rsub__(self, other: Operand) -> Tensor:
+        return self._combine_reflected(ew.SubOp, other)
+
+    def __rtruediv__(self, other: Operand) -> Tensor:
+        return self._combine_reflected(ew.DivOp, other)
+
+    def __neg__(self) -> Tensor:
+        return self.apply(ew.NegOp)
+
+    def __abs__(self) -> Tensor:
+        return self.apply(ew.AbsOp)
+
+    def __invert__(self) -> Tensor:
+        return self.apply(ew.NotOp)
+
+    def __lt__(self, other: Operand) -> Tensor:
+        return self.compare("lt", other)
+
+    def __gt__(self, other: Operand) -> Tensor:
+        return self.compare("gt", other)
+
+    def compare(self, kind: ew.Comparison, other: Operand) -> Tensor:
+        lhs, rhs = self.builder.aligned(self, other)
+        return lhs.apply(ew.CompareOp, rhs.value, kind)
+
+    def maximum(self, other: Operand) -> Tensor:
+        return self.combine(ew.MaxOp, other)
+
+    def minimum(self, other: Operand) -> Tensor:
+        return self.combine(ew.MinOp, other)
+
+    def select(self, on_true: Operand, on_false: Operand) -> Tensor:
+        """`on_true` where this tensor holds, and `on_false` elsewhere."""
+        on_true, on_false, condition = self.builder.aligned(on_true, on_false, self)
+        return condition.apply(ew.SelectOp, on_true.value, on_false.value)
+
+    def cast(self, dtype: DType) -> Tensor:
+        return self if dtype is self.dtype else self.apply(ew.CastOp, dtype)
+
+    def widened(self) -> Tensor:
+        """In float32, if this has a half type."""
+        return self.cast(self.dtype.widened)
+
+    def __matmul__(self, other: Tensor) -> Tensor:
+        """The matrix product, with NumPy's rules for vectors and batch axes."""
+        require(self.rank and other.rank, "scalars have no matrix product")
+        if other.rank == 1:
+            return (self @ other.unsqueeze([1])).reshape(self.shape[:-1])
+        if self.rank == 1:
+            return (self.unsqueeze([0]) @ other).reshape(other.shape[:-2] + other.shape[-1:])
+        if other.rank == 2:
+            return self.apply(DotOp, other.value)
+        batch = broadcast_shapes(self.shape[:-2], other.shape[:-2])
+        lhs, rhs = (x.broadcast_to(batch + x.shape[-2:]) for x in (self, other))
+        return lhs.apply(DotOp, rhs.value)
+
+    def reduce(self, kind: Combiner, axes: Iterable[int], keep_axes: bool = False) -> Tensor:
+        axes = tuple(sorted(axes))
+        reduced = self.apply(ReduceOp, kind, axes) if axes else self
+        return reduced.unsqueeze(axes) if keep_axes else reduced
+
+    def mean(self, axes: Sequence[int], keep_axes: bool = False) -> Tensor:
+        count = math.prod(self.shape[axis] for axis in axes)
+        mean = (self.widened().reduce("add", axes) / count).cast(self.dtype)
+        return mean.unsqueeze(axes) if keep_axes else mean
+
+    def reshape(self, shape: Sequence[int]) -> Tensor:
+        """One size may be -1, for whatever fits."""
+        if list(shape).count(-1) == 1 and (known := -math.prod(shape)) > 0:
+            shape = [self.spec.size // known if size == -1 else size for size in shape]
+        return self if tuple(shape) == self.shape else self.apply(ReshapeOp, tuple(shape))
+
+    def unsqueeze(self, axes: Iterable[int]) -> Tensor:
+        """Adds axes of size 1, at these positions in the result."""
+        shape = list(self.shape)
+        for axis in sorted(axes):
+            shape.insert(axis, 1)
+        return self.reshape(shape)
+
+    def transpose(self, permutation: Iterable[int]) -> Tensor:
+        permutation = tuple(permutation)
+        if permutation == tuple(range(self.rank)):
+            return self
+        return self.apply(TransposeOp, permutation)
+
+    def move_axis(self, source: int, destination: int) -> Tensor:
+        permutation = list(range(self.rank))
+        permutation.insert(destination % self.rank, permutation.pop(source))
+        return self.transpose(permutation)
+
+    def broadcast(self, shape: Sequence[int], axes: Sequence[int]) -> Tensor:
+        """Repeats this tensor to fill `shape`, in which its own axes are `axes`."""
+        if len(axes) == len(shape) and tuple(shape) == self.shape:
+            return self
+        return self.apply(BroadcastOp, tuple(shape), tuple(axes))
+
+    def broadcast_to(self, shape: Sequence[int]) -> Tensor:
+        """Broadcasts by NumPy's rules."""
+        own, shape = self.shape, tuple(shape)
+        if own == shape:
+            return self
+        require(
+            broadcast_shapes(own, shape) == shape,
+            f"shape {list(own)} does not broadcast to {list(shape)}",
+        )
+        axes = [axis for axis, size in enumerate(own, len(shape) - len(own)) if size != 1]
+        return self.reshape([size for size in own if size != 1]).broadcast(shape, axes)
+
+    def slice(self, ranges: Sequence[range]) -> Tensor:
+        """Takes these positions on each axis. A range may run backwards."""
+        forward = [taken[::-1] if taken.step < 0 else taken for taken in ranges]
+        shape = tuple(map(len, forward))
+        starts = tuple(taken.start if taken else 0 for taken in forward)
+        steps = tuple(taken.step if len(taken) > 1 else 1 for taken in forward)
+        sliced = self if shape == self.shape else self.apply(SliceOp, shape, starts, steps)
+        return sliced.reverse(axis for axis, taken in enumerate(ranges) if taken.step < 0)
+
+    def narrow(self, axis: int, start: int, size: int) -> Tensor:
+        """Takes `size` elements along one axis."""
+        ranges = [range(n) for n in self.shape]
+        ranges[axis] = range(start, start + size)
+        return self.slice(ranges)
+
+    def reverse(self, axes: Iterable[int]) -> Tensor:
+        axes = tuple(axis for axis in sorted(axes) if self.shape[axis] > 1)
+        return self.apply(ReverseOp, axes) if axes else self
+
+    def pad(
+        self, widths: Sequence[tuple[int, int]], value: Tensor | float = 0, mode: PadMode = "constant"
+    ) -> Tensor:
+        """Negative widths crop."""
+        padded = self
+        if any(max(width) > 0 for width in widths):
+            fill = value if isinstance(value, Tensor) else self.builder.constant(value, self.dtype)
+            added = tuple((max(low, 0), max(high, 0)) for low, high in widths)
+            padded = self.apply(PadOp, fill.value, added, mode)
+        return padded.slice(
+            [range(-min(low, 0), n + min(high, 0)) for n, (low, high) in zip(padded.shape, widths)]
+        )
+
+    def spread(self, axis: int, step: int) -> Tensor:
+        """Puts zeros between the elements along `axis`, so that they lie `step` apart."""
+        if step == 1:
+            return self
+        shape, widths = list(self.shape), [(0, 0)] * (self.rank + 1)
+        shape[axis] *= step
+        widths[axis + 1] = (0, step - 1)
+        padded = self.unsqueeze([axis + 1]).pad(widths).reshape(shape)
+        return padded.narrow(axis, 0, shape[axis] - step + 1)
+
+    def gather(self, *indices: Tensor, axis: int = 0) -> Tensor:
+        return self.apply(GatherOp, [index.value for index in indices], axis)

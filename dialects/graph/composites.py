@@ -1,0 +1,144 @@
+"""Well-known layers that are kept whole, so that they can be recognised and scheduled as one."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from xdsl.ir import SSAValue
+from xdsl.irdl import operand_def
+
+from ...support.dtypes import Array, TensorSpec
+from ..definition import op_definition, op_fields, require, setting_def
+from ..types import shape_of
+from .base import CompositeOp, require_axes, require_float, require_same_dtype
+from .builder import Tensor
+from .elementwise import ErfOp, ExpOp, RsqrtOp, TanhOp, erf
+
+
+@op_definition
+class BatchNormOp(CompositeOp):
+    """`(input - mean) / sqrt(variance + epsilon) * scale + bias`, by channel along `axis`."""
+
+    name = "graph.batch_norm"
+    input: SSAValue = operand_def()
+    scale: SSAValue = operand_def()
+    bias: SSAValue = operand_def()
+    mean: SSAValue = operand_def()
+    variance: SSAValue = operand_def()
+    epsilon: float = setting_def(default=1e-5)
+    axis: int = setting_def(default=1)
+
+    def infer(self) -> TensorSpec:
+        spec = require_float(self.input)
+        require_same_dtype(*self.operands)
+        require_axes([self.axis], spec.rank)
+        channels = spec.shape[self.axis]
+        require(
+            all(shape_of(operand) == (channels,) for operand in self.operands[1:]),
+            f"scale, bias, mean and variance should each have shape [{channels}]",
+        )
+        return spec
+
+    def compute(self, x: Array, scale: Array, bias: Array, mean: Array, variance: Array) -> Array:
+        x = np.moveaxis(x, self.axis, -1)
+        y = (x - mean) / np.sqrt(variance + self.epsilon) * scale + bias
+        return np.moveaxis(y, -1, self.axis)
+
+    def decompose(
+        self, x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor
+    ) -> Tensor:
+        factor = scale * (variance + self.epsilon).apply(RsqrtOp)
+        mean, factor, bias = (v.broadcast(x.shape, [self.axis]) for v in (mean, factor, bias))
+        return (x - mean) * factor + bias
+
+
+@op_fields
+class RowOp(CompositeOp):
+    """Normalises each row along `axis` by itself."""
+
+    input: SSAValue = operand_def()
+    axis: int = setting_def()
+
+    def infer(self) -> TensorSpec:
+        spec = require_float(self.input)
+        require_axes([self.axis], spec.rank)
+        return spec
+
+    def row_mean(self, x: Array) -> Array:
+        return x.sum(self.axis, np.float64, keepdims=True) / x.shape[self.axis]
+
+
+@op_definition
+class SoftmaxOp(RowOp):
+    """`exp(x) / sum(exp(x))` along `axis`."""
+
+    name = "graph.softmax"
+
+    def compute(self, x: Array) -> Array:
+        powers = np.exp(x - x.max(self.axis, keepdims=True, initial=-np.inf))
+        return powers / powers.sum(self.axis, np.float64, keepdims=True)
+
+    def decompose(self, x: Tensor) -> Tensor:
+        powers = (x - x.reduce("max", [self.axis], keep_axes=True)).apply(ExpOp)
+        return powers / powers.reduce("add", [self.axis], keep_axes=True)
+
+
+@op_definition
+class LayerNormOp(RowOp):
+    """`(x - mean) / sqrt(variance + epsilon)` along `axis`. Scale and bias are separate ops."""
+
+    name = "graph.layer_norm"
+    epsilon: float = setting_def(default=1e-5)
+
+    def compute(self, x: Array) -> Array:
+        centred = x - self.row_mean(x)
+        return centred / np.sqrt(self.row_mean(centred * centred) + self.epsilon)
+
+    def decompose(self, x: Tensor) -> Tensor:
+        return _over_root_mean_square(x - x.mean([self.axis], True), self.axis, self.epsilon)
+
+
+@op_definition
+class RmsNormOp(RowOp):
+    """`x / sqrt(mean(x²) + epsilon)` along `axis`. The scale is a separate op."""
+
+    name = "graph.rms_norm"
+    epsilon: float = setting_def(default=1e-5)
+
+    def compute(self, x: Array) -> Array:
+        return x / np.sqrt(self.row_mean(x * x) + self.epsilon)
+
+    def decompose(self, x: Tensor) -> Tensor:
+        return _over_root_mean_square(x, self.axis, self.epsilon)
+
+
+def _over_root_mean_square(x: Tensor, axis: int, epsilon: float) -> Tensor:
+    return x * ((x * x).mean([axis], keep_axes=True) + epsilon).apply(RsqrtOp)
+
+
+GELU_TANH_SCALE = math.sqrt(2 / math.pi)
+GELU_TANH_CUBIC = 0.044715
+
+
+@op_definition
+class GeluOp(CompositeOp):
+    """`x * Φ(x)`, with the normal distribution's Φ from `erf`, or approximated with `tanh`."""
+
+    name = "graph.gelu"
+    input: SSAValue = operand_def()
+    kind: Literal["erf", "tanh"] = setting_def(leading=True)
+
+    def infer(self) -> TensorSpec:
+        return require_float(self.input)
+
+    def compute(self, x: Array) -> Array:
+        if self.kind == "erf":
+            return 0.5 * x * (1 + erf(x * math.sqrt(0.5)))
+        return 0.5 * x * (1 + np.tanh(GELU_TANH_SCALE * (x + GELU_TANH_CUBIC * x * x * x)))
+
+    def decompose(self, x: Tensor) -> Tensor:
+        if self.kind == "erf":
+            curve = (x * math.sqrt(0.5)).apply(ErfOp)
+        else:
+            curve = ((x + x * x * x * GELU_TANH_CUBIC) * GELU_TANH_SCALE).apply(TanhOp)
+        return x * 0.5 * (curve + 1)

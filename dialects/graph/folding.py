@@ -1,0 +1,78 @@
+"""Computing ops on constants at compile time."""
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ...support.dtypes import Array
+from ...support.errors import InputError
+from .arrays import compact
+from .base import GraphOp
+from .elementwise import ElementwiseOp
+from .movement import BroadcastOp, ReshapeOp, ViewOp
+from .sources import ConstantOp, IotaOp
+
+
+def constant_of(value: SSAValue) -> Array | None:
+    """The array that `value` holds, if it is a constant or the broadcast of one."""
+    op = value.owner
+    if isinstance(op, BroadcastOp) and isinstance(source := op.input.owner, ConstantOp):
+        return op.compute(source.array)
+    return op.array if isinstance(op, ConstantOp) else None
+
+
+def splat_of(value: SSAValue) -> float | None:
+    """The number in every element of `value`, if it is such a constant."""
+    op = value.owner
+    while isinstance(op, BroadcastOp):
+        op = op.input.owner
+    if isinstance(op, ConstantOp) and op.is_splat:
+        return op.array.item(0)
+    return None
+
+
+def stored_bytes(value: SSAValue) -> int:
+    """The memory that a constant, or the broadcast of one, takes."""
+    array = constant_of(value)
+    return 0 if array is None else compact(array).nbytes
+
+
+def fold(op: GraphOp, budget: int) -> Array | None:
+    """The result of `op`, if its operands are constant and it takes at most `budget` bytes.
+
+    Broadcasts are never expanded: repeated axes stay repeated, as zero strides.
+    """
+    if isinstance(op, ConstantOp) or not all(map(_is_constant, op.operands)):
+        return None
+    if isinstance(op, BroadcastOp) and isinstance(source := op.input.owner, ConstantOp):
+        return op.compute(source.array) if source.is_splat else None
+    arrays = [array for operand in op.operands if (array := constant_of(operand)) is not None]
+    spec = op.spec
+    stored = spec.size
+    if isinstance(op, ElementwiseOp):
+        arrays = np.broadcast_arrays(*map(compact, arrays))
+        stored = arrays[0].size
+    elif isinstance(op, IotaOp):
+        stored = spec.shape[op.axis]
+    elif isinstance(op, ViewOp):
+        distinct = compact(arrays[0]).size
+        if distinct == 1 or not isinstance(op, ReshapeOp) or _only_changes_unit_axes(op, arrays[0]):
+            stored = min(stored, distinct)
+        elif distinct < spec.size:
+            return None
+    if stored * spec.dtype.itemsize > budget:
+        return None
+    try:
+        return np.broadcast_to(op.evaluate(*arrays), spec.shape)
+    except InputError:
+        return None  # reported when the program runs
+
+
+def _is_constant(value: SSAValue) -> bool:
+    op = value.owner
+    return isinstance(op.input.owner if isinstance(op, BroadcastOp) else op, ConstantOp)
+
+
+def _only_changes_unit_axes(op: ReshapeOp, array: Array) -> bool:
+    return [n for n in op.shape if n != 1] == [n for n in array.shape if n != 1]
+
+

@@ -1,0 +1,96 @@
+"""The function that holds a model, and the names of its inputs and outputs."""
+
+from collections.abc import Mapping, Sequence
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from ...support.errors import IRError
+from .arrays import ArrayValueAttr, FrozenArray
+
+_NAME = "graph.name"
+_DEFAULT = "graph.default"
+_STRICT_MATH = "graph.strict_math"
+
+
+def model_module(
+    body: Block,
+    input_names: Sequence[str],
+    outputs: Sequence[tuple[str, SSAValue]],
+    defaults: Mapping[str, FrozenArray],
+) -> ModuleOp:
+    """Wraps a block of graph ops, whose arguments are the inputs."""
+    body.add_op(terminator := ReturnOp(*(value for _, value in outputs)))
+    inputs: list[dict[str, Attribute]] = [{_NAME: StringAttr(name)} for name in input_names]
+    for name, attributes in zip(input_names, inputs):
+        if name in defaults:
+            attributes[_DEFAULT] = ArrayValueAttr(defaults[name])
+    results = [{_NAME: StringAttr(name)} for name, _ in outputs]
+    function = FuncOp(
+        "main",
+        (body.arg_types, terminator.operand_types),
+        Region(body),
+        arg_attrs=ArrayAttr(map(DictionaryAttr, inputs)) if inputs else None,
+        res_attrs=ArrayAttr(map(DictionaryAttr, results)) if results else None,
+    )
+    return ModuleOp([function])
+
+
+def functions(module: ModuleOp) -> list[FuncOp]:
+    return [op for op in module.ops if isinstance(op, FuncOp) and not op.is_declaration]
+
+
+def main_function(module: ModuleOp) -> FuncOp:
+    """The only function, or the one called `main`."""
+    found = functions(module)
+    if len(found) != 1:
+        found = [function for function in found if function.sym_name.data == "main"]
+    if not found:
+        raise IRError("the module should hold one function, or one called @main")
+    return found[0]
+
+
+def named_inputs(function: FuncOp) -> dict[str, SSAValue]:
+    """An argument without a `graph.name` goes by its name in the IR, or by its position."""
+    fallbacks = [arg.name_hint or f"input{arg.index}" for arg in function.args]
+    return dict(zip(_names(function.arg_attrs, fallbacks), function.args))
+
+
+def named_outputs(function: FuncOp) -> dict[str, SSAValue]:
+    terminator = function.get_return_op()
+    values = terminator.operands if terminator else ()
+    fallbacks = [f"output{position}" for position in range(len(values))]
+    return dict(zip(_names(function.res_attrs, fallbacks), values))
+
+
+def input_defaults(function: FuncOp) -> dict[str, FrozenArray]:
+    """The values of the inputs that a run may leave out."""
+    return {
+        name: default.data
+        for name, attributes in zip(named_inputs(function), function.arg_attrs or ())
+        if isinstance(default := attributes.data.get(_DEFAULT), ArrayValueAttr)
+    }
+
+
+def disable_fast_math(module: ModuleOp) -> None:
+    module.attributes[_STRICT_MATH] = UnitAttr()
+
+
+def allows_fast_math(op: Operation) -> bool:
+    """Whether the module around `op` may trade the last bits of a result for speed."""
+    while (parent := op.parent_op()) is not None:
+        op = parent
+    return _STRICT_MATH not in op.attributes
+
+
+def _names(attributes: ArrayAttr[DictionaryAttr] | None, fallbacks: list[str]) -> list[str]:
+    names = list(fallbacks)
+    for position, entry in enumerate(attributes or ()):
+        if isinstance(name := entry.data.get(_NAME), StringAttr):
+            names[position] = name.data
+    # The IR's own names can repeat: `%x` and `%x_1` both have the hint "x".
+    return [
+        f"{name}_{count}" if (count := names[:position].count(name)) else name
+        for position, name in enumerate(names)
+    ]

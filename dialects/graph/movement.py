@@ -1,0 +1,240 @@
+"""Ops that rearrange elements."""
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+import numpy as np
+from xdsl.ir import SSAValue
+from xdsl.irdl import operand_def, var_operand_def
+
+from ...support.dtypes import Array, Shape, TensorSpec
+from ...support.errors import InputError
+from ..definition import op_definition, op_fields, require, setting_def
+from ..locations import describe
+from ..types import dtype_of, shape_of, spec_of
+from .base import Axes, GraphOp, Padding, require_axes, require_same_dtype, without_axes
+
+
+@op_fields
+class ViewOp(GraphOp):
+    """Each element of the result is an element of `input`, at a position that is fixed."""
+
+    MOVES_DATA: ClassVar[bool] = True
+    input: SSAValue = operand_def()
+
+
+@op_definition
+class ReshapeOp(ViewOp):
+    """The same elements in row-major order, under another shape."""
+
+    name = "graph.reshape"
+    shape: Shape = setting_def(from_type=shape_of)
+
+    def infer(self) -> TensorSpec:
+        spec = spec_of(self.input)
+        require(
+            math.prod(self.shape) == spec.size,
+            f"the {spec.size} elements of {list(spec.shape)} do not fill {list(self.shape)}",
+        )
+        return spec.with_shape(self.shape)
+
+    def compute(self, x: Array) -> Array:
+        return x.reshape(self.shape)
+
+
+@op_definition
+class TransposeOp(ViewOp):
+    """Axis `i` of the result is axis `permutation[i]` of the input."""
+
+    name = "graph.transpose"
+    permutation: Axes = setting_def()
+
+    def infer(self) -> TensorSpec:
+        spec = spec_of(self.input)
+        require(
+            sorted(self.permutation) == list(range(spec.rank)),
+            f"{list(self.permutation)} is not a permutation of {spec.rank} axes",
+        )
+        return spec.with_shape([spec.shape[axis] for axis in self.permutation])
+
+    def compute(self, x: Array) -> Array:
+        return x.transpose(self.permutation)
+
+
+@op_definition
+class BroadcastOp(ViewOp):
+    """Repeats the input along new axes. `axes` says where the input's own axes go."""
+
+    name = "graph.broadcast"
+    shape: Shape = setting_def(from_type=shape_of)
+    axes: Axes = setting_def(default=())
+
+    def infer(self) -> TensorSpec:
+        spec = spec_of(self.input)
+        require_axes(self.axes, len(self.shape))
+        require(
+            spec.shape == tuple(self.shape[axis] for axis in self.axes),
+            f"axes {list(self.axes)} of {list(self.shape)} do not match {list(spec.shape)}",
+        )
+        return spec.with_shape(self.shape)
+
+    def compute(self, x: Array) -> Array:
+        new_axes = [axis for axis in range(len(self.shape)) if axis not in self.axes]
+        return np.broadcast_to(np.expand_dims(x, new_axes), self.shape)
+
+
+def _unit_steps(op: "SliceOp") -> Shape:
+    return (1,) * len(op.shape)
+
+
+@op_definition
+class SliceOp(ViewOp):
+    """On each axis, the elements from `starts` on, `steps` apart, as many as the result has."""
+
+    name = "graph.slice"
+    shape: Shape = setting_def(from_type=shape_of)
+    starts: Shape = setting_def()
+    steps: Shape = setting_def(default_factory=_unit_steps)
+
+    @property
+    def ranges(self) -> list[range]:
+        """The positions taken, on each axis."""
+        return [
+            range(start, start + size * step, step)
+            for start, size, step in zip(self.starts, self.shape, self.steps)
+        ]
+
+    def infer(self) -> TensorSpec:
+        spec = spec_of(self.input)
+        ranks = {len(self.shape), len(self.starts), len(self.steps), spec.rank}
+        require(len(ranks) == 1, f"the result, starts and steps should have {spec.rank} axes")
+        require(all(step > 0 for step in self.steps), "steps should be positive")
+        for axis, (taken, size) in enumerate(zip(self.ranges, spec.shape)):
+            inside = not taken or (taken[0] >= 0 and taken[-1] < size)
+            require(inside, f"the slice leaves axis {axis}, which has {size} elements")
+        return spec.with_shape(self.shape)
+
+    def compute(self, x: Array) -> Array:
+        return x[tuple(slice(taken.start, taken.stop, taken.step) for taken in self.ranges)]
+
+
+@op_definition
+class ReverseOp(ViewOp):
+    """Reverses the order of elements along `axes`."""
+
+    name = "graph.reverse"
+    axes: Axes = setting_def()
+
+    def infer(self) -> TensorSpec:
+        require_axes(self.axes, spec_of(self.input).rank)
+        return spec_of(self.input)
+
+    def compute(self, x: Array) -> Array:
+        return np.flip(x, self.axes)
+
+
+PadMode = Literal["constant", "edge", "reflect", "wrap"]
+
+
+@op_definition
+class PadOp(GraphOp):
+    """Adds elements at both ends of each axis: the scalar `value`, or copies as `mode` says."""
+
+    name = "graph.pad"
+    MOVES_DATA = True
+    input: SSAValue = operand_def()
+    value: SSAValue = operand_def()
+    widths: Padding = setting_def()
+    mode: PadMode = setting_def(default="constant")
+
+    @property
+    def padded_axes(self) -> Axes:
+        return tuple(axis for axis, width in enumerate(self.widths) if any(width))
+
+    def infer(self) -> TensorSpec:
+        spec = spec_of(self.input)
+        require_same_dtype(self.input, self.value)
+        require(shape_of(self.value) == (), "the value should be a scalar")
+        require(len(self.widths) == spec.rank, f"there should be widths for {spec.rank} axes")
+        require(all(min(width) >= 0 for width in self.widths), "widths should not be negative")
+        copies_nothing = self.mode != "constant" and any(
+            spec.shape[axis] == 0 for axis in self.padded_axes
+        )
+        require(not copies_nothing, f"an empty axis cannot be padded in mode {self.mode}")
+        return spec.with_shape([size + sum(width) for size, width in zip(spec.shape, self.widths)])
+
+    def compute(self, x: Array, value: Array) -> Array:
+        if not self.padded_axes:
+            return x
+        if self.mode != "constant":
+            return np.pad(x, self.widths, self.mode)
+        result = np.full(self.spec.shape, value)
+        result[tuple(slice(low, low + n) for (low, _), n in zip(self.widths, x.shape))] = x
+        return result
+
+
+@op_definition
+class ConcatOp(GraphOp):
+    """Joins the inputs along `axis`."""
+
+    name = "graph.concat"
+    MOVES_DATA = True
+    inputs: Sequence[SSAValue] = var_operand_def()
+    axis: int = setting_def()
+
+    def infer(self) -> TensorSpec:
+        require(self.inputs, "there should be at least one input")
+        shapes = [shape_of(value) for value in self.inputs]
+        for shape in shapes:
+            require_axes([self.axis], len(shape))
+        require(
+            len({without_axes(shape, [self.axis]) for shape in shapes}) == 1,
+            f"shapes {[list(shape) for shape in shapes]} should differ only on axis {self.axis}",
+        )
+        joined = list(shapes[0])
+        joined[self.axis] = sum(shape[self.axis] for shape in shapes)
+        return TensorSpec(tuple(joined), require_same_dtype(*self.inputs))
+
+    def compute(self, *inputs: Array) -> Array:
+        return np.concatenate(inputs, self.axis)
+
+
+@op_definition
+class GatherOp(GraphOp):
+    """`input[..., i, j, ...]` as in NumPy: one tensor of indices for each axis from `axis` on.
+
+    Negative indices count from the end. An index outside its axis is an error.
+    """
+
+    name = "graph.gather"
+    MOVES_DATA = True
+    input: SSAValue = operand_def()
+    indices: Sequence[SSAValue] = var_operand_def()
+    axis: int = setting_def(default=0)
+
+    @property
+    def indexed_sizes(self) -> Shape:
+        return shape_of(self.input)[self.axis : self.axis + len(self.indices)]
+
+    @property
+    def fault(self) -> str:
+        """What to tell the user about an index outside its axis."""
+        sizes = " × ".join(map(str, self.indexed_sizes))
+        return f"{describe(self)} got an index outside the {sizes} entries that it reads"
+
+    def infer(self) -> TensorSpec:
+        spec, end = spec_of(self.input), self.axis + len(self.indices)
+        require_axes(range(self.axis, end), spec.rank)
+        shapes = {shape_of(index) for index in self.indices}
+        require(len(shapes) == 1, "there should be indices, all of one shape")
+        require(all(dtype_of(i).is_integer for i in self.indices), "indices should be integers")
+        result = spec.with_shape(spec.shape[: self.axis] + shapes.pop() + spec.shape[end:])
+        require(spec.size or not result.size, "there is nothing to gather from an empty tensor")
+        return result
+
+    def compute(self, x: Array, *indices: Array) -> Array:
+        for index, size in zip(indices, self.indexed_sizes):
+            if index.size and not -size <= int(index.min()) <= int(index.max()) < size:
+                raise InputError(self.fault)
+        return x[(*(slice(None),) * self.axis, *indices)]

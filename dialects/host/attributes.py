@@ -1,0 +1,82 @@
+"""The device description of a module, and the schedule of a dispatch region."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Data
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from ...support.device import DeviceDescription
+from ..definition import require
+from ..settings import parse_named_setting, print_named_setting
+
+_DEVICE = "host.device"
+
+
+@irdl_attr_definition
+class DeviceAttr(Data[DeviceDescription]):
+    """`#host.device<kind = cpu, compute_units = 2, ...>`. Fields left out have their default."""
+
+    name = "host.device"
+
+    def verify(self) -> None:
+        kind, *numbers = dataclasses.astuple(self.data)
+        require(kind in ("cpu", "gpu"), "the device's kind should be cpu or gpu")
+        require(all(type(n) is int and n > 0 for n in numbers), "limits should be positive integers")
+        require(self.data.vector_width in (1, 2, 4, 8, 16), "there are no such vectors")
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> DeviceDescription:
+        known = dataclasses.asdict(DeviceDescription())
+        fields: list[tuple[str, Any]] = parser.parse_comma_separated_list(
+            parser.Delimiter.ANGLE, lambda: parse_named_setting(parser, known)
+        )
+        return DeviceDescription(**dict(fields))
+
+    def print_parameter(self, printer: Printer) -> None:
+        with printer.in_angle_brackets():
+            fields = dataclasses.asdict(self.data).items()
+            printer.print_list(fields, lambda field: print_named_setting(printer, *field))
+
+
+def device_of(module: ModuleOp) -> DeviceDescription | None:
+    attribute = module.attributes.get(_DEVICE)
+    return attribute.data if isinstance(attribute, DeviceAttr) else None
+
+
+def set_device(module: ModuleOp, device: DeviceDescription) -> None:
+    module.attributes[_DEVICE] = DeviceAttr(device)
+
+
+@dataclass(frozen=True)
+class ScheduleChoice:
+    kind: str
+    parameters: tuple[tuple[str, int], ...] = ()
+
+    def __str__(self) -> str:
+        return ", ".join([self.kind, *(f"{name} = {value}" for name, value in self.parameters)])
+
+
+@irdl_attr_definition
+class ScheduleAttr(Data[ScheduleChoice]):
+    """`#host.schedule<register_tile, rows = 6, ...>`: a kind of schedule and its parameters."""
+
+    name = "host.schedule"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> ScheduleChoice:
+        with parser.in_angle_brackets():
+            kind = parser.parse_identifier()
+            parameters: list[tuple[str, int]] = []
+            while parser.parse_optional_punctuation(","):
+                name = parser.parse_identifier()
+                parser.parse_punctuation("=")
+                parameters.append((name, parser.parse_integer(allow_negative=False)))
+            return ScheduleChoice(kind, tuple(parameters))
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")

@@ -1,0 +1,102 @@
+"""Dispatch regions: groups of graph ops that run as one piece of device work."""
+
+from collections.abc import Sequence
+from typing import Self, cast
+
+from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    opt_prop_def,
+    region_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
+
+from ..definition import Op, op_definition, require
+from .attributes import ScheduleAttr
+
+
+@irdl_op_definition
+class DispatchOp(IRDLOperation):
+    """Its body sees only its operands. Only what it yields is ever written to memory."""
+
+    name = "host.dispatch"
+    inputs = var_operand_def()
+    outputs = var_result_def()
+    schedule = opt_prop_def(ScheduleAttr)
+    body = region_def("single_block")
+    traits = traits_def(IsolatedFromAbove(), Pure())
+
+    def __init__(
+        self, inputs: Sequence[SSAValue], body: Block, schedule: ScheduleAttr | None = None
+    ) -> None:
+        require(isinstance(body.last_op, YieldOp), "the region should end in host.yield")
+        super().__init__(
+            operands=[inputs],
+            result_types=[cast(YieldOp, body.last_op).operand_types],
+            properties={"schedule": schedule},
+            regions=[Region(body)],
+        )
+
+    @property
+    def yielded(self) -> Sequence[SSAValue]:
+        return cast(YieldOp, self.body.block.last_op).values
+
+    def verify_(self) -> None:
+        block = self.body.block
+        require(isinstance(block.last_op, YieldOp), "the region should end in host.yield")
+        require(
+            tuple(block.arg_types) == tuple(self.operand_types),
+            "the region's arguments should have the operands' types",
+        )
+        require(
+            tuple(value.type for value in self.yielded) == tuple(self.result_types),
+            "the results should have the types that the region yields",
+        )
+
+    def print(self, printer: Printer) -> None:
+        def binding(pair: tuple[SSAValue, SSAValue]) -> None:
+            printer.print_operand(pair[0])
+            printer.print_string(" = ")
+            printer.print_operand(pair[1])
+
+        with printer.in_parens():
+            printer.print_list(zip(self.body.block.args, self.inputs), binding)
+        if self.schedule is not None:
+            printer.print_string(" schedule")
+            self.schedule.print_parameter(printer)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def binding() -> tuple[Parser.Argument, SSAValue]:
+            argument = parser.parse_argument(expect_type=False)
+            parser.parse_punctuation("=")
+            operand = parser.parse_operand()
+            return argument.resolve(operand.type), operand
+
+        bindings = parser.parse_comma_separated_list(parser.Delimiter.PAREN, binding)
+        schedule = None
+        if parser.parse_optional_keyword("schedule"):
+            schedule = ScheduleAttr(ScheduleAttr.parse_parameter(parser))
+        region = parser.parse_region([argument for argument, _ in bindings])
+        body = region.detach_block(0) if region.blocks else Block()
+        return cls([operand for _, operand in bindings], body, schedule)
+
+
+@op_definition
+class YieldOp(Op):
+    """The results of a dispatch region."""
+
+    name = "host.yield"
+    values: Sequence[SSAValue] = var_operand_def()
+    traits = traits_def(IsTerminator(), HasParent(DispatchOp))
+
+    def infer_types(self) -> Sequence[Attribute]:
+        return []

@@ -1,0 +1,147 @@
+"""Kernels, loops and branches."""
+
+from typing import Self
+
+from xdsl.dialects.builtin import IntAttr, StringAttr, UnitAttr
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    traits_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsolatedFromAbove, NoTerminator, SymbolOpInterface
+
+from ...support.dtypes import DType
+from ..definition import require
+from .arithmetic import require_index
+from .types import Lanes, lanes_of, memory_of
+
+
+def _print_body(printer: Printer, body: Region) -> None:
+    printer.print_string(" ")
+    printer.print_region(body, print_entry_block_args=False, print_empty_block=False)
+
+
+def _parse_body(parser: Parser, arguments: list[Parser.Argument] | None = None) -> Block:
+    region = parser.parse_region(arguments)
+    return region.detach_block(0) if region.blocks else Block()
+
+
+@irdl_op_definition
+class FuncOp(IRDLOperation):
+    """A kernel, which is launched as `groups` work-groups of `group_size` work-items."""
+
+    name = "kernel.func"
+    sym_name = prop_def(StringAttr)
+    groups = prop_def(IntAttr)
+    group_size = prop_def(IntAttr)
+    body = region_def("single_block")
+    traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
+
+    def __init__(self, name: str, groups: int, group_size: int, body: Block) -> None:
+        properties = {
+            "sym_name": StringAttr(name),
+            "groups": IntAttr(groups),
+            "group_size": IntAttr(group_size),
+        }
+        super().__init__(properties=properties, regions=[Region(body)])
+
+    def verify_(self) -> None:
+        name = self.sym_name.data
+        require(name.isascii() and name.isidentifier(), "the name should be a plain identifier")
+        require(self.groups.data > 0 < self.group_size.data, "the launch should not be empty")
+        spaces = {memory_of(argument).space for argument in self.body.block.args}
+        require(spaces <= {"global"}, "the arguments should be global memory")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.sym_name)
+        with printer.in_parens():
+            printer.print_list(self.body.block.args, printer.print_block_argument)
+        printer.print_string(f" groups({self.groups.data}) of({self.group_size.data})")
+        _print_body(printer, self.body)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def argument() -> Parser.Argument:
+            parsed = parser.parse_argument()
+            parser.parse_optional_location()
+            return parsed
+
+        def count(keyword: str) -> int:
+            parser.parse_keyword(keyword)
+            with parser.in_parens():
+                return parser.parse_integer()
+
+        name = parser.parse_symbol_name().data
+        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
+        return cls(name, count("groups"), count("of"), _parse_body(parser, arguments))
+
+
+@irdl_op_definition
+class ForOp(IRDLOperation):
+    """Runs its body for 0, 1, ... below `count`. With `unroll`, the printer expands it."""
+
+    name = "kernel.for"
+    count = operand_def()
+    unroll = opt_prop_def(UnitAttr)
+    body = region_def("single_block")
+    traits = traits_def(NoTerminator())
+
+    def __init__(self, count: SSAValue, body: Block, unroll: bool) -> None:
+        properties = {"unroll": UnitAttr() if unroll else None}
+        super().__init__(operands=[count], properties=properties, regions=[Region(body)])
+
+    def verify_(self) -> None:
+        require_index(self.count)
+        counter = self.body.block.arg_types
+        require(tuple(counter) == (self.count.type,), "the counter should have the count's type")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_operand(self.body.block.args[0])
+        printer.print_string(" to ")
+        printer.print_operand(self.count)
+        if self.unroll is not None:
+            printer.print_string(" unroll")
+        _print_body(printer, self.body)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        counter = parser.parse_argument(expect_type=False)
+        parser.parse_keyword("to")
+        count = parser.parse_operand()
+        unroll = parser.parse_optional_keyword("unroll") is not None
+        return cls(count, _parse_body(parser, [counter.resolve(count.type)]), unroll)
+
+
+@irdl_op_definition
+class IfOp(IRDLOperation):
+    """Runs its body if the condition holds."""
+
+    name = "kernel.if"
+    condition = operand_def()
+    body = region_def("single_block")
+    traits = traits_def(NoTerminator())
+
+    def __init__(self, condition: SSAValue, body: Block) -> None:
+        super().__init__(operands=[condition], regions=[Region(body)])
+
+    def verify_(self) -> None:
+        scalar = lanes_of(self.condition) == Lanes(DType.BOOL)
+        require(scalar, "the condition should be a scalar i1")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_operand(self.condition)
+        _print_body(printer, self.body)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls(parser.parse_operand(), _parse_body(parser))

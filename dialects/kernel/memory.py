@@ -1,0 +1,145 @@
+"""Ops that read and write memory and register tiles."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import operand_def, result_def
+
+from ...support.dtypes import DType
+from ..definition import Op, op_definition, optional_operand_def, require, setting_def
+from .arithmetic import ValueOp, require_index, width_from_type
+from .types import Lanes, Memory, MemoryType, Space, Tile, TileType, lanes_of, memory_of, tile_of
+
+
+class EffectOp(Op):
+    """An op without a result."""
+
+    def check(self) -> None:
+        """States the op's rules."""
+
+    def infer_types(self) -> Sequence[Attribute]:
+        self.check()
+        return []
+
+
+def loaded_dtype(stored: DType) -> DType:
+    """What a load gives. Only float16 is converted: other types are left to arithmetic."""
+    exceptions = {
+        DType.FLOAT16: DType.FLOAT32,
+        DType.BFLOAT16: DType.UINT16,
+        DType.BOOL: DType.UINT8,
+    }
+    return exceptions.get(stored, stored)
+
+
+@op_definition
+class AllocOp(Op):
+    """Local or private memory, with undefined contents."""
+
+    name = "kernel.alloc"
+    space: Space = setting_def(from_type=lambda type_: memory_of(type_).space)
+    size: int = setting_def(from_type=lambda type_: memory_of(type_).size)
+    dtype: DType = setting_def(from_type=lambda type_: memory_of(type_).dtype)
+    result = result_def()
+
+    def infer_types(self) -> Sequence[Attribute]:
+        require(self.space != "global", "global memory comes from the host")
+        require(self.size > 0, "the memory should not be empty")
+        return [MemoryType(Memory(self.space, self.size, self.dtype))]
+
+
+@op_definition
+class LoadOp(ValueOp):
+    """Reads consecutive elements. Where the scalar `mask` is false, it reads nothing and gives 0.
+
+    `aligned` promises that the index is a multiple of the width.
+    """
+
+    name = "kernel.load"
+    memory: SSAValue = operand_def()
+    index: SSAValue = operand_def()
+    mask: SSAValue | None = optional_operand_def(default=None)
+    width: int = setting_def(default=1, from_type=width_from_type)
+    aligned: bool = setting_def(default=False)
+
+    def infer(self) -> Lanes:
+        require_index(self.index)
+        scalar = self.mask is None or lanes_of(self.mask) == Lanes(DType.BOOL)
+        require(scalar, "the mask should be a scalar i1")
+        return Lanes(loaded_dtype(memory_of(self.memory).dtype), self.width)
+
+
+@op_definition
+class StoreOp(EffectOp):
+    """Writes consecutive elements."""
+
+    name = "kernel.store"
+    memory: SSAValue = operand_def()
+    index: SSAValue = operand_def()
+    value: SSAValue = operand_def()
+    aligned: bool = setting_def(default=False)
+
+    def check(self) -> None:
+        require_index(self.index)
+        expected = loaded_dtype(memory_of(self.memory).dtype)
+        require(lanes_of(self.value).dtype is expected, f"this memory takes {expected} values")
+
+
+@op_definition
+class PrefetchOp(EffectOp):
+    """A hint that the cache line at an index will be read soon. The index may lie outside."""
+
+    name = "kernel.prefetch"
+    memory: SSAValue = operand_def()
+    index: SSAValue = operand_def()
+
+    def check(self) -> None:
+        require_index(self.index)
+        require(memory_of(self.memory).space == "global", "the memory should be global")
+
+
+@op_definition
+class BarrierOp(EffectOp):
+    """Waits for the whole work-group, and makes its writes to local memory visible."""
+
+    name = "kernel.barrier"
+
+
+@op_definition
+class TileOp(Op):
+    """A register tile, with `initial` in every element."""
+
+    name = "kernel.tile"
+    initial: SSAValue = operand_def()
+    size: int = setting_def(from_type=lambda type_: tile_of(type_).size)
+    result = result_def()
+
+    def infer_types(self) -> Sequence[Attribute]:
+        return [TileType(Tile(self.size, lanes_of(self.initial)))]
+
+
+@op_definition
+class GetOp(ValueOp):
+    """Reads an element of a tile."""
+
+    name = "kernel.get"
+    tile: SSAValue = operand_def()
+    index: SSAValue = operand_def()
+
+    def infer(self) -> Lanes:
+        require_index(self.index)
+        return tile_of(self.tile).lanes
+
+
+@op_definition
+class SetOp(EffectOp):
+    """Writes an element of a tile."""
+
+    name = "kernel.set"
+    tile: SSAValue = operand_def()
+    index: SSAValue = operand_def()
+    value: SSAValue = operand_def()
+
+    def check(self) -> None:
+        require_index(self.index)
+        require(lanes_of(self.value) == tile_of(self.tile).lanes, "the tile holds another type")

@@ -1,0 +1,90 @@
+"""IR on disk: a `.mlir` file, and its large constants in a safetensors file beside it."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from xdsl.dialects.builtin import ModuleOp
+
+from ..support.dtypes import Array
+from ..support.errors import FileError, IRError
+from ..support.files import replacing
+from . import graph
+from .text import parse_ir, print_ir
+
+FORMAT_VERSION = 1
+WEIGHTS_SUFFIX = ".weights.safetensors"
+
+
+def write_ir(module: ModuleOp, path: Path) -> None:
+    arrays = {
+        value.digest: np.ascontiguousarray(value.array)
+        for value in _constants(module)
+        if not value.is_inline
+    }
+    with replacing(path) as text_file:
+        text = f"// Clave IR, format {FORMAT_VERSION}\n{print_ir(module, locations=True)}"
+        text_file.write_text(text, encoding="utf-8", newline="\n")
+        if arrays:
+            with replacing(path.with_suffix(WEIGHTS_SUFFIX)) as weights_file:
+                _save_arrays(arrays, weights_file)
+
+
+def read_ir(path: Path) -> ModuleOp:
+    return parse_ir(read_text(path), str(path), weights=weights_beside(path))
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode_text(path.read_bytes(), str(path))
+    except OSError as error:
+        raise IRError(f"cannot read {path}: {error.strerror}") from None
+
+
+def decode_text(data: bytes, name: str) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeError:
+        raise IRError(f"{name} is not UTF-8 text, so it cannot be IR") from None
+    header = re.match(r"// Clave IR, format (\d+)", text)
+    if header and int(header[1]) > FORMAT_VERSION:
+        raise IRError(
+            f"{name} has format {header[1]}, and this Clave reads up to {FORMAT_VERSION}: upgrade it"
+        )
+    return text
+
+
+def weights_beside(path: Path) -> "dict[str, Callable[[], Array]]":
+    """A reader for each array stored in the folder of `path`, by digest.
+
+    Arrays are found by content, so an edited copy of a `.mlir` file shares the original's weights.
+    """
+    own = path.with_suffix(WEIGHTS_SUFFIX)
+    readers: dict[str, Callable[[], Array]] = {}
+    for file in sorted(path.parent.glob(f"*{WEIGHTS_SUFFIX}"), key=own.__eq__):
+        try:
+            stored = cast(Any, safetensors).safe_open(file, "numpy")
+        except (OSError, safetensors.SafetensorError) as error:
+            if file == own:
+                raise IRError(f"cannot read the weights in {file}: {error}") from None
+            continue
+        readers |= {digest: partial(stored.get_tensor, digest) for digest in stored.keys()}  # noqa: SIM118
+    return readers
+
+
+def _save_arrays(arrays: dict[str, Array], path: Path) -> None:
+    try:
+        cast(Any, safetensors.numpy).save_file(arrays, path, {"clave_format": str(FORMAT_VERSION)})
+    except safetensors.SafetensorError as error:
+        raise FileError(f"cannot write {path.name}: {error}") from None
+
+
+def _constants(module: ModuleOp) -> Iterator[graph.FrozenArray]:
+    for function in graph.functions(module):
+        yield from graph.input_defaults(function).values()
+    yield from (op.value.data for op in module.walk() if isinstance(op, graph.ConstantOp))

@@ -1,0 +1,153 @@
+"""IR as text: printing, parsing and verifying, with errors that say where."""
+
+import bisect
+import io
+import re
+from collections.abc import Callable, Mapping
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
+    Builtin,
+    FileLineColLoc,
+    IntAttr,
+    ModuleOp,
+    StringAttr,
+)
+from xdsl.dialects.func import Func
+from xdsl.ir import Dialect, Operation
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import ParseError, VerifyException
+
+from ..support.dtypes import Array
+from ..support.errors import IRError
+from .locations import describe
+
+
+def _graph() -> Dialect:
+    from .graph import Graph
+
+    return Graph
+
+
+def _kernel() -> Dialect:
+    from .kernel import Kernel
+
+    return Kernel
+
+
+def _host() -> Dialect:
+    from .host import Host
+
+    return Host
+
+
+DIALECTS: dict[str, Callable[[], Dialect]] = {"graph": _graph, "kernel": _kernel, "host": _host}
+
+
+def new_context() -> Context:
+    context = Context()
+    context.load_dialect(Builtin)
+    context.load_dialect(Func)
+    for name, factory in DIALECTS.items():
+        context.register_dialect(name, factory)
+    return context
+
+
+def print_ir(op: Operation, *, locations: bool = False, generic: bool = False) -> str:
+    stream = io.StringIO()
+    _Printer(stream, print_generic_format=generic, print_debuginfo=locations).print_op(op)
+    return stream.getvalue() + "\n"
+
+
+def parse_ir(
+    text: str,
+    name: str = "<string>",
+    *,
+    context: Context | None = None,
+    weights: Mapping[str, Callable[[], Array]] | None = None,
+    verify: bool = True,
+) -> ModuleOp:
+    """Parses a module. `weights` reads stored constants, by digest."""
+    parser = None
+    try:
+        parser = _Parser(context or new_context(), text, name, weights or {})
+        module = parser.parse_module()
+    except ParseError as error:
+        place = error.span.get_location()
+        raise IRError(_at_line(text, name, place.line, place.col, error.msg)) from None
+    except (VerifyException, UnicodeError, RecursionError) as error:
+        line, column = parser.line_and_column(parser.pos) if parser else (1, 1)
+        raise IRError(_at_line(text, name, line, column, str(error))) from None
+    if verify and (failure := _first_failure(module)):
+        op, message = failure
+        line, column = parser.places.get(op, (1, 1))
+        raise IRError(_at_line(text, name, line, column, f"{op.name}: {message}"))
+    return module
+
+
+def verify_ir(module: ModuleOp) -> None:
+    if failure := _first_failure(module):
+        raise IRError(f"{describe(failure[0])}: {failure[1]}")
+
+
+def _first_failure(module: ModuleOp) -> tuple[Operation, str] | None:
+    """Verifies op by op, since xDSL's own report holds the whole module."""
+    seen: set[object] = set()
+    for op in module.walk():
+        if any(isinstance(v.owner, Operation) and v.owner not in seen for v in op.operands):
+            return op, "an operand is used before it is defined"
+        seen.add(op)
+    for op in module.walk(region_first=True):
+        try:
+            op.verify(verify_nested_ops=False)
+        except VerifyException as error:
+            return op, str(error)
+    return None
+
+
+def _at_line(text: str, name: str, line: int, column: int, message: str) -> str:
+    source = text.split("\n")[line - 1].rstrip()
+    start = max(0, column - 80)
+    excerpt = "".join(c if c.isprintable() else " " for c in source[start : column + 80])
+    return f"{name}:{line}:{column}: {message}\n{excerpt}\n{'^':>{column - start}}"
+
+
+class _Printer(Printer):
+    def print_string_literal(self, string: str) -> None:
+        """Leaves letters of every script as they are."""
+        if string.isprintable() and not {'"', "\\"} & set(string):
+            self.print_string(f'"{string}"')
+        else:
+            super().print_string_literal(string)
+
+
+class _Parser(Parser):
+    def __init__(
+        self, context: Context, text: str, name: str, weights: Mapping[str, Callable[[], Array]]
+    ) -> None:
+        super().__init__(context, text, name)
+        self.weights = weights
+        self.places: dict[Operation, tuple[int, int]] = {}
+        self._file = StringAttr(name)
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+
+    def line_and_column(self, position: int) -> tuple[int, int]:
+        line = bisect.bisect_right(self._line_starts, position)
+        return line, position - self._line_starts[line - 1] + 1
+
+    def parse_operation(self) -> Operation:
+        line, column = self.line_and_column(self.pos)
+        op = super().parse_operation()
+        self.places[op] = line, column
+        if op.location is UNKNOWN_LOC and not isinstance(op, ModuleOp):
+            op.location = FileLineColLoc(self._file, IntAttr(line), IntAttr(column))
+        return op
+
+    def parse_optional_str_literal(self) -> str | None:
+        """xDSL takes a string with escapes and non-ASCII letters for bytes. Ours are all text."""
+        text = super().parse_optional_str_literal()
+        if text is None and (data := self.parse_optional_bytes_literal()) is not None:
+            return data.decode()
+        return text

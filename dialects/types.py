@@ -1,0 +1,61 @@
+"""Between xDSL's builtin types and Clave's `DType` and `TensorSpec`."""
+
+from functools import lru_cache
+from typing import cast
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import IntegerType, MemRefType, Signedness, TensorType
+from xdsl.ir import Attribute, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from ..support.dtypes import DType, Shape, TensorSpec
+
+ELEMENT_TYPES: dict[DType, Attribute] = {
+    DType.BOOL: builtin.i1,
+    DType.FLOAT16: builtin.f16,
+    DType.BFLOAT16: builtin.bf16,
+    DType.FLOAT32: builtin.f32,
+    DType.FLOAT64: builtin.f64,
+} | {
+    dtype: IntegerType(
+        8 * dtype.itemsize, Signedness.UNSIGNED if dtype.is_unsigned else Signedness.SIGNLESS
+    )
+    for dtype in DType
+    if dtype.is_integer
+}
+_DTYPES = {element: dtype for dtype, element in ELEMENT_TYPES.items()}
+
+
+def element_dtype(element: Attribute) -> DType:
+    if (dtype := _DTYPES.get(element)) is None:
+        raise VerifyException(f"{element} is not an element type; use one of {', '.join(DType)}")
+    return dtype
+
+
+@lru_cache(maxsize=4096)
+def tensor_type(spec: TensorSpec) -> TensorType:
+    return TensorType(ELEMENT_TYPES[spec.dtype], spec.shape)
+
+
+def buffer_type(spec: TensorSpec) -> MemRefType:
+    return MemRefType(ELEMENT_TYPES[spec.dtype], spec.shape)
+
+
+def spec_of(value: SSAValue | Attribute) -> TensorSpec:
+    """The shape and element type of a tensor or a buffer. All shapes are read through here."""
+    type_ = value if isinstance(value, Attribute) else value.type
+    if type(type_) not in (TensorType, MemRefType):
+        raise VerifyException(f"expected a tensor, not {type_}")
+    shaped = cast(TensorType, type_)
+    shape = shaped.get_shape()
+    if shape and min(shape) < 0:
+        raise VerifyException(f"{type_} should have a fixed size on every axis")
+    return TensorSpec(shape, element_dtype(shaped.element_type))
+
+
+def shape_of(value: SSAValue | Attribute) -> Shape:
+    return spec_of(value).shape
+
+
+def dtype_of(value: SSAValue | Attribute) -> DType:
+    return spec_of(value).dtype

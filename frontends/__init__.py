@@ -1,0 +1,1 @@
+"""Importers, which turn model files into graph IR."""

@@ -1,0 +1,77 @@
+"""Fixing the open dimensions of a model's inputs."""
+
+import operator
+import warnings
+from collections.abc import Mapping, Sequence
+
+from ..support.dtypes import Shape
+from ..support.errors import InputError
+
+DeclaredShape = Sequence[int | str] | None
+"""Sizes and, for open dimensions, names, which may be empty. None if even the rank is open."""
+
+
+def fix_shapes(
+    declared: Mapping[str, DeclaredShape], batch: int, given: Mapping[str, Sequence[int]]
+) -> dict[str, Shape]:
+    """Open dimensions take their size from `given`, where dimensions of one name share it.
+
+    Failing that, a first dimension is `batch`, and any other is 1, with a warning.
+    """
+    (batch,) = _sizes([batch], "the batch size")
+    shapes = {name: _given_shape(name, shape, declared) for name, shape in given.items()}
+    named = {dims[0]: batch for dims in declared.values() if dims and isinstance(dims[0], str)}
+    if batch != 1 and not named and all(d and d[0] != batch for d in declared.values()):
+        raise InputError(f"the batch size cannot be {batch}: no input has an open first dimension")
+    for name, shape in shapes.items():
+        named |= {dim: n for dim, n in zip(declared[name] or (), shape) if isinstance(dim, str)}
+    named.pop("", None)
+
+    guessed: list[str] = []
+    for name, dims in declared.items():
+        if name in shapes:
+            continue
+        if dims is None:
+            raise InputError(f"the model does not state the shape of input {name!r}: give it")
+        sizes = [named.get(dim) if isinstance(dim, str) else dim for dim in dims]
+        if sizes and sizes[0] is None:
+            sizes[0] = batch
+        if None in sizes:
+            guessed.append(f"{name!r} {_spelled(dims)}")
+        shapes[name] = tuple(1 if size is None else size for size in sizes)
+    if guessed:
+        warnings.warn(
+            f"open dimensions were set to 1 in {', '.join(guessed)}; "
+            "choose them with --input-shape or input_shapes",
+            stacklevel=4,
+        )
+    return shapes
+
+
+def _given_shape(name: str, shape: Sequence[int], declared: Mapping[str, DeclaredShape]) -> Shape:
+    if name not in declared:
+        names = ", ".join(map(repr, declared)) or "none"
+        raise InputError(f"the model has no input {name!r}; its inputs are {names}")
+    sizes, dims = _sizes(shape, f"the shape of input {name!r}"), declared[name]
+    if dims is not None and (
+        len(dims) != len(sizes)
+        or any(isinstance(dim, int) and dim != size for dim, size in zip(dims, sizes))
+    ):
+        raise InputError(
+            f"input {name!r} cannot have shape {list(sizes)}: the model declares {_spelled(dims)}"
+        )
+    return sizes
+
+
+def _sizes(values: Sequence[int], what: str) -> Shape:
+    try:
+        sizes = tuple(map(operator.index, values))
+    except TypeError:
+        raise InputError(f"{what} should be given in whole numbers, not as {values!r}") from None
+    if min(sizes, default=0) < 0:
+        raise InputError(f"{what} should not be negative")
+    return sizes
+
+
+def _spelled(dims: Sequence[int | str]) -> str:
+    return f"[{', '.join(str(dim) or '?' for dim in dims)}]"

@@ -1,0 +1,103 @@
+"""What an operator's converter sees of a node, and how converters are registered."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import onnx
+
+from ...dialects.graph import Tensor
+from ...support.dtypes import Array
+from ...support.errors import ModelError
+from ..model_builder import ModelBuilder
+
+T = TypeVar("T")
+
+
+class Node:
+    """An ONNX node, with its inputs already imported. `node[i]` is a required input."""
+
+    def __init__(
+        self, proto: onnx.NodeProto, inputs: list[Tensor | None], opset: int, builder: ModelBuilder
+    ) -> None:
+        self.op_type = proto.op_type
+        self.outputs = list(proto.output)
+        self.opset = opset
+        self.builder = builder
+        self._inputs = inputs
+        self._attributes = {attribute.name: attribute for attribute in proto.attribute}
+
+    def __getitem__(self, position: int) -> Tensor:
+        if (tensor := self.optional(position)) is None:
+            raise ModelError(f"input {position} is missing")
+        return tensor
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [self[position] for position in range(max(len(self._inputs), 1))]
+
+    def optional(self, position: int) -> Tensor | None:
+        return self._inputs[position] if position < len(self._inputs) else None
+
+    def constant(self, position: int) -> Array:
+        """The value of an input that has to be known at compile time."""
+        return self.builder.value_of(self[position])
+
+    def has(self, name: str) -> bool:
+        return name in self._attributes
+
+    def attribute(self, name: str, default: T) -> T:
+        """An attribute, of the same type as its default."""
+        if not self.has(name):
+            return default
+        value = self.required(name)
+        if not isinstance(value, type(default)):
+            raise ModelError(f"attribute {name!r} should be of type {type(default).__name__}")
+        return value
+
+    def required(self, name: str) -> Any:
+        if not self.has(name):
+            raise ModelError(f"attribute {name!r} is missing")
+        value = onnx.helper.get_attribute_value(self._attributes[name])
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        return bool(self.attribute(name, int(default)))
+
+    def choice(self, name: str, *allowed: str) -> Any:
+        """A string attribute. The first of the allowed values is its default."""
+        value = self.attribute(name, allowed[0])
+        if value not in allowed:
+            raise ModelError(f"{name} {value!r} is not supported; use one of {', '.join(allowed)}")
+        return value
+
+    def integers(self, name: str, position: int) -> list[int] | None:
+        """A list that is an attribute in early opsets, and an input in later ones."""
+        if self.optional(position) is not None:
+            return [int(value) for value in self.constant(position).flat]
+        return self.attribute(name, list[int]()) if self.has(name) else None
+
+    def axis(self, default: int, rank: int | None = None) -> int:
+        """The attribute `axis`, counted from the front of the first input unless `rank` is given."""
+        return from_front(self.attribute("axis", default), self[0].rank if rank is None else rank)
+
+
+def from_front(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ModelError(f"axis {axis} is outside a tensor of rank {rank}")
+    return axis % rank
+
+
+Converter = Callable[[Node], Tensor | Sequence[Tensor]]
+ConverterT = TypeVar("ConverterT", bound=Converter)
+
+CONVERTERS: dict[str, Converter] = {}
+
+
+def converts(*op_types: str) -> Callable[[ConverterT], ConverterT]:
+    """Registers a function as the meaning of operators of the default domain."""
+
+    def register(converter: ConverterT) -> ConverterT:
+        CONVERTERS.update(dict.fromkeys(op_types, converter))
+        return converter
+
+    return register

@@ -1,0 +1,110 @@
+"""Activation functions."""
+
+import math
+from collections.abc import Callable
+
+from ....dialects import graph
+from ....dialects.graph import Tensor
+from ..node import Node, converts
+
+Activation = Callable[[Node, Tensor], Tensor]
+
+
+def activation(op_type: str) -> Callable[[Activation], Activation]:
+    """Registers a function of the first input. Half types are rounded only at the end."""
+
+    def register(function: Activation) -> Activation:
+        converts(op_type)(lambda node: function(node, node[0].widened()).cast(node[0].dtype))
+        return function
+
+    return register
+
+
+@activation("LeakyRelu")
+def leaky_relu(node: Node, x: Tensor) -> Tensor:
+    return (x < 0).select(x * node.attribute("alpha", 0.01), x)
+
+
+@activation("PRelu")
+def parametric_relu(node: Node, x: Tensor) -> Tensor:
+    return (x < 0).select(x * node[1].widened(), x)
+
+
+@activation("ThresholdedRelu")
+def thresholded_relu(node: Node, x: Tensor) -> Tensor:
+    return (x > node.attribute("alpha", 1.0)).select(x, 0)
+
+
+@activation("Elu")
+def elu(node: Node, x: Tensor) -> Tensor:
+    return (x < 0).select(x.apply(graph.Expm1Op) * node.attribute("alpha", 1.0), x)
+
+
+@activation("Selu")
+def selu(node: Node, x: Tensor) -> Tensor:
+    negative = x.apply(graph.Expm1Op) * node.attribute("alpha", 1.6732632423543772)
+    return (x < 0).select(negative, x) * node.attribute("gamma", 1.0507009873554805)
+
+
+@activation("Celu")
+def celu(node: Node, x: Tensor) -> Tensor:
+    alpha = node.attribute("alpha", 1.0)
+    return x.maximum(0) + ((x / alpha).apply(graph.Expm1Op) * alpha).minimum(0)
+
+
+@activation("HardSigmoid")
+def hard_sigmoid(node: Node, x: Tensor) -> Tensor:
+    return (x * node.attribute("alpha", 0.2) + node.attribute("beta", 0.5)).maximum(0).minimum(1)
+
+
+@activation("HardSwish")
+def hard_swish(node: Node, x: Tensor) -> Tensor:
+    return x * (x * (1 / 6) + 0.5).maximum(0).minimum(1)
+
+
+@activation("Swish")
+def swish(node: Node, x: Tensor) -> Tensor:
+    return x * (x * node.attribute("alpha", 1.0)).apply(graph.SigmoidOp)
+
+
+@activation("Softplus")
+def softplus(node: Node, x: Tensor) -> Tensor:
+    return x.maximum(0) + (-abs(x)).apply(graph.ExpOp).apply(graph.Log1pOp)
+
+
+@activation("Softsign")
+def softsign(node: Node, x: Tensor) -> Tensor:
+    return x / (abs(x) + 1)
+
+
+@activation("Mish")
+def mish(node: Node, x: Tensor) -> Tensor:
+    return x * softplus(node, x).apply(graph.TanhOp)
+
+
+@converts("Gelu")
+def gelu(node: Node) -> Tensor:
+    approximate = node.choice("approximate", "none", "tanh") == "tanh"
+    return node[0].apply(graph.GeluOp, "tanh" if approximate else "erf")
+
+
+def _softmax_rows(node: Node, x: Tensor) -> tuple[Tensor, int]:
+    """Before opset 13, a row is everything from `axis` on."""
+    if node.opset >= 13:
+        return x, node.axis(-1)
+    axis = node.axis(1)
+    return x.reshape([*x.shape[:axis], math.prod(x.shape[axis:])]), axis
+
+
+@converts("Softmax")
+def softmax(node: Node) -> Tensor:
+    rows, axis = _softmax_rows(node, node[0])
+    return rows.apply(graph.SoftmaxOp, axis).reshape(node[0].shape)
+
+
+@activation("LogSoftmax")
+def log_softmax(node: Node, x: Tensor) -> Tensor:
+    rows, axis = _softmax_rows(node, x)
+    shifted = rows - rows.reduce("max", [axis], keep_axes=True)
+    total = shifted.apply(graph.ExpOp).reduce("add", [axis], keep_axes=True)
+    return (shifted - total.apply(graph.LogOp)).reshape(x.shape)

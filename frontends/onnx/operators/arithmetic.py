@@ -1,0 +1,146 @@
+"""Elementwise arithmetic, logic and casts."""
+
+import math
+from functools import reduce
+
+from ....dialects import graph
+from ....dialects.graph import Tensor
+from ....support.dtypes import DType
+from ....support.errors import ModelError
+from ..node import Node, converts
+from ..reading import dtype_from_onnx
+
+UNARY: dict[str, type[graph.UnaryOp]] = {
+    "Abs": graph.AbsOp,
+    "BitwiseNot": graph.NotOp,
+    "Ceil": graph.CeilOp,
+    "Cos": graph.CosOp,
+    "Erf": graph.ErfOp,
+    "Exp": graph.ExpOp,
+    "Floor": graph.FloorOp,
+    "Identity": graph.IdentityOp,
+    "Log": graph.LogOp,
+    "Neg": graph.NegOp,
+    "Not": graph.NotOp,
+    "Relu": graph.ReluOp,
+    "Round": graph.RoundOp,
+    "Sigmoid": graph.SigmoidOp,
+    "Sign": graph.SignOp,
+    "Sin": graph.SinOp,
+    "Sqrt": graph.SqrtOp,
+    "Tanh": graph.TanhOp,
+}
+
+BINARY: dict[str, type[graph.BinaryOp]] = {
+    "Add": graph.AddOp,
+    "And": graph.AndOp,
+    "BitwiseAnd": graph.AndOp,
+    "BitwiseOr": graph.OrOp,
+    "BitwiseXor": graph.XorOp,
+    "Div": graph.DivOp,
+    "Max": graph.MaxOp,
+    "Min": graph.MinOp,
+    "Mul": graph.MulOp,
+    "Or": graph.OrOp,
+    "Sub": graph.SubOp,
+    "Sum": graph.AddOp,
+    "Xor": graph.XorOp,
+}
+
+COMPARISONS: dict[str, graph.Comparison] = {
+    "Equal": "eq",
+    "Greater": "gt",
+    "GreaterOrEqual": "ge",
+    "Less": "lt",
+    "LessOrEqual": "le",
+}
+
+
+@converts(*UNARY)
+def unary(node: Node) -> Tensor:
+    return node[0].apply(UNARY[node.op_type])
+
+
+@converts(*BINARY)
+def binary(node: Node) -> Tensor:
+    return reduce(lambda a, b: a.combine(BINARY[node.op_type], b), node.inputs)
+
+
+@converts(*COMPARISONS)
+def comparison(node: Node) -> Tensor:
+    return node[0].compare(COMPARISONS[node.op_type], node[1])
+
+
+@converts("Mean")
+def mean(node: Node) -> Tensor:
+    total = reduce(Tensor.__add__, (x.widened() for x in node.inputs))
+    return (total / len(node.inputs)).cast(node[0].dtype)
+
+
+@converts("Reciprocal")
+def reciprocal(node: Node) -> Tensor:
+    return 1 / node[0]
+
+
+@converts("Mod")
+def mod(node: Node) -> Tensor:
+    divisor = node[1]
+    remainder = node[0].combine(graph.RemOp, divisor)
+    if node.flag("fmod") or divisor.dtype.is_unsigned:
+        return remainder
+    signs_differ = (remainder < 0).compare("ne", divisor < 0) & remainder.compare("ne", 0)
+    return signs_differ.select(remainder + divisor, remainder)
+
+
+@converts("Pow")
+def power(node: Node) -> Tensor:
+    base, exponent = node[0], node[1]
+    if base.dtype.is_integer and exponent.dtype.is_float:
+        return (base.cast(DType.FLOAT64) ** exponent.cast(DType.FLOAT64)).cast(base.dtype)
+    return base ** exponent.cast(base.dtype)
+
+
+@converts("Clip")
+def clip(node: Node) -> Tensor:
+    x = node[0]
+    for position, name, limit in ((1, "min", graph.MaxOp), (2, "max", graph.MinOp)):
+        if (bound := node.optional(position)) is not None:
+            x = x.combine(limit, bound.reshape([]))
+        elif node.has(name):
+            x = x.combine(limit, node.attribute(name, 0.0))
+    return x
+
+
+@converts("Where")
+def where(node: Node) -> Tensor:
+    return node[0].select(node[1], node[2])
+
+
+@converts("IsNaN")
+def is_nan(node: Node) -> Tensor:
+    return node[0].compare("ne", node[0])
+
+
+@converts("IsInf")
+def is_inf(node: Node) -> Tensor:
+    positive = node[0].compare("eq", math.inf) & node.flag("detect_positive", True)
+    return positive | (node[0].compare("eq", -math.inf) & node.flag("detect_negative", True))
+
+
+@converts("Cast")
+def cast(node: Node) -> Tensor:
+    return node[0].apply(graph.CastOp, dtype_from_onnx(node.required("to")))
+
+
+@converts("CastLike")
+def cast_like(node: Node) -> Tensor:
+    return node[0].cast(node[1].dtype)
+
+
+@converts("Dropout")
+def dropout(node: Node) -> list[Tensor]:
+    if node.optional(2) is not None and node.constant(2).any():
+        raise ModelError("training mode is not supported")
+    x = node[0]
+    kept = node.builder.full(x.shape, 1, DType.BOOL if node.opset >= 10 else x.dtype)
+    return [x.apply(graph.IdentityOp), kept]

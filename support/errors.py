@@ -1,0 +1,25 @@
+"""Every failure that a user can cause."""
+
+
+class Error(Exception):
+    """The base of Clave's errors. Its message is complete without a traceback."""
+
+
+class ModelError(Error):
+    """A model cannot be read, is malformed, or uses something that Clave does not support."""
+
+
+class IRError(Error):
+    """IR does not parse, does not verify, or is at the wrong stage for what was asked."""
+
+
+class InputError(Error):
+    """An argument, or an input of a run, has the wrong name, shape, type or value."""
+
+
+class DeviceError(Error):
+    """No OpenCL device fits the request, or the driver failed."""
+
+
+class FileError(Error):
+    """A result cannot be written."""

@@ -1,0 +1,42 @@
+"""Checking the arrays that a user gives to a run."""
+
+from collections.abc import Collection, Mapping
+from typing import cast
+
+import numpy as np
+
+from .dtypes import Array, TensorSpec
+from .errors import InputError
+
+
+def checked_inputs(
+    given: object, expected: Mapping[str, TensorSpec], optional: Collection[str]
+) -> dict[str, Array]:
+    """Returns `given` as contiguous arrays, or raises an error that names what is wrong."""
+    names = ", ".join(map(repr, expected)) or "none"
+    if not isinstance(given, Mapping):
+        raise InputError(f"inputs must be a dict from name to array; the names are {names}")
+    given = cast(Mapping[str, object], given)
+    for name in given:
+        if name not in expected:
+            raise InputError(f"the model has no input {name!r}; its inputs are {names}")
+    for name, spec in expected.items():
+        if name not in given and name not in optional:
+            raise InputError(f"input {name!r} is missing; it should be {spec}")
+    return {name: _checked(name, value, expected[name]) for name, value in given.items()}
+
+
+def _checked(name: str, value: object, spec: TensorSpec) -> Array:
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"input {name!r} is not an array: {error}") from None
+    if array.dtype.name != spec.dtype.numpy.name:
+        raise InputError(
+            f"input {name!r} has type {array.dtype.name}, but should be {spec.dtype.numpy.name}"
+        )
+    if array.shape != spec.shape:
+        raise InputError(
+            f"input {name!r} has shape {list(array.shape)}, but should be {list(spec.shape)}"
+        )
+    return np.asarray(array, spec.dtype.numpy, order="C")
