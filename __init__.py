@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .api.program import Program
     from .runtime.compiled import CompiledProgram
     from .support.dtypes import DType, TensorSpec
-    from .support.errors import DeviceError, Error, FileError, InputError, IRError, ModelError
+    from .support.errors import DeviceError, Error, FileError, InputError, IRError, ModelError, PatternError
 
 # Each is imported on first use, since xdsl, onnx and pyopencl all take a while to load.
 _MODULES = {
@@ -20,10 +20,10 @@ _MODULES = {
     "api.program": ["Program"],
     "runtime.compiled": ["CompiledProgram"],
     "support.dtypes": ["DType", "TensorSpec"],
-    "support.errors": ["DeviceError", "Error", "FileError", "IRError", "InputError", "ModelError"],
+    "support.errors": ["DeviceError", "Error", "FileError", "IRError", "InputError", "ModelError", "PatternError"],
 }
 
-__all__ = ["CompiledProgram", "DType", "DeviceError", "Error", "FileError", "IRError", "InputError", "ModelError", "Program", "TensorSpec", "builtin_model", "parse_mlir", "parse_onnx"]
+__all__ = ["CompiledProgram", "DType", "DeviceError", "Error", "FileError", "IRError", "InputError", "ModelError", "PatternError", "Program", "TensorSpec", "builtin_model", "parse_mlir", "parse_onnx"]
 
 
 def __getattr__(name: str) -> object:

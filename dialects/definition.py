@@ -115,6 +115,11 @@ class Op(IRDLOperation):
         copy.location = self.location
         return copy
 
+    def with_operands(self, operands: Sequence[SSAValue]) -> Self:
+        """Like `with_`, for an op whose operands are one field each."""
+        names = [name for name in self.FIELDS if name not in self.SETTINGS]
+        return self.with_(**dict(zip(names, operands)))
+
     def verify_(self) -> None:
         for name, field in self.SETTINGS.items():
             value = getattr(self, name)

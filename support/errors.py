@@ -13,6 +13,10 @@ class IRError(Error):
     """IR does not parse, does not verify, or is at the wrong stage for what was asked."""
 
 
+class PatternError(Error):
+    """A rewrite pattern or a pass raised an exception, never ended, or changed a result."""
+
+
 class InputError(Error):
     """An argument, or an input of a run, has the wrong name, shape, type or value."""
 

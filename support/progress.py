@@ -1,17 +1,32 @@
-"""Progress bars for long steps."""
+"""Progress on a terminal, during long steps."""
 
 import sys
-from collections.abc import Collection, Iterable
-from typing import TypeVar
+import threading
+from collections.abc import Generator
+from contextlib import contextmanager
 
-T = TypeVar("T")
+TICK_SECONDS = 0.5
 
 
-def progress(items: Collection[T], description: str) -> Iterable[T]:
-    """Iterates over `items`, with a bar on standard error if that is a terminal."""
+@contextmanager
+def activity(description: str) -> Generator[None]:
+    """Shows what is going on and for how long, if standard error is a terminal."""
     if not (sys.stderr and sys.stderr.isatty()):
-        return items
+        yield
+        return
     from tqdm import tqdm
 
-    layout = "{desc} {bar:30} {n_fmt}/{total_fmt} [{elapsed}]"
-    return tqdm(items, description, leave=False, delay=0.3, bar_format=layout)
+    done = threading.Event()
+    with tqdm(desc=description, leave=False, delay=TICK_SECONDS, bar_format="{desc} [{elapsed}]") as bar:
+
+        def tick() -> None:
+            while not done.wait(TICK_SECONDS):
+                bar.update()
+
+        ticker = threading.Thread(target=tick, daemon=True)
+        ticker.start()
+        try:
+            yield
+        finally:
+            done.set()
+            ticker.join()

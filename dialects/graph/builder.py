@@ -20,7 +20,7 @@ from . import elementwise as ew
 from .arrays import compact
 from .base import CompositeOp, GraphOp
 from .dot import DotOp
-from .folding import constant_of, fold, stored_bytes
+from .folding import SMALL_CONSTANT_BYTES, constant_of, fold, stored_bytes
 from .movement import (
     BroadcastOp,
     ConcatOp,
@@ -34,8 +34,6 @@ from .movement import (
 )
 from .reductions import Combiner, ReduceOp
 from .sources import ConstantOp, IotaOp
-
-SMALL_CONSTANT_BYTES = 4096
 
 Operand: TypeAlias = "Tensor | SSAValue | Array | float"
 """Numbers and arrays become constants, of the other operand's element type."""

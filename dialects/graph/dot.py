@@ -2,7 +2,9 @@
 
 import math
 
+import numpy as np
 from xdsl.ir import SSAValue
+import numpy as np
 from xdsl.irdl import operand_def
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
@@ -49,8 +51,9 @@ class DotOp(GraphOp):
         return TensorSpec((*lhs[:-1], rhs[-1]), dtype)
 
     def compute(self, lhs: Array, rhs: Array) -> Array:
-        lhs = lhs.mT if self.transpose_lhs else lhs
-        rhs = rhs.mT if self.transpose_rhs else rhs
+        # Contiguous, since BLAS rounds differently for each layout.
+        lhs = np.ascontiguousarray(lhs.mT if self.transpose_lhs else lhs)
+        rhs = np.ascontiguousarray(rhs.mT if self.transpose_rhs else rhs)
         rows = math.prod(lhs.shape[len(self.batch_shape) : -1])
         return (lhs.reshape(*self.batch_shape, rows, lhs.shape[-1]) @ rhs).reshape(self.spec.shape)
 

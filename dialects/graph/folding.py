@@ -11,6 +11,9 @@ from .elementwise import ElementwiseOp
 from .movement import BroadcastOp, ReshapeOp, ViewOp
 from .sources import ConstantOp, IotaOp
 
+SMALL_CONSTANT_BYTES = 4096
+"""A result of this size is always worth computing at compile time."""
+
 
 def constant_of(value: SSAValue) -> Array | None:
     """The array that `value` holds, if it is a constant or the broadcast of one."""
@@ -41,7 +44,7 @@ def fold(op: GraphOp, budget: int) -> Array | None:
 
     Broadcasts are never expanded: repeated axes stay repeated, as zero strides.
     """
-    if isinstance(op, ConstantOp) or not all(map(_is_constant, op.operands)):
+    if isinstance(op, ConstantOp) or not all(map(is_constant, op.operands)):
         return None
     if isinstance(op, BroadcastOp) and isinstance(source := op.input.owner, ConstantOp):
         return op.compute(source.array) if source.is_splat else None
@@ -67,7 +70,8 @@ def fold(op: GraphOp, budget: int) -> Array | None:
         return None  # reported when the program runs
 
 
-def _is_constant(value: SSAValue) -> bool:
+def is_constant(value: SSAValue) -> bool:
+    """Whether `constant_of` would give an array. This reads no weights."""
     op = value.owner
     return isinstance(op.input.owner if isinstance(op, BroadcastOp) else op, ConstantOp)
 

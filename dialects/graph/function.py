@@ -5,8 +5,11 @@ from collections.abc import Mapping, Sequence
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.utils.exceptions import VerifyException
 
+from ...support.dtypes import TensorSpec
 from ...support.errors import IRError
+from ..types import spec_of
 from .arrays import ArrayValueAttr, FrozenArray
 
 _NAME = "graph.name"
@@ -62,6 +65,15 @@ def named_outputs(function: FuncOp) -> dict[str, SSAValue]:
     values = terminator.operands if terminator else ()
     fallbacks = [f"output{position}" for position in range(len(values))]
     return dict(zip(_names(function.res_attrs, fallbacks), values))
+
+
+def signature(function: FuncOp) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
+    """The inputs and the outputs."""
+    try:
+        inputs = {name: spec_of(value) for name, value in named_inputs(function).items()}
+        return inputs, {name: spec_of(value) for name, value in named_outputs(function).items()}
+    except VerifyException as error:
+        raise IRError(f"@{function.sym_name.data} cannot run: {error}") from None
 
 
 def input_defaults(function: FuncOp) -> dict[str, FrozenArray]:

@@ -107,7 +107,7 @@ def _require_no_cropping(op: WindowOp) -> None:
 def _mix_channels(x: Array, matrices: Array) -> Array:
     """Multiplies each group of the last axis by its own `[in, out]` matrix."""
     groups, inputs, outputs = matrices.shape
-    rows = x.reshape(math.prod(x.shape[:-1]), groups, inputs).swapaxes(0, 1)
+    rows = np.ascontiguousarray(x).reshape(math.prod(x.shape[:-1]), groups, inputs).swapaxes(0, 1)
     mixed = rows * matrices if inputs == 1 else rows @ np.ascontiguousarray(matrices)
     return mixed.swapaxes(0, 1).reshape(*x.shape[:-1], groups * outputs)
 

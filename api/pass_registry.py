@@ -1,0 +1,153 @@
+"""Passes by name: Clave's, xDSL's, those of installed packages, and those in a user's file."""
+
+import difflib
+import importlib
+import inspect
+import re
+import runpy
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+
+from xdsl.passes import ModulePass, PassPipeline
+from xdsl.pattern_rewriter import RewritePattern
+from xdsl.universe import Universe
+from xdsl.utils.exceptions import ArgSpecParseError
+
+from ..support.errors import InputError, PatternError
+
+PassFactory = Callable[[], type[ModulePass]]
+PassLike = str | ModulePass | RewritePattern | type[ModulePass] | type[RewritePattern]
+
+ENTRY_POINT_GROUP = "clave.passes"
+
+_PLACES = {
+    "eliminate-identity": "passes.eliminate_identity:EliminateIdentity",
+    "eliminate-pad": "passes.eliminate_pad:EliminatePad",
+    "fold-batchnorm": "passes.fold_batchnorm:FoldBatchNorm",
+    "propagate-constants": "passes.propagate_constants:PropagateConstants",
+    "raise-composites": "passes.raise_composites:RaiseComposites",
+    "simplify-algebra": "passes.simplify_algebra:SimplifyAlgebra",
+    "simplify-reshapes": "passes.simplify_reshapes:SimplifyReshapes",
+    "optimize": "passes.optimize:Optimize",
+    "describe-device": "lowering.describe_device:DescribeDevice",
+    "choose-layouts": "lowering.layout:ChooseLayouts",
+    "decompose": "lowering.decompose:Decompose",
+    "form-regions": "lowering.fusion:FormRegions",
+    "choose-schedules": "lowering.choose_schedules:ChooseSchedules",
+    "pack-weights": "lowering.pack_weights:PackWeights",
+    "emit-kernels": "lowering.emit_kernels:EmitKernels",
+    "plan-memory": "lowering.plan_memory:PlanMemory",
+    "lower": "lowering.pipeline:Lower",
+}
+
+
+def _import_pass(place: str) -> type[ModulePass]:
+    module, name = place.split(":")
+    return getattr(importlib.import_module(f"..{module}", __package__), name)
+
+
+CLAVE_PASSES: dict[str, PassFactory] = {name: partial(_import_pass, at) for name, at in _PLACES.items()}
+"""Each is imported only when it is asked for."""
+
+
+def available_passes() -> dict[str, PassFactory]:
+    return Universe.get_multiverse().all_passes | CLAVE_PASSES | installed_passes()
+
+
+def installed_passes() -> dict[str, PassFactory]:
+    """Each entry point names a module, a pass or a pattern."""
+    found: dict[str, PassFactory] = {}
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            loaded = entry.load()
+        except Exception as error:
+            raise PatternError(f"cannot load the passes of {entry.value}: {error!r}") from error
+        if isinstance(loaded, ModuleType):
+            found |= _passes_in(vars(loaded))
+        else:
+            found[entry.name] = partial(pass_class, loaded)
+    return found
+
+
+def load_passes(path: Path) -> dict[str, PassFactory]:
+    """Runs a Python file, and gives the passes and patterns that it defines."""
+    if not path.is_file():
+        raise InputError(f"cannot load {path}: there is no such file")
+    try:
+        found = _passes_in(runpy.run_path(str(path), run_name=f"clave_loaded_{path.stem}"))
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != str(path):
+            frames = frames.tb_next
+        trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+        raise PatternError(f"cannot load {path}:\n{trace}") from error
+    if not found:
+        raise InputError(f"{path} defines no ModulePass and no RewritePattern")
+    return found
+
+
+def pass_class(source: type[ModulePass] | type[RewritePattern] | RewritePattern) -> type[ModulePass]:
+    """A pattern becomes a pass that is named after its class, in kebab case."""
+    from ..passes.driver import PatternPass
+
+    if isinstance(source, type) and issubclass(source, ModulePass):
+        return source
+    kind = source if isinstance(source, type) else type(source)
+    try:
+        pattern = source() if isinstance(source, type) else source
+    except TypeError as error:
+        raise InputError(f"{kind.__name__} cannot be a pass by itself: {error}") from None
+    members = {"name": _kebab_case(kind.__name__), "patterns": (pattern,), "__doc__": kind.__doc__}
+    return dataclass(frozen=True)(type(kind.__name__, (PatternPass,), members))
+
+
+def parse_pipeline(text: str, available: Mapping[str, PassFactory]) -> list[ModulePass]:
+    """Names between commas, each with its `{option=value}` if it has any."""
+    names = {name.lower(): name for name in available}
+    steps: list[str] = []
+    for name, options in re.findall(r"([^\s,{]+)\s*(\{[^}]*\}?)?", text):
+        key = name.lower() if name.lower() in names else name.lower().replace("_", "-")
+        if name not in available and key not in names:
+            close = difflib.get_close_matches(key, names, n=1)
+            hint = f"did you mean {close[0]}?" if close else "clave-opt --list-passes shows them all"
+            raise InputError(f"there is no pass {name!r}; {hint}")
+        steps.append((name if name in available else names[key]) + options)
+    try:
+        return list(PassPipeline.parse_spec(dict(available), ",".join(steps)).passes)
+    except (ArgSpecParseError, ValueError) as error:
+        raise InputError(f"bad pass options in {text!r}: {str(error).strip()}") from None
+
+
+def as_passes(given: Iterable[PassLike]) -> list[ModulePass]:
+    passes: list[ModulePass] = []
+    for item in given:
+        if isinstance(item, str):
+            passes += parse_pipeline(item, available_passes())
+        else:
+            passes.append(item if isinstance(item, ModulePass) else pass_class(item)())
+    return passes
+
+
+def _passes_in(namespace: Mapping[str, object]) -> dict[str, PassFactory]:
+    found: dict[str, PassFactory] = {}
+    classes = [
+        value
+        for value in namespace.values()
+        if isinstance(value, type) and value.__module__ == namespace["__name__"]
+        if not inspect.isabstract(value)
+    ]
+    for kind in classes:
+        if issubclass(kind, ModulePass) and hasattr(kind, "name"):
+            found[kind.name] = partial(pass_class, kind)
+        elif issubclass(kind, RewritePattern):
+            found.setdefault(_kebab_case(kind.__name__), partial(pass_class, kind))
+    return found
+
+
+def _kebab_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name.strip("_")).lower()

@@ -1,0 +1,110 @@
+"""A model as a value."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects import graph, host
+from ..dialects.sampling import sample
+from ..dialects.storage import write_ir
+from ..dialects.text import new_context, print_ir, verify_ir
+from ..passes.driver import observing, run_pass
+from ..passes.optimize import Optimize
+from ..runtime.compiled import CompiledProgram
+from ..support.dtypes import Array, TensorSpec
+from ..support.errors import InputError
+from ..support.progress import activity
+from .pass_registry import PassLike, as_passes
+from .reference import ReferenceProgram
+
+Target = Literal["auto", "gpu", "cpu", "ref"]
+
+
+class Program:
+    """A module of IR, at any stage. No method changes it."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        self._module = module
+        self._function = graph.main_function(module)
+
+    @property
+    def inputs(self) -> dict[str, TensorSpec]:
+        return graph.signature(self._function)[0]
+
+    @property
+    def outputs(self) -> dict[str, TensorSpec]:
+        return graph.signature(self._function)[1]
+
+    def to_module(self) -> ModuleOp:
+        """A copy of the IR, which shares the weights."""
+        return self._module.clone()
+
+    def __str__(self) -> str:
+        return print_ir(self._module)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `name.mlir`, and large constants into `name.weights.safetensors` beside it."""
+        if Path(path).suffix.lower() != ".mlir":
+            raise InputError(f"cannot save as {path}: the name should end in .mlir")
+        write_ir(self._module, Path(path))
+
+    def sample_inputs(self, seed: int = 0) -> dict[str, Array]:
+        """Random arrays for the inputs that have no default, with indices in range."""
+        random, defaults = np.random.default_rng(seed), graph.input_defaults(self._function)
+        inputs = graph.named_inputs(self._function)
+        return {name: sample(x, random) for name, x in inputs.items() if name not in defaults}
+
+    def run_passes(self, *passes: PassLike, check_rewrites: bool = False) -> "Program":
+        """A new program, after pipelines such as `"cse,dce"`, passes or rewrite patterns."""
+        from ..passes.checking import RewriteChecker
+
+        module, context = self.to_module(), new_context()
+        with observing(*[RewriteChecker()] * check_rewrites):
+            for pass_ in as_passes(passes):
+                run_pass(pass_, context, module)
+                verify_ir(module)
+        return Program(module)
+
+    def optimize(self) -> "Program":
+        return self.run_passes(Optimize())
+
+    def compile(
+        self,
+        target: Target = "auto",
+        optimize: bool = True,
+        fast_math: bool = True,
+        *,
+        device: str | int | None = None,
+    ) -> CompiledProgram:
+        """`"auto"` takes a GPU if there is one. `device` is an index or part of a name."""
+        kind = str(target).strip().lower()
+        if kind not in ("auto", "gpu", "cpu", "ref"):
+            raise InputError(f"there is no target {target!r}; choose auto, gpu, cpu or ref")
+        if kind == "ref":
+            return ReferenceProgram(self._prepared(optimize, fast_math))
+
+        from ..lowering.manifest import build_manifest
+        from ..lowering.pipeline import Lower
+        from ..runtime.device_program import DeviceProgram
+        from ..runtime.devices import choose_device
+
+        chosen = choose_device(None if kind == "auto" else kind, device)
+        module = self._prepared(optimize, fast_math)
+        if host.device_of(module) is None:
+            host.set_device(module, chosen.description)
+        with activity("Lowering"):
+            run_pass(Lower(), new_context(), module)
+            manifest, weights = build_manifest(module)
+        return DeviceProgram(chosen, manifest, weights)
+
+    def _prepared(self, optimize: bool, fast_math: bool) -> ModuleOp:
+        module = self.to_module()
+        if not fast_math:
+            graph.disable_fast_math(module)
+        if optimize:
+            with activity("Optimising"):
+                run_pass(Optimize(), new_context(), module)
+        return module

@@ -1,0 +1,70 @@
+"""Scaled dot-product attention."""
+
+import math
+
+import numpy as np
+from xdsl.ir import SSAValue
+from xdsl.irdl import operand_def
+
+from ...support.dtypes import Array, DType, TensorSpec
+from ..definition import op_definition, optional_operand_def, require, setting_def
+from ..types import shape_of, spec_of
+from .base import CompositeOp, require_float, require_same_dtype
+from .builder import Tensor
+from .composites import SoftmaxOp
+from .dot import DotOp
+
+
+@op_definition
+class AttentionOp(CompositeOp):
+    """`softmax(query · keyᵀ * scale + mask) · value`, on operands of shape `[batch..., rows, n]`.
+
+    A mask of type i1 is not added: where it is false, the score becomes `masked_score`. With
+    `zero_nan_rows`, a row whose softmax is NaN, as when it is all masked, gets weights of zero.
+    """
+
+    name = "graph.attention"
+    query: SSAValue = operand_def()
+    key: SSAValue = operand_def()
+    value: SSAValue = operand_def()
+    mask: SSAValue | None = optional_operand_def(default=None)
+    scale: float = setting_def(default=1.0)
+    masked_score: float = setting_def(default=-math.inf)
+    zero_nan_rows: bool = setting_def(default=False)
+
+    def infer(self) -> TensorSpec:
+        spec = require_float(self.query)
+        require_same_dtype(self.query, self.key, self.value)
+        query, key, value = spec.shape, shape_of(self.key), shape_of(self.value)
+        require(
+            len(query) == len(key) >= 2
+            and (*query[:-2], query[-1]) == (*key[:-2], key[-1])
+            and key[:-1] == value[:-1],
+            f"query {list(query)}, key {list(key)} and value {list(value)} do not fit together",
+        )
+        if self.mask is not None:
+            mask, scores = spec_of(self.mask), (*query[:-1], key[-2])
+            require(mask.shape == scores, f"the mask should have shape {list(scores)}")
+            require(mask.dtype in (DType.BOOL, spec.dtype), f"the mask should be i1 or {spec.dtype}")
+        return spec.with_shape((*query[:-1], value[-1]))
+
+    def compute(self, query: Array, key: Array, value: Array, mask: Array | None = None) -> Array:
+        scores = query @ key.mT * self.scale
+        if mask is not None:
+            scores = np.where(mask, scores, self.masked_score) if mask.dtype == bool else scores + mask
+        powers = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
+        weights = powers / powers.sum(-1, keepdims=True)
+        return (np.nan_to_num(weights) if self.zero_nan_rows else weights) @ value
+
+    def decompose(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
+    ) -> Tensor:
+        scores = query.apply(DotOp, key.value, transpose_rhs=True)
+        scores = scores if self.scale == 1 else scores * self.scale
+        if mask is not None:
+            is_added = mask.dtype is not DType.BOOL
+            scores = scores + mask if is_added else mask.select(scores, self.masked_score)
+        weights = scores.apply(SoftmaxOp, scores.rank - 1)
+        if self.zero_nan_rows:
+            weights = weights.compare("ne", weights).select(0, weights)
+        return weights @ value

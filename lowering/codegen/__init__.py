@@ -1,0 +1,1 @@
+"""What schedules write kernel IR with."""

@@ -1,0 +1,195 @@
+"""Emits the body of a kernel, and never the same pure op twice."""
+
+from __future__ import annotations
+
+import math
+from collections import ChainMap
+from collections.abc import Callable, Generator, Hashable, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...dialects import kernel
+from ...dialects.types import ELEMENT_TYPES
+from ...support.dtypes import DType
+from .coordinates import Coordinates, Mask, unflatten
+from .index import Atom, Index, Minimum, Quotient, Variable
+from .values import Value
+
+OpT = TypeVar("OpT", bound=Operation)
+
+
+class KernelBuilder:
+    def __init__(self) -> None:
+        self.body = Block()
+        self.groups = 1
+        self.group_size = 1
+        self._block = self.body
+        self._known: ChainMap[Hashable, Value] = ChainMap()
+        self._variables: dict[Variable, Value] = {}
+
+    def insert(self, op: OpT) -> OpT:
+        self._block.add_op(op)
+        return op
+
+    def value(self, op: kernel.ValueOp) -> Value:
+        """Inserts `op`, and wraps its result."""
+        lanes = kernel.lanes_of(self.insert(op).result)
+        return Value(self, op.result, lanes.dtype, lanes.width)
+
+    def once(self, key: Hashable, emit: Callable[[], Value]) -> Value:
+        """Calls `emit`, unless a value for `key` is already in scope."""
+        if (value := self._known.get(key)) is None:
+            value = self._known[key] = emit()
+        return value
+
+    def pure(self, op: Callable[..., kernel.PureOp], *fields: Any) -> Value:
+        return self.once((op, fields), lambda: self.value(op(*fields)))
+
+    def constant(self, number: float, dtype: DType) -> Value:
+        number = float(number) if dtype.is_float else int(number)
+        key = repr(number), dtype.widened  # by spelling, since 0.0 == -0.0
+        return self.once(key, lambda: self.value(kernel.ConstantOp(number, dtype.widened)))
+
+    def grid(self, groups: Sequence[int], group_size: int = 1) -> tuple[Coordinates, Index]:
+        """Sizes the launch. Gives this work-group's coordinates, and this item's place in it."""
+        self.groups, self.group_size = math.prod(groups), group_size
+        group = self._id("group", self.groups)
+        return unflatten(group, groups), self._id("item", group_size)
+
+    def as_index(self, value: Value, size: int, name: str = "index") -> Index:
+        """Lets a scalar that is known to be in `range(size)` take part in index algebra."""
+        variable = Variable(name, 0, size - 1)
+        self._variables[variable] = value
+        return Index.of(variable)
+
+    def index(self, index: Index | int) -> Value:
+        """Computes an index: in 32 bits if its range allows, and as a vector if it has lanes."""
+        index = Index.of(index)
+        reach = abs(index.constant) + sum(abs(c) * max(-a.low, a.high) for a, c in index.terms)
+        dtype = DType.INT32 if reach < 2**31 else DType.INT64
+        result = None
+        for atom, coefficient in index.terms:
+            term = self._atom(atom).cast(dtype)
+            term = term if abs(coefficient) == 1 else term * abs(coefficient)
+            if result is None:
+                result = term if coefficient > 0 else -term
+            else:
+                result = result + term if coefficient > 0 else result - term
+        if result is None:
+            return self.constant(index.constant, dtype)
+        return result + index.constant if index.constant else result
+
+    def condition(self, mask: Mask) -> Value:
+        def holds(margin: Index) -> Value:
+            terms = margin - margin.constant
+            if all(coefficient < 0 for _, coefficient in terms.terms):
+                return self.index(-terms).compare("le", margin.constant)
+            return self.index(terms).compare("ge", -margin.constant)
+
+        if mask.always or mask.never:
+            return self.constant(mask.always, DType.BOOL)
+        return reduce(Value.__and__, map(holds, mask.margins))
+
+    @contextmanager
+    def loop(self, count: Index | int, name: str = "i", unroll: bool = False) -> Generator[Index]:
+        """`with k.loop(n) as i:` emits its body once, as a loop over `range(n)`."""
+        count = Index.of(count)
+        if count.low == count.high == 1:
+            yield Index()
+            return
+        bound = self.index(count)
+        with self._nested(Block(arg_types=[ELEMENT_TYPES[bound.dtype]])) as body:
+            body.args[0].name_hint = name
+            yield self.as_index(Value(self, body.args[0], bound.dtype, 1), count.high, name)
+        self.insert(kernel.ForOp(bound.ssa, body, unroll))
+
+    @contextmanager
+    def loops(self, shape: Sequence[int], unroll: bool = False) -> Generator[Coordinates]:
+        """Nested loops over all positions in `shape`."""
+        if not shape:
+            yield ()
+            return
+        with self.loop(shape[0], unroll=unroll) as first, self.loops(shape[1:], unroll) as rest:
+            yield first, *rest
+
+    @contextmanager
+    def when(self, condition: Mask | Value) -> Generator[None]:
+        """Emits its body under a scalar condition."""
+        if isinstance(condition, Mask):
+            if condition.always:
+                yield
+                return
+            condition = self.condition(condition)
+        with self._nested(Block()) as body:
+            yield
+        self.insert(kernel.IfOp(condition.ssa, body))
+
+    def barrier(self) -> None:
+        self.insert(kernel.BarrierOp())
+
+    def tile(self, name: str, initial: Value, *shape: int) -> Tile:
+        """Registers of the given shape, or a single variable."""
+        op = self.insert(kernel.TileOp(initial.ssa, math.prod(shape)))
+        op.result.name_hint = name
+        return Tile(self, op.result, shape, initial.width)
+
+    @contextmanager
+    def _nested(self, block: Block) -> Generator[Block]:
+        outer = self._block, self._known
+        self._block, self._known = block, self._known.new_child()
+        yield block
+        self._block, self._known = outer
+
+    def _id(self, kind: str, size: int) -> Index:
+        if size == 1:
+            return Index()
+        value = self.pure(kernel.IdOp, kind)
+        value.ssa.name_hint = kind
+        return self.as_index(value, size, kind)
+
+    def _atom(self, atom: Atom) -> Value:
+        if isinstance(atom, Variable):
+            return self.pure(kernel.LaneIdsOp, atom.high + 1) if atom.is_lane else self._variables[atom]
+        operand = self.index(atom.operand)
+        if isinstance(atom, Minimum):
+            return operand.apply("min", atom.number)
+        is_quotient = isinstance(atom, Quotient)
+        if atom.number.bit_count() > 1:
+            return operand.apply("udiv" if is_quotient else "urem", atom.number)
+        shift = atom.number.bit_length() - 1
+        return operand.apply("shr", shift) if is_quotient else operand & atom.number - 1
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`tile[i, j]` reads or writes a register. Its indices must come from unrolled loops."""
+
+    builder: KernelBuilder
+    ssa: SSAValue
+    shape: tuple[int, ...]
+    width: int
+
+    def __getitem__(self, position: Index | tuple[Index, ...]) -> Value:
+        return self.builder.value(kernel.GetOp(self.ssa, self._offset(position)))
+
+    def __setitem__(self, position: Index | tuple[Index, ...], value: Value) -> None:
+        offset = self._offset(position)
+        self.builder.insert(kernel.SetOp(self.ssa, offset, value.splat(self.width).ssa))
+
+    @property
+    def value(self) -> Value:
+        """The contents of a single variable."""
+        return self[()]
+
+    def assign(self, value: Value) -> None:
+        self[()] = value
+
+    def _offset(self, position: Index | tuple[Index, ...]) -> SSAValue:
+        offset = Index()
+        for coordinate, size in zip((position,) if isinstance(position, Index) else position, self.shape):
+            offset = offset * size + coordinate
+        return self.builder.index(offset).ssa

@@ -1,0 +1,102 @@
+"""What each elementwise graph op does to kernel values."""
+
+from collections.abc import Callable
+
+from ...dialects import graph
+from ...support.dtypes import DType
+from .memory import round_to
+from .values import Value
+
+
+def apply_elementwise(op: graph.ElementwiseOp, operands: list[Value]) -> Value:
+    match op:
+        case graph.CompareOp():
+            return operands[0].compare(op.kind, operands[1])
+        case graph.CastOp():
+            return _cast(operands[0], op.dtype)
+        case _ if type(op) in _SPELLED_OUT:
+            return _SPELLED_OUT[type(op)](*operands)
+        case _:
+            return operands[0].apply(op.name.removeprefix("graph."), *operands[1:])
+
+
+def _cast(x: Value, dtype: DType) -> Value:
+    if dtype.is_half:
+        return round_to(x.cast(DType.FLOAT32), dtype)
+    if x.dtype.is_float and dtype.is_integer and dtype.itemsize < 4:
+        x = x.cast(DType.INT32)  # so that values out of range wrap, as in NumPy
+    return x.cast(dtype)
+
+
+def _identity(x: Value) -> Value:
+    return x
+
+
+def _abs(x: Value) -> Value:
+    return x.apply("abs") if x.dtype.is_float else (x < 0).select(-x, x)
+
+
+def _sign(x: Value) -> Value:
+    positive = (x > 0).select(x.like(1), x)
+    return positive if x.dtype.is_unsigned else (x < 0).select(x.like(-1), positive)
+
+
+def _relu(x: Value) -> Value:
+    return (x < 0).select(x.like(0), x)
+
+
+def _sigmoid(x: Value) -> Value:
+    return 1 / ((-x).apply("exp") + 1)
+
+
+def _max(a: Value, b: Value) -> Value:
+    return a.combine("max", b)
+
+
+def _min(a: Value, b: Value) -> Value:
+    return a.combine("min", b)
+
+
+def _traps(divisor: Value) -> Value:
+    """Integer division by 0 can stop the process, and so can the lowest value divided by -1."""
+    is_zero = divisor.compare("eq", 0)
+    return is_zero if divisor.dtype.is_unsigned else is_zero | divisor.compare("eq", -1)
+
+
+def _divide(a: Value, b: Value) -> Value:
+    if a.dtype.is_float:
+        return a / b
+    return _traps(b).select(a * b, a / _traps(b).select(b.like(1), b))
+
+
+def _remainder(a: Value, b: Value) -> Value:
+    return a.apply("rem", b if a.dtype.is_float else _traps(b).select(b.like(1), b))
+
+
+def _power(base: Value, exponent: Value) -> Value:
+    if base.dtype.is_float:
+        return base.apply("pow", exponent)
+    k, width = base.builder, max(base.width, exponent.width)
+    result = k.tile("power", base.like(1).splat(width))
+    square, bits = k.tile("square", base), k.tile("bits", exponent)
+    with k.loop(8 * base.dtype.itemsize):
+        result.assign((bits.value & 1).cast(DType.BOOL).select(result.value * square.value, result.value))
+        square.assign(square.value * square.value)
+        bits.assign(bits.value.apply("shr", 1))
+    is_fraction = (exponent < 0) & _abs(base).compare("ne", 1)
+    return is_fraction.select(base.like(0), result.value)
+
+
+_SPELLED_OUT: dict[type[graph.ElementwiseOp], Callable[..., Value]] = {
+    graph.IdentityOp: _identity,
+    graph.AbsOp: _abs,
+    graph.SignOp: _sign,
+    graph.ReluOp: _relu,
+    graph.SigmoidOp: _sigmoid,
+    graph.MaxOp: _max,
+    graph.MinOp: _min,
+    graph.DivOp: _divide,
+    graph.RemOp: _remainder,
+    graph.PowOp: _power,
+    graph.SelectOp: Value.select,
+}

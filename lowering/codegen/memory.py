@@ -1,0 +1,135 @@
+"""Loads and stores at addresses that may hold a lane.
+
+Consecutive lanes become one vector access, and anything else goes lane by lane.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+
+from ...dialects import kernel
+from ...support.dtypes import DType
+from .builder import KernelBuilder
+from .coordinates import ALWAYS, Mask
+from .index import Index, Variable, lanes
+from .values import Value
+
+
+@dataclass(frozen=True)
+class Memory:
+    builder: KernelBuilder
+    ssa: SSAValue
+
+    @staticmethod
+    def allocate(k: KernelBuilder, name: str, space: kernel.Space, size: int, dtype: DType) -> Memory:
+        op = kernel.AllocOp(space, size, dtype)
+        op.result.name_hint = name
+        if space == "local" and k.body.first_op:  # OpenCL allows it only at the kernel's top level
+            k.body.insert_op_before(op, k.body.first_op)
+        else:
+            k.insert(op)
+        return Memory(k, op.result)
+
+    @property
+    def size(self) -> int:
+        return kernel.memory_of(self.ssa).size
+
+    @property
+    def dtype(self) -> DType:
+        return kernel.memory_of(self.ssa).dtype
+
+    def load(self, address: Index, mask: Mask = ALWAYS) -> Value:
+        """The address must be valid where `mask` holds. Elsewhere the result is arbitrary."""
+        k, lane = self.builder, address.lane
+        if Mask.within(address, self.size).always and mask.lane:
+            mask = mask.uniform
+        if lane is None:
+            return self._load(address.clamp(self.size) if mask.lane else address, 1, mask.uniform)
+
+        def scalar(at: Index) -> Value:
+            return self.load(address.substitute(lane, at), mask.substitute(lane, at))
+
+        first, width = address.substitute(lane, 0), lane.high + 1
+        if address.stride(lane) != 1:
+            return lane_by_lane(k, lane, self.dtype, scalar)
+        if mask.lane is None:
+            return self._load(first, width, mask)
+        # Lanes that are masked off may be read all the same, unless they lie outside the memory.
+        inside = Mask.within(first, self.size - width + 1)
+        result = k.tile("edge", self._load(first, width, inside))
+        with k.when(~k.condition(inside)):
+            result.assign(lane_by_lane(k, lane, self.dtype, scalar))
+        return result.value
+
+    def store(self, address: Index, value: Value, mask: Mask = ALWAYS) -> None:
+        k, lane = self.builder, address.lane or mask.lane
+        if lane is None:
+            with k.when(mask):
+                self._store(address, value.extract(0))
+            return
+        value = value.splat(lane.high + 1)
+        whole = mask.in_every_lane(lane) if address.stride(lane) == 1 else None
+        if whole is None or whole.never:
+            self._scatter(lane, address, value, mask)
+            return
+        with k.when(whole):
+            self._store(address.substitute(lane, 0), value)
+        if mask.lane:
+            with k.when(~k.condition(whole)):
+                self._scatter(lane, address, value, mask)
+
+    def prefetch(self, address: Index) -> None:
+        self.builder.insert(kernel.PrefetchOp(self.ssa, self.builder.index(address).ssa))
+
+    def _scatter(self, lane: Variable, address: Index, value: Value, mask: Mask) -> None:
+        k = self.builder
+        spilled = Memory.allocate(k, "lanes", "private", value.width, value.dtype)
+        spilled._store(Index(), value)
+        with k.loop(value.width, "lane") as at:
+            self.store(address.substitute(lane, at), spilled.load(at), mask.substitute(lane, at))
+
+    def _load(self, address: Index, width: int, mask: Mask) -> Value:
+        k = self.builder
+        condition = None if mask.always else k.condition(mask).ssa
+        aligned = width > 1 and address.is_multiple_of(width)
+        value = k.value(kernel.LoadOp(self.ssa, k.index(address).ssa, condition, width, aligned))
+        if self.dtype is DType.BFLOAT16:
+            return value.cast(DType.UINT32).apply("shl", 16).bitcast(DType.FLOAT32)
+        return value.cast(self.dtype.widened)
+
+    def _store(self, address: Index, value: Value) -> None:
+        if self.dtype is DType.BFLOAT16:
+            value = _bfloat16_bits(value)
+        value = value.cast(kernel.loaded_dtype(self.dtype))
+        aligned = value.width > 1 and address.is_multiple_of(value.width)
+        k = self.builder
+        k.insert(kernel.StoreOp(self.ssa, k.index(address).ssa, value.ssa, aligned))
+
+
+def lane_by_lane(
+    k: KernelBuilder, lane: Variable, dtype: DType, scalar: Callable[[Index], Value]
+) -> Value:
+    """A vector whose lanes are computed one at a time."""
+    width = lane.high + 1
+    gathered = Memory.allocate(k, "lanes", "private", width, dtype.widened)
+    with k.loop(width, "lane") as at:
+        gathered.store(at, scalar(at))
+    return gathered.load(lanes(width))
+
+
+def round_to(value: Value, dtype: DType) -> Value:
+    """The nearest value of a half type, as float32."""
+    cell = Memory.allocate(value.builder, "rounded", "private", value.width, dtype)
+    address = lanes(value.width)
+    cell.store(address, value)
+    return cell.load(address)
+
+
+def _bfloat16_bits(value: Value) -> Value:
+    """Rounds to nearest even, in the upper half of a float32's bits."""
+    bits = value.bitcast(DType.UINT32)
+    rounded = (bits + (bits.apply("shr", 16) & 1) + 0x7FFF).apply("shr", 16)
+    return value.is_nan().select(bits.like(0x7FC0), rounded)

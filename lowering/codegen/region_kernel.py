@@ -1,0 +1,148 @@
+"""A kernel that reads and writes the tensors of a dispatch region."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal, cast
+
+from xdsl.ir import BlockArgument, SSAValue
+
+from ...dialects import graph, kernel
+from ...support.dtypes import DType, TensorSpec
+from ..region import Region, view_chain
+from .builder import KernelBuilder
+from .coordinates import ALWAYS, Coordinates, Mask, flatten, lane_of
+from .elementwise import apply_elementwise
+from .index import Index
+from .memory import Memory, lane_by_lane
+from .values import Value
+from .views import result_coordinates, source_coordinates, unpadded_coordinates
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One of the buffers that the kernels of a region are given."""
+
+    role: Literal["input", "output", "scratch", "status"]
+    position: int
+    spec: TensorSpec
+
+
+class RegionKernel(KernelBuilder):
+    """A schedule calls `load` and `store`, and gets the ops around its anchor for free."""
+
+    def __init__(self, region: Region, name: str) -> None:
+        super().__init__()
+        self.region, self.name = region, name
+        self.arguments: dict[Slot, Memory] = {}
+
+    def memory(self, slot: Slot) -> Memory:
+        if slot not in self.arguments:
+            type_ = kernel.MemoryType(kernel.Memory("global", slot.spec.size, slot.spec.dtype))
+            argument = self.body.insert_arg(type_, len(self.arguments))
+            argument.name_hint = slot.role
+            self.arguments[slot] = Memory(self, argument)
+        return self.arguments[slot]
+
+    def load(
+        self, tensor: SSAValue, at: Coordinates, mask: Mask = ALWAYS, fill: float | None = None
+    ) -> Value:
+        """Elements of any tensor before the anchor: `fill`, or anything, where `mask` fails."""
+        if mask.never:
+            return self.constant(fill or 0, graph.dtype_of(tensor))
+        value = self.once((tensor, at, mask), lambda: self._compute(tensor, at, mask))
+        return value if fill is None or mask.always else self.condition(mask).select(value, fill)
+
+    def store(self, at: Coordinates, value: Value, mask: Mask = ALWAYS) -> None:
+        """Takes elements of the anchor's result through the epilogue, and writes the outputs."""
+        yielded = self.region.dispatch.yielded
+        start = self.region.anchor.result if self.region.anchor else yielded[0]
+        done: dict[SSAValue, tuple[Coordinates, Value]] = {start: (at, value)}
+        with self.when(mask.uniform):
+            mask = mask.varying
+            for op in self.region.epilogue:
+                at, value = next(done[operand] for operand in op.operands if operand in done)
+                if isinstance(op, graph.ElementwiseOp):
+                    inputs = [done[x][1] if x in done else self.load(x, at, mask) for x in op.operands]
+                    done[op.result] = at, apply_elementwise(op, inputs)
+                else:
+                    done[op.result] = result_coordinates(op, at), value
+            for position, tensor in enumerate(yielded):
+                (at, value), spec = done[tensor], graph.spec_of(tensor)
+                output = self.memory(Slot("output", position, spec))
+                output.store(flatten(at, spec.shape), value, mask)
+
+    def input_memory(self, argument: BlockArgument) -> Memory:
+        return self.memory(Slot("input", argument.index, graph.spec_of(argument)))
+
+    def _compute(self, tensor: SSAValue, at: Coordinates, mask: Mask) -> Value:
+        match op := tensor.owner:
+            case graph.ConstantOp():
+                return self.constant(op.array.item(0), op.spec.dtype)
+            case graph.IotaOp():
+                return self.index(at[op.axis]).cast(op.dtype.widened)
+            case graph.ViewOp():
+                return self.load(op.input, source_coordinates(op, at), mask)
+            case graph.ElementwiseOp():
+                return apply_elementwise(op, [self.load(x, at, mask) for x in op.operands])
+            case graph.PadOp():
+                source, inside = unpadded_coordinates(op, at)
+                value = self.load(op.input, source, mask & inside)
+                if inside.always:
+                    return value
+                return self.condition(inside).select(value, self.load(op.value, ()))
+            case graph.ConcatOp():
+                return self._concat(op, at, mask)
+            case graph.GatherOp():
+                return self._gather(op, at, mask)
+            case _:
+                memory = self.input_memory(cast(BlockArgument, tensor))
+                return memory.load(flatten(at, graph.shape_of(tensor)), mask)
+
+    def _concat(self, op: graph.ConcatOp, at: Coordinates, mask: Mask) -> Value:
+        sizes = [graph.shape_of(piece)[op.axis] for piece in op.inputs]
+        result = self.constant(0, op.spec.dtype)
+        for piece, start, size in zip(op.inputs, accumulate(sizes, initial=0), sizes):
+            position = at[op.axis] - start
+            inside = Mask.within(position, size)
+            if not inside.never:
+                source = (*at[: op.axis], position, *at[op.axis + 1 :])
+                result = self.condition(inside).select(self.load(piece, source, mask & inside), result)
+        return result
+
+    def _gather(self, op: graph.GatherOp, at: Coordinates, mask: Mask) -> Value:
+        end = op.axis + graph.spec_of(op.indices[0]).rank
+        if lane := lane_of(at[op.axis : end]):
+
+            def scalar(position: Index) -> Value:
+                source = tuple(index.substitute(lane, position) for index in at)
+                return self._gather(op, source, mask.substitute(lane, position))
+
+            return lane_by_lane(self, lane, op.spec.dtype, scalar)
+
+        chosen = [
+            self._checked_index(op, self.load(indices, at[op.axis : end], mask), size, mask)
+            for indices, size in zip(op.indices, op.indexed_sizes)
+        ]
+        return self.load(op.input, (*at[: op.axis], *chosen, *at[end:]), mask)
+
+    def _checked_index(self, op: graph.GatherOp, given: Value, size: int, mask: Mask) -> Index:
+        """An index from data. One outside its axis is reported, and replaced with 0."""
+        index = given.cast(DType.INT64)
+        if not given.dtype.is_unsigned:
+            index = (index < 0).select(index + size, index)
+        outside = index.bitcast(DType.UINT64).compare("ge", size)
+        gathers = self.region.gathers
+        status = self.memory(Slot("status", 0, TensorSpec((len(gathers),), DType.INT32)))
+        with self.when(outside & self.condition(mask).combine_lanes("max")):
+            status.store(Index(gathers.index(op)), self.constant(1, DType.INT32))
+        return self.as_index(outside.select(index.like(0), index), size)
+
+
+def plain_address(tensor: SSAValue, at: Coordinates) -> tuple[BlockArgument, Index] | None:
+    """If `tensor` only views an argument of its region: that argument, and the offset of `at`."""
+    if (chain := view_chain(tensor)) is None:
+        return None
+    argument, views = chain
+    for view in reversed(views):
+        at = source_coordinates(view, at)
+    return argument, flatten(at, graph.shape_of(argument))

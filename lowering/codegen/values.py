@@ -1,0 +1,123 @@
+"""Scalars and vectors in a kernel, with Python's operators."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+from xdsl.ir import SSAValue
+
+from ...dialects import graph, kernel
+from ...support.dtypes import DType
+
+if TYPE_CHECKING:
+    from .builder import KernelBuilder
+
+Operand: TypeAlias = "Value | float"
+
+
+@dataclass(frozen=True)
+class Value:
+    """Numbers take the other operand's type, and scalars are splatted to meet vectors."""
+
+    builder: KernelBuilder
+    ssa: SSAValue
+    dtype: DType
+    width: int
+
+    def apply(self, operation: str, *others: Operand) -> Value:
+        """One of `kernel.ARITHMETIC`."""
+        operands = [value.ssa for value in self._matched(*others)]
+        return self.builder.pure(kernel.ARITHMETIC[operation], tuple(operands))
+
+    def __add__(self, other: Operand) -> Value:
+        return self.apply("add", other)
+
+    def __sub__(self, other: Operand) -> Value:
+        return self.apply("sub", other)
+
+    def __mul__(self, other: Operand) -> Value:
+        return self.apply("mul", other)
+
+    def __truediv__(self, other: Operand) -> Value:
+        return self.apply("div", other)
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self.like(other) / self
+
+    def __and__(self, other: Operand) -> Value:
+        return self.apply("and", other)
+
+    def __or__(self, other: Operand) -> Value:
+        return self.apply("or", other)
+
+    def __neg__(self) -> Value:
+        return self.apply("neg")
+
+    def __invert__(self) -> Value:
+        return self.apply("not")
+
+    def __lt__(self, other: Operand) -> Value:
+        return self.compare("lt", other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return self.compare("gt", other)
+
+    def compare(self, kind: graph.Comparison, other: Operand) -> Value:
+        lhs, rhs = self._matched(other)
+        if self.dtype is DType.BOOL:
+            lhs, rhs = lhs.cast(DType.INT32), rhs.cast(DType.INT32)
+        return self.builder.pure(kernel.CompareOp, kind, lhs.ssa, rhs.ssa)
+
+    def is_nan(self) -> Value:
+        return self.compare("ne", self)
+
+    def select(self, on_true: Value, on_false: Operand) -> Value:
+        """`on_true` where this holds, and `on_false` elsewhere."""
+        chosen, other = on_true.splat(max(self.width, on_true.width))._matched(on_false)
+        return self.builder.pure(kernel.SelectOp, self.ssa, chosen.ssa, other.ssa)
+
+    def combine(self, kind: graph.Combiner, other: Value) -> Value:
+        """Like the graph op of that name: a NaN in either operand comes out."""
+        if kind in ("add", "mul") or self.dtype.is_integer:
+            return self.apply(kind, other)
+        if self.dtype is DType.BOOL:
+            return self | other if kind == "max" else self & other
+        extreme = self.compare("lt" if kind == "max" else "gt", other).select(other, self)
+        return other.is_nan().select(other, extreme)
+
+    def combine_lanes(self, kind: graph.Combiner) -> Value:
+        """A scalar, made by folding the vector in half until one lane is left."""
+        if self.width == 1:
+            return self
+        half = self.width // 2
+        return self.extract(0, half).combine(kind, self.extract(half, half)).combine_lanes(kind)
+
+    def extract(self, start: int, width: int = 1) -> Value:
+        if width == self.width:
+            return self
+        return self.builder.pure(kernel.ExtractOp, self.ssa, start, width)
+
+    def splat(self, width: int) -> Value:
+        return self if width == self.width else self.builder.pure(kernel.SplatOp, self.ssa, width)
+
+    def cast(self, dtype: DType) -> Value:
+        if dtype is self.dtype:
+            return self
+        if dtype is DType.BOOL:
+            return self.compare("ne", 0)
+        if self.dtype is DType.BOOL:
+            return self.select(self.builder.constant(1, dtype), 0)
+        return self.builder.pure(kernel.CastOp, self.ssa, dtype)
+
+    def bitcast(self, dtype: DType) -> Value:
+        return self.builder.pure(kernel.BitcastOp, self.ssa, dtype)
+
+    def like(self, number: float) -> Value:
+        """A scalar constant of this value's element type."""
+        return self.builder.constant(number, self.dtype)
+
+    def _matched(self, *others: Operand) -> list[Value]:
+        values = [self, *(x if isinstance(x, Value) else self.like(x) for x in others)]
+        width = max(value.width for value in values)
+        return [value.splat(width) for value in values]

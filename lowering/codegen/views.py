@@ -1,0 +1,74 @@
+"""Views as maps between coordinates."""
+
+from ...dialects import graph
+from .coordinates import ALWAYS, Coordinates, Mask, reshape
+from .index import Index
+
+
+def source_coordinates(op: graph.ViewOp, at: Coordinates) -> Coordinates:
+    """Where in its input a view finds the element `at`."""
+    shape = graph.shape_of(op.input)
+    match op:
+        case graph.ReshapeOp():
+            return reshape(at, op.shape, shape)
+        case graph.TransposeOp():
+            return tuple(at[axis] for axis in graph.inverse_permutation(op.permutation))
+        case graph.BroadcastOp():
+            return tuple(at[axis] for axis in op.axes)
+        case graph.SliceOp():
+            return tuple(i * step + start for i, start, step in zip(at, op.starts, op.steps))
+        case graph.ReverseOp():
+            return tuple(shape[a] - 1 - i if a in op.axes else i for a, i in enumerate(at))
+        case _:
+            raise NotImplementedError(op.name)
+
+
+def result_coordinates(op: graph.ReshapeOp | graph.TransposeOp, at: Coordinates) -> Coordinates:
+    """Where in its result a view that loses nothing puts the element `at`."""
+    if isinstance(op, graph.ReshapeOp):
+        return reshape(at, graph.shape_of(op.input), op.shape)
+    return tuple(at[axis] for axis in op.permutation)
+
+
+def unpadded_coordinates(op: graph.PadOp, at: Coordinates) -> tuple[Coordinates, Mask]:
+    """Where in its input a pad finds the element `at`, and whether it is there at all."""
+    source, inside, shape = list(at), ALWAYS, graph.shape_of(op.input)
+    for axis in op.padded_axes:
+        position, size = at[axis] - op.widths[axis][0], shape[axis]
+        if op.mode == "constant":
+            source[axis] = position
+            inside &= Mask.within(position, size)
+        elif op.mode == "edge":
+            source[axis] = position.clamp(size)
+        else:
+            source[axis] = position % size if op.mode == "wrap" else _reflect(position, size)
+    return tuple(source), inside
+
+
+def window_coordinates(
+    op: graph.WindowOp, batch: Index, pixel: Coordinates, tap: Coordinates, channel: Index
+) -> tuple[Coordinates, Mask]:
+    """The input that one tap of the window meets for an output pixel, unless it is padding."""
+    image = [
+        position * stride + offset * dilation - low
+        for position, offset, stride, dilation, (low, _) in zip(
+            pixel, tap, op.strides, op.dilations, op.padding
+        )
+    ]
+    inside = ALWAYS
+    for position, size, padding in zip(image, op.image_shape, op.padding):
+        if any(padding):
+            inside &= Mask.within(position, size)
+    return with_channel(op, batch, tuple(image), channel), inside
+
+
+def with_channel(op: graph.WindowOp, batch: Index, pixel: Coordinates, channel: Index) -> Coordinates:
+    return (batch, channel, *pixel) if op.channel_axis == 1 else (batch, *pixel, channel)
+
+
+def _reflect(position: Index, size: int) -> Index:
+    if size == 1:
+        return Index()
+    period = 2 * (size - 1)
+    phase = position % period
+    return phase + (period - phase * 2).at_most(0)

@@ -1,0 +1,68 @@
+"""The `decompose` pass: leaves only ops that the schedules can compute."""
+
+from dataclasses import dataclass
+
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ..dialects import graph
+from ..passes.driver import PatternPass
+from ..passes.eliminate_identity import DropEmptyPieces
+from ..passes.matching import replace, tensor
+
+MOST_PIECES = 32
+"""Kernels can count on only 128 arguments."""
+
+
+class DecomposeComposite(RewritePattern):
+    """Softmax and the norms have a schedule along the last axis. Other composites have none."""
+
+    essential = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.CompositeOp, rewriter: PatternRewriter) -> None:
+        if not (isinstance(op, graph.RowOp) and op.axis == op.spec.rank - 1):
+            replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
+
+
+class ResolveEmpty(RewritePattern):
+    """An op that has no elements to read or to write is a constant, or its padding."""
+
+    exact = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
+        if isinstance(op, graph.ConstantOp):
+            return
+        shape, dtype = op.spec.shape, op.spec.dtype
+        if op.spec.size and all(graph.spec_of(operand).size for operand in op.operands):
+            return
+        if op.spec.size and isinstance(op, graph.PadOp):
+            replace(rewriter, op, tensor(rewriter, op.value).broadcast_to(shape))
+        else:
+            combines = isinstance(op, graph.ReduceOp | graph.PoolOp)
+            value = graph.neutral_element(op.kind, dtype) if combines else 0
+            replace(rewriter, op, graph.GraphBuilder(rewriter).full(shape, value, dtype))
+
+
+class SplitLongConcat(RewritePattern):
+    """concat(many) -> concat(concat(some), concat(more), ...)."""
+
+    exact = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ConcatOp, rewriter: PatternRewriter) -> None:
+        if len(op.inputs) <= MOST_PIECES:
+            return
+        b = graph.GraphBuilder(rewriter)
+        pieces = [b.tensor(piece) for piece in op.inputs]
+        starts = range(0, len(pieces), MOST_PIECES)
+        runs = [b.concat(pieces[start : start + MOST_PIECES], op.axis) for start in starts]
+        replace(rewriter, op, b.concat(runs, op.axis))
+
+
+@dataclass(frozen=True)
+class Decompose(PatternPass):
+    """Spells out the composites that have no schedule, and resolves empty tensors."""
+
+    name = "decompose"
+    patterns = (DropEmptyPieces(), ResolveEmpty(), DecomposeComposite(), SplitLongConcat())

@@ -1,0 +1,29 @@
+"""The `describe-device` pass."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ..dialects import host
+from ..support.device import NAMED_DEVICES, DeviceDescription
+from ..support.errors import InputError
+
+
+@dataclass(frozen=True)
+class DescribeDevice(ModulePass):
+    """Says which device to lower for: `like=gpu`, `h100`, `avx512`, `avx2` or `neon`."""
+
+    name = "describe-device"
+    like: str = "gpu"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if (device := NAMED_DEVICES.get(self.like.lower())) is None:
+            raise InputError(f"there is no device {self.like!r}; choose {', '.join(NAMED_DEVICES)}")
+        host.set_device(op, device)
+
+
+def target_device(module: ModuleOp) -> DeviceDescription:
+    """A module that names no device is lowered for the portable GPU."""
+    return host.device_of(module) or DeviceDescription()

@@ -1,0 +1,25 @@
+"""The `form-regions` pass."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.transforms.dead_code_elimination import region_dce
+
+from ...dialects import graph
+from .grouping import group_ops
+from .outlining import outline
+
+
+@dataclass(frozen=True)
+class FormRegions(ModulePass):
+    """Fuses ops into dispatch regions: an anchor, or none, with the cheap ops around it."""
+
+    name = "form-regions"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        region_dce(op.body)
+        for function in graph.functions(op):
+            outline(function.body.block, group_ops(function.body.block))
+        region_dce(op.body)

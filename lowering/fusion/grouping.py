@@ -1,0 +1,137 @@
+"""Decides which ops run together.
+
+First, each anchor takes the elementwise ops that follow it, as its epilogue. Then every other op is
+either computed on demand by the groups that read it, or is the root of a group of its own.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...dialects import graph
+from ...dialects.locations import describe
+from ...support.errors import IRError
+from ..region import Anchor, EpilogueOp
+
+MOST_BUFFERS = 64
+"""Leaves room below the 128 arguments that every device allows."""
+LONGEST_EPILOGUE = 24
+DEEPEST_PROLOGUE = 32
+
+
+@dataclass(eq=False)
+class Group:
+    order: tuple[int, int]
+    """Groups run in this order, in which each follows all that it reads."""
+    own: list[graph.GraphOp]
+    """The anchor and its epilogue, or one root. Nothing else computes these."""
+    borrowed: list[graph.GraphOp] = field(default_factory=list[graph.GraphOp])
+    """Ops that it computes on demand, as other groups may too."""
+    buffers: int = 0
+
+
+@dataclass(frozen=True)
+class _Access:
+    """One way in which a group reads a value."""
+
+    group: Group
+    through: tuple[Operation, ...] = ()
+    """The ops on the way that move elements."""
+    repeats: bool = False
+    """Whether elements are read more than once."""
+
+
+def group_ops(block: Block) -> list[Group]:
+    ops = [op for op in block.ops if isinstance(op, graph.GraphOp)]
+    anchored, stages = _form_epilogues(block)
+    owners = {op: group for group in anchored for op in group.own}
+    groups = list(anchored)
+    accesses: defaultdict[SSAValue, dict[_Access, int]] = defaultdict(dict)
+
+    def pass_on(op: graph.GraphOp, access: _Access, depth: int) -> None:
+        access.group.buffers += max(len(op.operands) - 1, 0)
+        for position, operand in enumerate(op.operands):
+            onward = _onward(access, op, position)
+            accesses[operand][onward] = max(depth + 1, accesses[operand].get(onward, 0))
+
+    for position, op in reversed(list(enumerate(ops))):
+        if op in owners:
+            pass_on(op, _Access(owners[op]), 0)
+            continue
+        if isinstance(op, graph.ConstantOp) and not op.is_splat:
+            continue
+        readers = accesses.pop(op.result, {})
+        borrowed = _can_borrow(op, readers)
+        if borrowed:
+            for group in dict.fromkeys(access.group for access in readers):
+                group.borrowed.append(op)
+            for access, depth in readers.items():
+                pass_on(op, access, depth)
+        if (not borrowed or _leaves_graph(op)) and not isinstance(op, graph.ConstantOp):
+            groups.append(Group((stages[op.result], 1 + position), [op]))
+            pass_on(op, _Access(groups[-1]), 0)
+    return sorted(groups, key=lambda group: group.order)
+
+
+def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
+    """Also gives each value's stage: the number of the last anchor that it depends on."""
+    groups: list[Group] = []
+    stages: dict[SSAValue, int] = dict.fromkeys(block.args, -1)
+    views: dict[SSAValue, tuple[Operation, ...]] = {}  # on the way from the anchor
+    for op in block.ops:
+        stage = max((stages[operand] for operand in op.operands), default=-1)
+        if isinstance(op, Anchor):
+            stage, views[op.result] = len(groups), ()
+            groups.append(Group((stage, 0), [op]))
+        elif isinstance(op, graph.CompositeOp):
+            raise IRError(f"{describe(op)} has no schedule: run decompose first")
+        elif isinstance(op, EpilogueOp) and stage >= 0:
+            # All that it needs from this stage must be the anchor's one element in hand.
+            routes = {views.get(operand) for operand in op.operands if stages[operand] == stage}
+            route = routes.pop()
+            if route is not None and not routes and len(groups[stage].own) <= LONGEST_EPILOGUE:
+                views[op.result] = (*route, op) if isinstance(op, graph.ViewOp) else route
+                groups[stage].own.append(op)
+        stages.update(dict.fromkeys(op.results, stage))
+    for group in groups:
+        _drop_trailing_views(group)
+    return groups, stages
+
+
+def _drop_trailing_views(group: Group) -> None:
+    """Readers apply a view for nothing, and the anchor's stores stay in order."""
+    for op in reversed(group.own[1:]):
+        users = [use.operation for use in op.result.uses]
+        if isinstance(op, graph.ViewOp) and not _leaves_graph(op) and set(group.own).isdisjoint(users):
+            group.own.remove(op)
+
+
+def _can_borrow(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
+    """Views are free. Work is borrowed only if it is then still done just once."""
+    if not op.operands:
+        return True
+    if max(readers.values(), default=0) > DEEPEST_PROLOGUE:
+        return False
+    if isinstance(op, graph.ViewOp):
+        return True
+    if len(readers) != 1 or _leaves_graph(op):
+        return False
+    (access,) = readers
+    return not access.repeats and access.group.buffers + len(op.operands) <= MOST_BUFFERS
+
+
+def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
+    """How `op` reads an operand, when it is itself read by `access`."""
+    if isinstance(op, graph.ElementwiseOp):
+        return access
+    repeats = isinstance(op, graph.DotOp | graph.WindowOp) or (
+        isinstance(op, graph.BroadcastOp | graph.GatherOp)
+        and position == 0
+        and op.spec.size > graph.spec_of(op.input).size
+    )
+    return _Access(access.group, (*access.through, op), access.repeats or repeats)
+
+
+def _leaves_graph(op: graph.GraphOp) -> bool:
+    return any(not isinstance(use.operation, graph.GraphOp) for use in op.result.uses)

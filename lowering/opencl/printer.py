@@ -1,0 +1,207 @@
+"""Prints kernels. Unrolled loops are expanded here, and their counters folded away."""
+
+import operator
+from collections.abc import Callable
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...dialects import graph, kernel
+from ...dialects.kernel import Lanes, lanes_of, memory_of, tile_of
+from ...dialects.locations import describe
+from ...support.dtypes import DType
+from ...support.errors import IRError
+from . import spelling
+from .spelling import Bracketed, bare, type_name
+
+_DOUBLES = """\
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+"""
+_STRICT_MATH = "#pragma OPENCL FP_CONTRACT OFF\n"
+# The standard prefetch() does nothing on CPU drivers.
+_PREFETCH = """\
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#else
+#define PREFETCH(address)
+#endif
+"""
+
+_FOLDERS: dict[str, Callable[..., int]] = {
+    "neg": operator.neg,
+    "min": min,
+    "udiv": operator.floordiv,
+    "urem": operator.mod,
+    "shr": operator.rshift,
+    "and": operator.and_,
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "le", "ge")},
+}
+_FOLDED = Lanes(DType.INT32), Lanes(DType.BOOL)
+
+
+def print_opencl(module: ModuleOp) -> str:
+    kernels = [_KernelPrinter(op).text for op in module.ops if isinstance(op, kernel.FuncOp)]
+    preamble = [
+        "" if graph.allows_fast_math(module) else _STRICT_MATH,
+        _DOUBLES if any("double" in text for text in kernels) else "",
+        _PREFETCH if any("PREFETCH" in text for text in kernels) else "",
+    ]
+    return "\n".join(filter(None, [*preamble, *kernels]))
+
+
+def build_options(module: ModuleOp) -> tuple[str, ...]:
+    """Not `-cl-fast-relaxed-math`, which may turn a NaN or an infinity into a number."""
+    return ("-w", "-cl-mad-enable") if graph.allows_fast_math(module) else ("-w",)
+
+
+class _KernelPrinter:
+    def __init__(self, function: kernel.FuncOp) -> None:
+        self._lines: list[str] = []
+        self._depth = 1
+        self._count = 0
+        self._values: dict[SSAValue, str | int] = {}
+        parameters = ",\n".join(map(self._parameter, function.body.block.args))
+        self._block(function.body.block)
+        self.text = (
+            f"__kernel __attribute__((reqd_work_group_size({function.group_size.data}, 1, 1)))\n"
+            f"void {function.sym_name.data}(\n{parameters}) {{\n{''.join(self._lines)}}}\n"
+        )
+
+    def _parameter(self, argument: SSAValue) -> str:
+        is_written = any(isinstance(use.operation, kernel.StoreOp) for use in argument.uses)
+        element = ("" if is_written else "const ") + spelling.element_name(memory_of(argument))
+        return f"    __global {element} *restrict {self._declare(argument)}"
+
+    def _block(self, block: Block) -> None:
+        for op in block.ops:
+            self._op(op)
+
+    def _op(self, op: Operation) -> None:
+        operands = [self._text(operand) for operand in op.operands]
+        match op:
+            case kernel.ConstantOp():
+                folded = lanes_of(op.result) in _FOLDED
+                self._values[op.result] = int(op.value) if folded else spelling.literal(op.value, op.dtype)
+            case kernel.PureOp():
+                self._pure(op, operands)
+            case kernel.AllocOp():
+                element = spelling.element_name(memory_of(op.result))
+                aligned = f"__attribute__((aligned({16 * op.dtype.itemsize})))"
+                self._line(f"__{op.space} {element} {self._declare(op.result)}[{op.size}] {aligned};")
+            case kernel.LoadOp():
+                self._define(op.result, spelling.load(op, *operands))
+            case kernel.StoreOp():
+                self._line(spelling.store(op, *operands))
+            case kernel.PrefetchOp():
+                self._line(f"PREFETCH({operands[0]} + {operands[1]});")
+            case kernel.BarrierOp():
+                self._line("barrier(CLK_LOCAL_MEM_FENCE);")
+            case kernel.TileOp():
+                name = self._declare(op.result)
+                variables = ", ".join(f"{name}_{i} = {bare(operands[0])}" for i in range(op.size))
+                self._line(f"{type_name(lanes_of(op.initial))} {variables};")
+            case kernel.GetOp():
+                self._get(op)
+            case kernel.SetOp():
+                self._line(f"{self._register(op)} = {bare(operands[2])};")
+            case kernel.ForOp():
+                self._loop(op)
+            case kernel.IfOp():
+                self._branch(op)
+            case _:
+                raise IRError(f"{describe(op)} cannot be part of a kernel")
+
+    def _pure(self, op: kernel.PureOp, operands: list[str]) -> None:
+        if (folded := self._fold(op)) is not None:
+            self._values[op.result] = folded
+            return
+        text = spelling.expression(op, operands)
+        is_cheap = isinstance(op, kernel.SplatOp | kernel.ExtractOp)
+        # C widens small integers inside an expression, so they need a variable to wrap in.
+        keeps_type = (dtype := lanes_of(op.result).dtype).itemsize >= 4 or dtype is DType.BOOL
+        if is_cheap or (keeps_type and _is_used_once_nearby(op.result) and len(text) < 60):
+            self._values[op.result] = Bracketed(text)
+        else:
+            self._define(op.result, text)
+
+    def _fold(self, op: kernel.PureOp) -> str | int | None:
+        if lanes_of(op.result) not in _FOLDED:
+            return None
+        name = op.kind if isinstance(op, kernel.CompareOp) else op.name.removeprefix("kernel.")
+        operands = [self._values[operand] for operand in op.operands]
+        if name in _FOLDERS and all(isinstance(operand, int) for operand in operands):
+            return (int(_FOLDERS[name](*operands)) + 2**31) % 2**32 - 2**31
+        if name == "add" and 0 in operands:
+            return operands[operands[0] == 0]
+        return None
+
+    def _get(self, op: kernel.GetOp) -> None:
+        """Copies the register only if the tile may change before the value's last use."""
+        users, following = {use.operation for use in op.result.uses}, op.next_op
+        while users and following and not following.regions:
+            users.discard(following)
+            if isinstance(following, kernel.PureOp):
+                users |= {use.operation for use in following.result.uses}  # it may be inlined
+            if isinstance(following, kernel.SetOp) and following.tile is op.tile:
+                break
+            following = following.next_op
+        if users:
+            self._define(op.result, self._register(op))
+        else:
+            self._values[op.result] = self._register(op)
+
+    def _register(self, op: kernel.GetOp | kernel.SetOp) -> str:
+        index = self._values[op.index]
+        if not isinstance(index, int) or not 0 <= index < tile_of(op.tile).size:
+            raise IRError(f"{describe(op)}: the index should be known, and inside the tile")
+        return f"{self._values[op.tile]}_{index}"
+
+    def _loop(self, op: kernel.ForOp) -> None:
+        (counter,), count = op.body.block.args, self._values[op.count]
+        if op.unroll is None:
+            name, type_ = self._declare(counter), type_name(lanes_of(counter))
+            self._nested(f"for ({type_} {name} = 0; {name} < {count}; {name}++)", op.body.block)
+        elif isinstance(count, int):
+            for self._values[counter] in range(count):
+                self._block(op.body.block)
+        else:
+            raise IRError(f"{describe(op)}: only a loop of a known length can be unrolled")
+
+    def _branch(self, op: kernel.IfOp) -> None:
+        condition = self._values[op.condition]
+        if isinstance(condition, str):
+            self._nested(f"if ({bare(condition)})", op.body.block)
+        elif condition:
+            self._block(op.body.block)
+
+    def _nested(self, header: str, block: Block) -> None:
+        self._line(f"{header} {{")
+        self._depth += 1
+        self._block(block)
+        self._depth -= 1
+        self._line("}")
+
+    def _define(self, value: SSAValue, text: str) -> None:
+        self._line(f"const {type_name(lanes_of(value))} {self._declare(value)} = {text};")
+
+    def _declare(self, value: SSAValue) -> str:
+        """A fresh name. Its leading letter keeps it apart from OpenCL's own words."""
+        hint = value.name_hint or ""
+        self._count += 1
+        name = f"v{self._count}" + (f"_{hint}" if hint.isascii() and hint.isalpha() else "")
+        self._values[value] = name
+        return name
+
+    def _text(self, value: SSAValue) -> str:
+        known = self._values[value]
+        return spelling.literal(known, DType.INT32) if isinstance(known, int) else known
+
+    def _line(self, text: str) -> None:
+        self._lines.append(f"{'  ' * self._depth}{text}\n")
+
+
+def _is_used_once_nearby(value: SSAValue) -> bool:
+    user, owner = value.get_user_of_unique_use(), value.owner
+    return user is not None and isinstance(owner, Operation) and user.parent is owner.parent

@@ -1,0 +1,156 @@
+"""OpenCL C for the types and expressions of kernel IR."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...dialects import kernel
+from ...dialects.kernel import Lanes, lanes_of, memory_of
+from ...support.dtypes import DType
+
+# A condition is an int, as comparisons give: 1 if a scalar is true, and -1 in a vector's lane.
+_TYPES = {
+    DType.BOOL: "int",
+    DType.INT8: "char",
+    DType.INT16: "short",
+    DType.INT32: "int",
+    DType.INT64: "long",
+    DType.UINT8: "uchar",
+    DType.UINT16: "ushort",
+    DType.UINT32: "uint",
+    DType.UINT64: "ulong",
+    DType.FLOAT32: "float",
+    DType.FLOAT64: "double",
+}
+_SIGNED = {1: DType.INT8, 2: DType.INT16, 4: DType.INT32, 8: DType.INT64}
+_SUFFIXES = {DType.INT32: "", DType.INT64: "L", DType.UINT32: "u", DType.UINT64: "UL"}
+_INFIX = {
+    **{"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%"},
+    **{"and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>"},
+    **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
+}
+_FUNCTIONS = {"abs": "fabs", "round": "rint", "rem": "fmod"}
+
+
+def type_name(lanes: Lanes) -> str:
+    return _TYPES[lanes.dtype] + _count(lanes.width)
+
+
+def element_name(memory: kernel.Memory) -> str:
+    """Without the fp16 extension, `half` may only be pointed to."""
+    if memory.dtype is DType.FLOAT16:
+        return "half" if memory.space == "global" else "ushort"
+    return _TYPES[kernel.loaded_dtype(memory.dtype)]
+
+
+def literal(value: float, dtype: DType) -> str:
+    if dtype.is_float:
+        number = dtype.numpy.type(value)
+        if not math.isfinite(number):
+            name = "NAN" if math.isnan(number) else "INFINITY" if number > 0 else "-INFINITY"
+            return f"(({_TYPES[dtype]}){name})"
+        text = str(number) + ("f" if dtype is DType.FLOAT32 else "")
+    elif dtype is DType.BOOL:
+        text = str(int(value))
+    elif dtype not in _SUFFIXES:
+        return f"(({_TYPES[dtype]}){value})"
+    elif value and value == np.iinfo(dtype.numpy).min:  # its magnitude has no literal
+        text = f"{value + 1}{_SUFFIXES[dtype]} - 1"
+    else:
+        text = f"{value}{_SUFFIXES[dtype]}"
+    return f"({text})" if text.startswith("-") else text
+
+
+def expression(op: kernel.PureOp, operands: Sequence[str]) -> str:
+    """`op` on operands that need no further parentheses. The result may need them."""
+    lanes = lanes_of(op.result)
+    match op:
+        case kernel.ArithmeticOp():
+            return _arithmetic(op.operation, lanes, operands)
+        case kernel.CompareOp():
+            compared = f"{operands[0]} {_INFIX[op.kind]} {operands[1]}"
+            is_int = lanes.width == 1 or lanes_of(op.lhs).dtype.itemsize == 4
+            return compared if is_int else f"convert_{type_name(lanes)}({compared})"
+        case kernel.SelectOp():
+            condition, size = operands[0], 4 if lanes.dtype is DType.BOOL else lanes.dtype.itemsize
+            if lanes_of(op.condition).width > 1 and size != 4:
+                condition = f"convert_{type_name(Lanes(_SIGNED[size], lanes.width))}({condition})"
+            return f"{condition} ? {operands[1]} : {operands[2]}"
+        case kernel.CastOp() if lanes.width == 1:
+            return f"({type_name(lanes)}){operands[0]}"
+        case kernel.CastOp():
+            return f"convert_{type_name(lanes)}({operands[0]})"
+        case kernel.BitcastOp():
+            return f"as_{type_name(lanes)}({operands[0]})"
+        case kernel.SplatOp():
+            return f"({type_name(lanes)})({'-' * (lanes.dtype is DType.BOOL)}{operands[0]})"
+        case kernel.ExtractOp():
+            digits = "".join(f"{op.start + lane:x}" for lane in range(lanes.width))
+            return f"{'-' * (lanes == Lanes(DType.BOOL))}{operands[0]}.s{digits}"
+        case kernel.LaneIdsOp():
+            return f"({type_name(lanes)})({', '.join(map(str, range(lanes.width)))})"
+        case kernel.IdOp():
+            return "(int)get_group_id(0)" if op.kind == "group" else "(int)get_local_id(0)"
+        case _:
+            raise NotImplementedError(op.name)
+
+
+def load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) -> str:
+    stored, lanes = memory_of(op.memory), lanes_of(op.result)
+    if stored.dtype is DType.FLOAT16:
+        text = f"vload_half{_count(op.width)}(0, (const __{stored.space} half *){memory} + {index})"
+    elif op.width == 1:
+        text = f"{memory}[{bare(index)}]"
+    elif op.aligned:
+        text = f"*(const __{stored.space} {type_name(lanes)} *)({memory} + {index})"
+    else:
+        text = f"vload{op.width}(0, {memory} + {index})"
+    return text if mask is None else f"{mask} ? {text} : ({type_name(lanes)})(0)"
+
+
+def store(op: kernel.StoreOp, memory: str, index: str, value: str) -> str:
+    stored, lanes = memory_of(op.memory), lanes_of(op.value)
+    if stored.dtype is DType.FLOAT16:
+        pointer = f"(__{stored.space} half *){memory} + {index}"
+        return f"vstore_half{_count(lanes.width)}({bare(value)}, 0, {pointer});"
+    if lanes.width == 1:
+        return f"{memory}[{bare(index)}] = {bare(value)};"
+    if op.aligned:
+        return f"*(__{stored.space} {type_name(lanes)} *)({memory} + {index}) = {bare(value)};"
+    return f"vstore{lanes.width}({bare(value)}, 0, {memory} + {index});"
+
+
+class Bracketed(str):
+    """An expression, with the parentheses that make it safe as an operand."""
+
+    __slots__ = ()
+
+    def __new__(cls, text: str) -> "Bracketed":
+        return super().__new__(cls, f"({text})")
+
+
+def bare(operand: str) -> str:
+    return operand[1:-1] if isinstance(operand, Bracketed) else operand
+
+
+def _arithmetic(operation: str, lanes: Lanes, operands: Sequence[str]) -> str:
+    match operation:
+        case "neg":
+            return f"-{operands[0]}"
+        case "not":
+            return ("!" if lanes.dtype is DType.BOOL else "~") + operands[0]
+        case "mad":
+            return f"{operands[0]} * {operands[1]} + {operands[2]}"
+        case "udiv" | "urem":
+            name = type_name(lanes)
+            lhs, rhs = (f"as_u{name.removeprefix('u')}({bare(operand)})" for operand in operands)
+            return f"as_{name}({lhs} {_INFIX[operation[1:]]} {rhs})"
+        case _ if operation in _INFIX and not (operation == "rem" and lanes.dtype.is_float):
+            return f"{operands[0]} {_INFIX[operation]} {operands[1]}"
+        case _:
+            return f"{_FUNCTIONS.get(operation, operation)}({', '.join(map(bare, operands))})"
+
+
+def _count(width: int) -> str:
+    return str(width) if width > 1 else ""

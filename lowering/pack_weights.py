@@ -1,0 +1,88 @@
+"""The `pack-weights` pass."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from xdsl.builder import Builder
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint
+from xdsl.transforms.dead_code_elimination import region_dce
+
+from ..dialects import graph, host
+from ..dialects.interpreter import interpret
+from .region import Region, regions, view_chain
+from .schedules import PackingSchedule, schedule_of
+
+
+@dataclass(frozen=True)
+class PackWeights(ModulePass):
+    """Stores constant weights in the layout that their schedule reads.
+
+    The region gets the views that undo the packing, so it still means the same.
+    """
+
+    name = "pack-weights"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        dispatches: list[host.DispatchOp] = []
+        for region in regions(op):
+            schedule = schedule_of(region)
+            if isinstance(schedule, PackingSchedule) and not schedule.packed:
+                _pack(region, schedule)
+                dispatches.append(region.dispatch)
+        region_dce(op.body)
+        for dispatch in dispatches:
+            _drop_unused_inputs(dispatch)
+        region_dce(op.body)
+
+
+def _pack(region: Region, schedule: PackingSchedule) -> None:
+    dispatch, anchor = region.dispatch, region.anchor
+    if anchor is None or (chain := view_chain(anchor.operands[1])) is None:
+        return
+    argument, views = chain
+    source = dispatch.inputs[argument.index].owner
+    if not isinstance(source, graph.ConstantOp) or any(isinstance(v, graph.BroadcastOp) for v in views):
+        return
+    weights = source.array
+    for view in views:
+        weights = view.evaluate(weights)
+
+    recipe = Block(arg_types=[anchor.operands[1].type])
+    b = graph.GraphBuilder(Builder(InsertPoint.at_end(recipe)))
+    recipe.add_op(host.YieldOp([schedule.pack(region, b.tensor(recipe.args[0])).value]))
+    packed = graph.ConstantOp(interpret(recipe, [weights])[0].copy())
+    packed.location = source.location
+    Builder(InsertPoint.before(dispatch)).insert(packed)
+    dispatch.operands = [*dispatch.inputs, packed.result]
+
+    body = dispatch.body.block
+    b = graph.GraphBuilder(Builder(InsertPoint.before(anchor)))
+    unpacked = b.tensor(body.insert_arg(packed.result.type, len(body.args)))
+    for step in reversed(recipe.ops):
+        unpacked = _undo(step, unpacked)
+    anchor.operands[1] = unpacked.value
+    dispatch.schedule = dataclasses.replace(schedule, packed=1).as_attribute()
+
+
+def _undo(step: object, x: graph.Tensor) -> graph.Tensor:
+    match step:
+        case graph.ReshapeOp():
+            return x.reshape(graph.shape_of(step.input))
+        case graph.TransposeOp():
+            return x.transpose(graph.inverse_permutation(step.permutation))
+        case graph.PadOp():
+            return x.pad([(-low, -high) for low, high in step.widths])
+        case _:
+            return x
+
+
+def _drop_unused_inputs(dispatch: host.DispatchOp) -> None:
+    body = dispatch.body.block
+    dispatch.operands = [value for value, arg in zip(dispatch.inputs, body.args) if arg.uses]
+    for argument in reversed(body.args):
+        if not argument.uses:
+            body.erase_arg(argument)

@@ -1,0 +1,37 @@
+"""The whole lowering."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ..passes.driver import run_pass
+from .choose_schedules import ChooseSchedules
+from .decompose import Decompose
+from .emit_kernels import EmitKernels
+from .fusion import FormRegions
+from .layout import ChooseLayouts
+from .pack_weights import PackWeights
+from .plan_memory import PlanMemory
+
+STEPS: tuple[type[ModulePass], ...] = (
+    ChooseLayouts,
+    Decompose,
+    FormRegions,
+    ChooseSchedules,
+    PackWeights,
+    EmitKernels,
+    PlanMemory,
+)
+
+
+@dataclass(frozen=True)
+class Lower(ModulePass):
+    """Runs every lowering step. Each leaves alone what it has already done."""
+
+    name = "lower"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for step in STEPS:
+            run_pass(step(), ctx, op)

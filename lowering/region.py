@@ -1,0 +1,97 @@
+"""The parts of a dispatch region, as schedules see them."""
+
+from collections.abc import Hashable
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from ..dialects import graph, host
+from ..dialects.locations import describe
+from ..support.dtypes import Shape
+from ..support.errors import IRError
+
+Anchor = (
+    graph.DotOp
+    | graph.ConvOp
+    | graph.PoolOp
+    | graph.ReduceOp
+    | graph.ArgReduceOp
+    | graph.ScanOp
+    | graph.RowOp
+)
+"""The ops that need loops of their own. Every other op is a function from position to value."""
+
+EpilogueOp = graph.ElementwiseOp | graph.ReshapeOp | graph.TransposeOp
+"""The ops that can take an anchor's results one element at a time."""
+
+
+class Region:
+    """An optional anchor, the ops that feed it, and the `epilogue` of ops that follow from it."""
+
+    def __init__(self, dispatch: host.DispatchOp) -> None:
+        self.dispatch = dispatch
+        self.ops = [op for op in dispatch.body.ops if isinstance(op, graph.GraphOp)]
+        self.anchor = next((op for op in self.ops if isinstance(op, Anchor)), None)
+        self.epilogue: list[EpilogueOp] = []
+        downstream: set[SSAValue] = {self.anchor.result} if self.anchor else set()
+        for op in self.ops:
+            if op is self.anchor:
+                continue
+            follows = not downstream.isdisjoint(op.operands)
+            if follows and isinstance(op, EpilogueOp):
+                self.epilogue.append(op)
+                downstream.add(op.result)
+            elif follows or isinstance(op, Anchor | graph.CompositeOp) or _is_table(op):
+                raise IRError(f"{describe(op)} cannot be part of this dispatch region")
+        if not (downstream.issuperset(dispatch.yielded) if self.anchor else len(dispatch.yielded) == 1):
+            raise IRError(f"{describe(dispatch)} should yield one value, or ones from its anchor")
+
+    @property
+    def shape(self) -> Shape:
+        """The positions that a schedule stores a value for."""
+        return graph.shape_of(self.anchor.result if self.anchor else self.dispatch.yielded[0])
+
+    @property
+    def gathers(self) -> list[graph.GatherOp]:
+        return [op for op in self.ops if isinstance(op, graph.GatherOp)]
+
+    @property
+    def title(self) -> str:
+        """A name for its kernels, such as `conv_add_relu`."""
+        working = [op for op in self.ops if op.operands and not isinstance(op, graph.ViewOp)]
+        chosen = [self.anchor, *self.epilogue] if self.anchor else working
+        names = dict.fromkeys(op.name.removeprefix("graph.") for op in chosen if op in working)
+        return "_".join(list(names)[:4]) or "copy"
+
+    def fingerprint(self) -> Hashable:
+        """Equal for regions that can share their kernels."""
+        block = self.dispatch.body.block
+        numbers = {value: n for n, value in enumerate([*block.args, *(o.result for o in self.ops)])}
+
+        def entry(op: Operation) -> Hashable:
+            operands = tuple(numbers[operand] for operand in op.operands)
+            return op.name, operands, frozenset(op.properties.items())
+
+        return self.dispatch.schedule, tuple(block.arg_types), *map(entry, block.ops)
+
+
+def regions(module: ModuleOp) -> list[Region]:
+    return [
+        Region(op)
+        for function in graph.functions(module)
+        for op in function.body.ops
+        if isinstance(op, host.DispatchOp)
+    ]
+
+
+def view_chain(value: SSAValue) -> tuple[BlockArgument, list[graph.ViewOp]] | None:
+    """If `value` is a plain view: the region's argument, and the views that lead from it."""
+    views: list[graph.ViewOp] = []
+    while isinstance(op := value.owner, graph.ViewOp):
+        views.insert(0, op)
+        value = op.input
+    return (value, views) if isinstance(value, BlockArgument) else None
+
+
+def _is_table(op: graph.GraphOp) -> bool:
+    return isinstance(op, graph.ConstantOp) and not op.is_splat

@@ -1,0 +1,48 @@
+"""Schedules: the ways in which a dispatch region becomes kernels."""
+
+import dataclasses
+
+from ...dialects import host
+from ...dialects.locations import describe
+from ...support.errors import IRError
+from ..region import Region
+from .base import Launches, PackingSchedule, Schedule
+from .depthwise import Depthwise
+from .local_tile import LocalTile
+from .pointwise import Naive, Vectorized
+from .reduction import Reduction
+from .register_tile import RegisterTile
+from .rows import Rows
+
+SCHEDULES: dict[str, type[Schedule]] = {
+    schedule.name: schedule
+    for schedule in (Depthwise, RegisterTile, LocalTile, Rows, Reduction, Vectorized, Naive)
+}
+"""In order of preference."""
+
+_POWERS_OF_TWO = {"width": 16, "threads": 1024}
+
+
+def schedule_of(region: Region) -> Schedule:
+    """Reads the schedule that the region's attribute spells."""
+    dispatch: host.DispatchOp = region.dispatch
+    if dispatch.schedule is None:
+        raise IRError(f"{describe(dispatch)} has no schedule: run choose-schedules first")
+    choice = dispatch.schedule.data
+    if (kind := SCHEDULES.get(choice.kind)) is None:
+        raise IRError(f"there is no schedule {choice.kind!r}; there are: {', '.join(SCHEDULES)}")
+    fields = {field.name: field.default for field in dataclasses.fields(kind)}
+    try:
+        schedule = kind(**dict(choice.parameters))
+    except TypeError:
+        raise IRError(f"schedule<{choice}> should have: {', '.join(fields) or 'nothing'}") from None
+    schedule.require(kind.accepts(region), f"it cannot compute {describe(dispatch)}")
+    for name, value in choice.parameters:
+        schedule.require(value > 0 or value == fields[name], f"{name} should be positive")
+        if limit := _POWERS_OF_TWO.get(name):
+            fits = value.bit_count() == 1 and value <= limit
+            schedule.require(fits, f"{name} should be a power of two, up to {limit}")
+    return schedule
+
+
+__all__ = ["SCHEDULES", "Launches", "PackingSchedule", "Schedule", "schedule_of"]

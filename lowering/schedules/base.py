@@ -1,0 +1,92 @@
+"""What a schedule is."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from ...dialects import graph, host
+from ...support.device import DeviceDescription
+from ...support.dtypes import DType, TensorSpec
+from ...support.errors import IRError
+from ..codegen.region_kernel import RegionKernel, Slot
+from ..region import Region
+
+
+class Launches:
+    """Collects the kernels that one region runs, in order."""
+
+    def __init__(self, region: Region, device: DeviceDescription) -> None:
+        self.region, self.device = region, device
+        self.kernels: list[RegionKernel] = []
+        self._scratch_count = 0
+
+    @contextmanager
+    def kernel(self, name: str | None = None) -> Generator[RegionKernel]:
+        """Starts a kernel. The one that does the main work is named after the region."""
+        kernel = RegionKernel(self.region, name or self.region.title)
+        yield kernel
+        self.kernels.append(kernel)
+
+    def scratch(self, shape: tuple[int, ...], dtype: DType) -> Slot:
+        """A buffer that carries data from one kernel to the next."""
+        self._scratch_count += 1
+        return Slot("scratch", self._scratch_count, TensorSpec(shape, dtype))
+
+
+@dataclass(frozen=True)
+class Schedule(ABC):
+    """A way to run a region. Its integer fields are the parameters that appear in IR."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, region: Region) -> bool:
+        """Whether it can compute this region."""
+
+    @classmethod
+    @abstractmethod
+    def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
+        """Good parameters for a region that it accepts, or None if it does not suit the device."""
+
+    @abstractmethod
+    def emit(self, launches: Launches) -> None:
+        """Writes the kernels."""
+
+    def require(self, condition: bool, message: str) -> None:
+        """States a rule for the parameters, which a user may have written by hand."""
+        if not condition:
+            raise IRError(f"schedule<{self.as_attribute().data}>: {message}")
+
+    def as_attribute(self) -> host.ScheduleAttr:
+        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
+        given = tuple((field.name, int(value)) for field, value in values if value != field.default)
+        return host.ScheduleAttr(host.ScheduleChoice(self.name, given))
+
+
+@dataclass(frozen=True)
+class PackingSchedule(Schedule):
+    """A schedule that wants the anchor's second operand in a layout of its own, if constant."""
+
+    packed: int = dataclasses.field(default=0, kw_only=True)
+    """Set once `pack-weights` has stored the operand that way."""
+
+    @abstractmethod
+    def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
+        """The layout, spelled with reshapes, transposes and pads at the end of an axis."""
+
+
+def ceil_div(count: int, step: int) -> int:
+    return -(-count // step)
+
+
+def power_of_two_above(count: int) -> int:
+    """The smallest power of two that is at least `count`."""
+    return 1 << max(count - 1, 0).bit_length()
+
+
+def divisors(number: int, limit: int) -> list[int]:
+    return [divisor for divisor in range(1, min(number, limit) + 1) if number % divisor == 0]

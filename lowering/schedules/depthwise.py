@@ -1,0 +1,78 @@
+"""Convolutions in which each output channel sees a single input channel."""
+
+from dataclasses import dataclass
+from typing import Self, cast
+
+from ...dialects import graph
+from ...support.device import DeviceDescription
+from ...support.dtypes import DType
+from ..codegen.coordinates import Mask
+from ..codegen.index import Index
+from ..codegen.views import window_coordinates
+from ..region import Region
+from .base import Launches, PackingSchedule, ceil_div, divisors
+from .contraction import is_float_contraction
+from .spread import each_vector, fitting_width
+
+MOST_TAPS = 7
+
+
+@dataclass(frozen=True)
+class Depthwise(PackingSchedule):
+    """A work-item computes a vector of channels for `pixels` neighbours in a row.
+
+    They share their weights and most of their input, for `taps` taps at a time.
+    """
+
+    name = "depthwise"
+    width: int
+    pixels: int
+    taps: int
+
+    @classmethod
+    def accepts(cls, region: Region) -> bool:
+        op = region.anchor
+        return (
+            isinstance(op, graph.ConvOp)
+            and is_float_contraction(region)
+            and op.groups == op.channels > 1
+            and op.channel_axis == op.spec.rank - 1
+        )
+
+    @classmethod
+    def propose(cls, region: Region, device: DeviceDescription) -> Self:
+        op = cast(graph.ConvOp, region.anchor)
+        *_, row, channels = region.shape
+        most = 8 if device.kind == "cpu" and device.vector_registers >= 32 else 4
+        taps = max(divisors(op.window_shape[-1], MOST_TAPS)) if op.dilations[-1] == 1 else 1
+        return cls(fitting_width(channels, device), ceil_div(row, ceil_div(row, most)), taps)
+
+    def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
+        return weights.move_axis(0, -1)
+
+    def emit(self, launches: Launches) -> None:
+        op = cast(graph.ConvOp, launches.region.anchor)
+        (*outer, row, channels), (*outer_window, window) = op.spec.shape, op.window_shape
+        self.require(window % self.taps == 0, f"taps should divide {window}")
+        shape = *outer, ceil_div(row, self.pixels), channels
+
+        with launches.kernel() as k, each_vector(k, launches.device, shape, self.width) as (at, mask):
+            batch, *lines, block, channel = at
+            first = block * self.pixels
+            zeros = k.constant(0, DType.FLOAT32).splat(self.width)
+            sums = k.tile("sum", zeros, self.pixels)
+            with k.loops([*outer_window, window // self.taps]) as (*line_taps, chunk):
+                for tap in range(self.taps):
+                    taps = *line_taps, chunk * self.taps + tap
+                    weight = k.load(op.weights, (channel, Index(), *taps), mask)
+                    for pixel in range(self.pixels):
+                        # Loads are value-numbered, so overlapping windows read each input once.
+                        source, inside = window_coordinates(
+                            op, batch, (*lines, first + pixel), taps, channel // (channels // op.groups)
+                        )
+                        inside &= Mask.below(source[-2], op.image_shape[-1])
+                        value = k.load(op.input, source, mask & inside, fill=0)
+                        sums[Index(pixel)] = value.apply("mad", weight, sums[Index(pixel)])
+            with k.loop(self.pixels, "pixel", unroll=True) as pixel:
+                inside = mask & Mask.below(first + pixel, row)
+                k.store((batch, *lines, first + pixel, channel), sums[pixel], inside)

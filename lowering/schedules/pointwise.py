@@ -1,0 +1,143 @@
+"""Schedules that compute every element of the result by itself."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from ...dialects import graph
+from ...support.device import DeviceDescription
+from ...support.dtypes import DType
+from ..codegen.coordinates import Coordinates, Mask, interleave, lane_of, unflatten
+from ..codegen.index import Index
+from ..codegen.region_kernel import RegionKernel
+from ..codegen.values import Value
+from ..codegen.views import window_coordinates
+from ..region import Region
+from .base import Launches, Schedule
+from .contraction import contraction_of
+from .rows import Rows
+from .spread import each_position, each_vector, fitting_width
+
+
+@dataclass(frozen=True)
+class Naive(Schedule):
+    """Scalar loops that follow each op's definition: the fallback, and a second oracle."""
+
+    name = "naive"
+
+    @classmethod
+    def accepts(cls, region: Region) -> bool:
+        return True
+
+    @classmethod
+    def propose(cls, region: Region, device: DeviceDescription) -> Self:
+        return cls()
+
+    def emit(self, launches: Launches) -> None:
+        match anchor := launches.region.anchor:
+            case graph.RowOp():
+                Rows(width=1, threads=1, teams=1).emit(launches)
+            case graph.ScanOp():
+                _emit_scan(anchor, launches)
+            case _:
+                Vectorized(width=1).emit(launches)
+
+
+@dataclass(frozen=True)
+class Vectorized(Schedule):
+    """Elementwise work and pools, on vectors along the last axis."""
+
+    name = "vectorized"
+    width: int
+    flat: int = 0
+    """Whether vectors run on from one row into the next."""
+
+    @classmethod
+    def accepts(cls, region: Region) -> bool:
+        return region.anchor is None or isinstance(region.anchor, graph.PoolOp)
+
+    @classmethod
+    def propose(cls, region: Region, device: DeviceDescription) -> Self:
+        row = region.shape[-1] if region.shape else 1
+        in_order = graph.ElementwiseOp | graph.ReshapeOp | graph.ConstantOp
+        if row % device.vector_width and all(isinstance(op, in_order) for op in region.ops):
+            return cls(fitting_width(math.prod(region.shape), device), flat=1)
+        return cls(fitting_width(row, device))
+
+    def emit(self, launches: Launches) -> None:
+        shape = launches.region.shape
+        space = (math.prod(shape),) if self.flat else shape
+        with launches.kernel() as k, each_vector(k, launches.device, space, self.width) as (at, mask):
+            at = unflatten(at[0], shape) if self.flat else at
+            k.store(at, _element(k, at, mask), mask)
+
+
+def _element(k: RegionKernel, at: Coordinates, mask: Mask) -> Value:
+    match op := k.region.anchor:
+        case graph.DotOp() | graph.ConvOp():
+            return _contracted(k, op, at)
+        case graph.PoolOp():
+            return _pooled(k, op, at, mask)
+        case graph.ReduceOp():
+            return _reduced(k, op, at)
+        case graph.ArgReduceOp():
+            return _extreme_position(k, op, at)
+        case _:
+            return k.load(k.region.dispatch.yielded[0], at, mask)
+
+
+def _contracted(k: RegionKernel, op: graph.DotOp | graph.ConvOp, at: Coordinates) -> Value:
+    problem = contraction_of(op)
+    batch, row, column = problem.from_result(at)
+    total = k.tile("sum", k.constant(0, op.spec.dtype))
+    with k.loop(problem.k, "k") as depth:
+        lhs = k.load(problem.lhs, *problem.lhs_at(batch, row, depth), fill=0)
+        rhs = k.load(problem.rhs, problem.rhs_at(batch, depth, column))
+        total.assign(lhs.apply("mad", rhs, total.value))
+    return total.value
+
+
+def _pooled(k: RegionKernel, op: graph.PoolOp, at: Coordinates, mask: Mask) -> Value:
+    neutral = graph.neutral_element(op.kind, op.spec.dtype)
+    width = lane.high + 1 if (lane := lane_of(at)) else 1
+    total = k.tile("pooled", k.constant(neutral, op.spec.dtype).splat(width))
+    pixel = tuple(at[axis] for axis in op.spatial_axes)
+    with k.loops(op.window) as tap:
+        source, inside = window_coordinates(op, at[0], pixel, tap, at[op.channel_axis])
+        with k.when(inside.uniform):
+            seen = k.load(op.input, source, mask & inside.varying, fill=neutral)
+            total.assign(total.value.combine(op.kind, seen))
+    return total.value
+
+
+def _reduced(k: RegionKernel, op: graph.ReduceOp, at: Coordinates) -> Value:
+    dtype, shape = op.spec.dtype, graph.shape_of(op.input)
+    total = k.tile("total", k.constant(graph.neutral_element(op.kind, dtype), dtype))
+    with k.loops([shape[axis] for axis in op.axes]) as inner:
+        total.assign(total.value.combine(op.kind, k.load(op.input, interleave(at, inner, op.axes))))
+    return total.value
+
+
+def _extreme_position(k: RegionKernel, op: graph.ArgReduceOp, at: Coordinates) -> Value:
+    def element(position: Index) -> Value:
+        return k.load(op.input, interleave(at, (position,), (op.axis,)))
+
+    best, where = k.tile("best", element(Index())), k.tile("where", k.constant(0, DType.INT64))
+    with k.loop(graph.shape_of(op.input)[op.axis]) as position:
+        value, so_far = element(position), best.value
+        beats = value.compare("gt" if op.kind == "max" else "lt", so_far)
+        with k.when(beats | (value.is_nan() & ~so_far.is_nan())):
+            best.assign(value)
+            where.assign(k.index(position).cast(DType.INT64))
+    return where.value
+
+
+def _emit_scan(op: graph.ScanOp, launches: Launches) -> None:
+    spec = op.spec
+    lines = graph.without_axes(spec.shape, [op.axis])
+    with launches.kernel() as k, each_position(k, launches.device, lines) as line:
+        total = k.tile("total", k.constant(graph.neutral_element(op.kind, spec.dtype), spec.dtype))
+        with k.loop(spec.shape[op.axis]) as position:
+            at = interleave(line, (position,), (op.axis,))
+            total.assign(total.value.combine(op.kind, k.load(op.input, at)))
+            k.store(at, total.value)

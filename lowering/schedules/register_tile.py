@@ -1,0 +1,176 @@
+"""The contraction for CPUs: a tile of vector registers accumulates along k."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ...dialects import graph
+from ...support.device import DeviceDescription
+from ...support.dtypes import DType
+from ..codegen.builder import Tile
+from ..codegen.coordinates import Mask, flatten
+from ..codegen.index import Index, lanes
+from ..codegen.memory import Memory
+from ..codegen.region_kernel import RegionKernel
+from ..region import Region
+from .base import Launches, PackingSchedule, ceil_div, divisors, power_of_two_above
+from .contraction import Contraction, contraction_of, is_float_contraction
+from .staging import Lhs, addressable_lhs, staged_panels
+
+BLOCK_BYTES = 32 * 1024
+"""How much of a panel all the tiles of a work-item use, before they move on along k."""
+ROWS_IN_AN_ITEM = 128
+CACHE_LINE = 16
+
+
+@dataclass(frozen=True)
+class RegisterTile(PackingSchedule):
+    """A work-item multiplies `tiles` tiles of `rows` rows by one panel of the right operand.
+
+    It takes the panel in blocks of `depth`, so that a block stays in the cache for all its tiles,
+    and fetches the next block meanwhile.
+    """
+
+    name = "register_tile"
+    width: int
+    vectors: int
+    rows: int
+    tiles: int
+    depth: int
+
+    @property
+    def columns(self) -> int:
+        return self.vectors * self.width
+
+    @classmethod
+    def accepts(cls, region: Region) -> bool:
+        return is_float_contraction(region)
+
+    @classmethod
+    def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
+        if device.kind != "cpu":
+            return None
+        problem = contraction_of(region.anchor)
+        width = min(device.vector_width, power_of_two_above(problem.n))
+        rows, vectors = _best_tile(problem, width, device.vector_registers)
+        panels = problem.batch * ceil_div(problem.n, vectors * width)
+        tiles = _tiles_in_an_item(ceil_div(problem.m, rows), rows, panels, device.compute_units)
+        depth = _block_depth(problem, BLOCK_BYTES // (4 * vectors * width))
+        return cls(width, vectors, rows, tiles, depth)
+
+    def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
+        return contraction_of(region.anchor).as_panels(weights, self.columns)
+
+    def emit(self, launches: Launches) -> None:
+        problem = contraction_of(launches.region.anchor)
+        self.require(problem.k % self.depth == 0, f"depth should divide {problem.k}")
+        lhs = addressable_lhs(launches, problem)
+        staged = None if self.packed else staged_panels(launches, problem, self.columns, self.width)
+        with launches.kernel() as k:
+            panels = k.memory(staged) if staged else problem.packed_panels(k, self.columns)
+            _Item(self, k, problem, lhs, panels).emit()
+
+
+class _Item:
+    """The code of one work-item."""
+
+    def __init__(
+        self, tile: RegisterTile, k: RegionKernel, problem: Contraction, lhs: Lhs, panels: Memory
+    ) -> None:
+        self.tile, self.k, self.problem, self.lhs, self.panels = tile, k, problem, lhs, panels
+        self.blocks = problem.k // tile.depth
+        self.row_tiles = ceil_div(problem.m, tile.rows)
+        chunks, panel_count = ceil_div(self.row_tiles, tile.tiles), ceil_div(problem.n, tile.columns)
+        # Successive items share the larger operand's part, while the smaller one stays cached.
+        if graph.spec_of(problem.lhs).size > graph.spec_of(problem.rhs).size:
+            (self.batch, chunk, self.panel), _ = k.grid([problem.batch, chunks, panel_count])
+        else:
+            (self.batch, self.panel, chunk), _ = k.grid([problem.batch, panel_count, chunks])
+        self.first_tile = chunk * tile.tiles
+
+    def emit(self) -> None:
+        tile, k = self.tile, self.k
+        kept = tile.tiles if self.blocks > 1 else 1
+        sums = Memory.allocate(k, "sums", "private", kept * tile.rows * tile.columns, DType.FLOAT32)
+        count = (self.row_tiles - self.first_tile).at_most(tile.tiles)
+        with k.loop(self.blocks, "block") as block, k.loop(count, "tile") as number:
+
+            def place(row: Index, vector: Index) -> Index:
+                at = number % kept, row, vector * tile.width + lanes(tile.width)
+                return flatten(at, (kept, tile.rows, tile.columns))
+
+            zeros = k.constant(0, DType.FLOAT32).splat(tile.width)
+            registers = k.tile("sum", zeros, tile.rows, tile.vectors)
+            if self.blocks > 1:
+                with k.when(Mask.of(block - 1)), k.loops(registers.shape, unroll=True) as at:
+                    registers[at] = sums.load(place(*at))
+            self._accumulate(registers, block, number)
+            with k.loops(registers.shape, unroll=True) as at:
+                sums.store(place(*at), registers[at])
+
+            # From memory, the epilogue can be a loop: one copy of its code compiles much faster.
+            with k.when(Mask.of(block + 1 - self.blocks)), k.loops(registers.shape) as (row, vector):
+                m = (self.first_tile + number) * tile.rows + row
+                n = self.panel * tile.columns + vector * tile.width + lanes(tile.width)
+                inside = Mask.below(m, self.problem.m) & Mask.below(n, self.problem.n)
+                k.store(self.problem.result_at(self.batch, m, n), sums.load(place(row, vector)), inside)
+
+    def _accumulate(self, registers: Tile, block: Index, number: Index) -> None:
+        tile, k, problem = self.tile, self.k, self.problem
+        run = problem.dense_run if tile.depth % problem.dense_run == 0 else tile.depth
+        lhs, shape = k.memory(self.lhs.slot), problem.panels_shape(tile.columns)
+        weights = k.tile("weights", registers[Index(), Index()], tile.vectors)
+        with k.loop(tile.depth // run, "run") as outer, k.loop(run, "k") as inner:
+            depth = block * tile.depth + outer * run + inner
+            start = flatten((self.batch, self.panel, depth, Index()), shape)
+            with k.loop(tile.vectors, "vector", unroll=True) as vector:
+                weights[vector] = self.panels.load(start + vector * tile.width + lanes(tile.width))
+            self._prefetch(block, number, outer * run + inner)
+            with k.loop(tile.rows, "row", unroll=True) as row:
+                # Rows past the end repeat the last one, which costs less than a branch.
+                m = ((self.first_tile + number) * tile.rows + row).at_most(problem.m - 1)
+                value = lhs.load(self.lhs.offset(problem.lhs_at(self.batch, m, depth)[0]))
+                value = value.splat(tile.width)
+                with k.loop(tile.vectors, "vector", unroll=True) as vector:
+                    registers[row, vector] = value.apply("mad", weights[vector], registers[row, vector])
+
+    def _prefetch(self, block: Index, number: Index, step: Index) -> None:
+        """Spreads the reading of the next block over the tiles that use this one."""
+        tile = self.tile
+        if tile.tiles == 1:
+            return
+        shape = self.problem.panels_shape(tile.columns)
+        following = flatten((self.batch, self.panel, Index(), Index()), shape)
+        following += (block + 1) * tile.depth * tile.columns
+        each = ceil_div(tile.columns, tile.tiles)
+        for line in range(0, each, CACHE_LINE):
+            self.panels.prefetch(following + (number * tile.depth + step) * each + line)
+
+
+def _best_tile(problem: Contraction, width: int, registers: int) -> tuple[int, int]:
+    """The rows and vectors that take the fewest cycles, on a core with two FMA and load units."""
+
+    def cycles(tile: tuple[int, int]) -> float:
+        rows, vectors = tile
+        step = max(rows * vectors, rows + vectors, 8) + 0.25 * (rows + vectors) + 1
+        return ceil_div(problem.m, rows) * ceil_div(problem.n, vectors * width) * step
+
+    tiles = [(rows, vectors) for rows in range(1, 9) for vectors in range(1, 9)]
+    return min((t for t in tiles if (t[0] + 1) * t[1] + 2 <= registers), key=cycles)
+
+
+def _tiles_in_an_item(row_tiles: int, rows: int, panels: int, cores: int) -> int:
+    """As many as stay in the cache, unless fewer keep the cores more evenly busy."""
+
+    def longest_core(tiles: int) -> float:
+        return ceil_div(panels * ceil_div(row_tiles, tiles), cores) * (tiles + 0.5)
+
+    return min(range(1, min(row_tiles, ROWS_IN_AN_ITEM // rows) + 1), key=longest_core)
+
+
+def _block_depth(problem: Contraction, limit: int) -> int:
+    """Whole runs, or equal parts of one, so that addresses advance evenly within a block."""
+    run = problem.dense_run
+    if run <= limit:
+        return run * max(divisors(problem.k // run, limit // run))
+    depth = max(divisors(run, limit))
+    return depth if 4 * depth >= limit else run

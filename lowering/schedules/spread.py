@@ -1,0 +1,54 @@
+"""Spreading independent positions over the work-items of a launch."""
+
+import math
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+
+from ...support.device import DeviceDescription
+from ..codegen.builder import KernelBuilder
+from ..codegen.coordinates import Coordinates, Mask, unflatten
+from ..codegen.index import Index, lanes
+from .base import ceil_div, power_of_two_above
+
+GPU_GROUP_SIZE = 128
+CPU_ITEMS_PER_CORE = 16
+CPU_MOST_STEPS = 1024
+
+
+def fitting_width(size: int, device: DeviceDescription) -> int:
+    """The vector width for an axis. A GPU would rather use more work-items than mask lanes."""
+    if device.kind == "gpu":
+        return math.gcd(size, device.vector_width)
+    return min(device.vector_width, 1 << size.bit_length() - 1)
+
+
+@contextmanager
+def each_position(
+    k: KernelBuilder, device: DeviceDescription, shape: Sequence[int]
+) -> Generator[Coordinates]:
+    """A GPU gets one work-item for each position. A CPU gets few, and each loops over a run."""
+    count, group_size, steps = math.prod(shape), 1, 1
+    if device.kind == "gpu":
+        group_size = min(GPU_GROUP_SIZE, device.max_group_size, power_of_two_above(count))
+    else:
+        steps = min(ceil_div(count, CPU_ITEMS_PER_CORE * device.compute_units), CPU_MOST_STEPS)
+        if shape and shape[-1] <= steps:  # whole rows keep divisions out of the inner loop
+            steps -= steps % shape[-1]
+    (group,), item = k.grid([ceil_div(count, group_size * steps)], group_size)
+    row = shape[-1] if shape and steps % shape[-1] == 0 else 1
+    with k.loop(steps // row, "row") as outer, k.loop(row, "column") as inner:
+        position = (group * steps + outer * row + inner) * group_size + item
+        with k.when(Mask.below(position // row, count // row)):
+            yield unflatten(position, shape)
+
+
+@contextmanager
+def each_vector(
+    k: KernelBuilder, device: DeviceDescription, shape: Sequence[int], width: int
+) -> Generator[tuple[Coordinates, Mask]]:
+    """Like `each_position`, with `width` lanes along the last axis, and a mask for its end."""
+    *outer, size = shape or [1]
+    with each_position(k, device, [*outer, ceil_div(size, width)]) as (*rest, vector):
+        last: Index = vector * width + lanes(width)
+        ragged = Mask.below(last, size) if size % width else Mask()
+        yield (*rest, last)[: len(shape)], ragged

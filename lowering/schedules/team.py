@@ -1,0 +1,99 @@
+"""Work-items that share one row of work, and combine their results through local memory."""
+
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ...dialects import graph
+from ...support.device import DeviceDescription
+from ...support.dtypes import DType
+from ..codegen.builder import KernelBuilder
+from ..codegen.coordinates import Mask
+from ..codegen.index import Index, lanes
+from ..codegen.memory import Memory
+from ..codegen.values import Value
+from .base import ceil_div, power_of_two_above
+
+GROUP_SIZE = 256
+STEPS_WORTH_A_THREAD = 4
+FAN_IN = 16
+
+
+def team_sizes(device: DeviceDescription, tasks: int, steps: int) -> tuple[int, int]:
+    """Threads in a team and teams in a work-group, for `tasks` rows of `steps` steps each."""
+    if device.kind == "cpu":
+        return 1, 1
+    group_size = min(GROUP_SIZE, 1 << device.max_group_size.bit_length() - 1)
+    threads = min(group_size, power_of_two_above(ceil_div(steps, STEPS_WORTH_A_THREAD)))
+    return threads, min(group_size // threads, power_of_two_above(tasks))
+
+
+@dataclass(frozen=True)
+class Team:
+    """`size` work-items with the same `task`. Every work-item must reach every `reduce`."""
+
+    builder: KernelBuilder
+    size: int
+    member: Index
+    task: Index
+    slot: Index
+    """Which of its work-group's teams this is."""
+
+    @classmethod
+    def launch(
+        cls, k: KernelBuilder, tasks: int, size: int, teams: int, neighbours_share: bool = True
+    ) -> "Team":
+        """One team a task. The last work-group may hold teams whose task is past the end."""
+        (group,), item = k.grid([ceil_div(tasks, teams)], size * teams)
+        slot, member = divmod(item, size) if neighbours_share else divmod(item, teams)[::-1]
+        return cls(k, size, member, group * teams + slot, slot)
+
+    @contextmanager
+    def share(self, count: int, width: int) -> Generator[tuple[Index, Mask]]:
+        """Loops over this member's part of `range(count)`, `width` lanes at a time."""
+        with self.builder.loop(ceil_div(count, self.size * width), "step") as step:
+            position = (step * self.size + self.member) * width + lanes(width)
+            yield position, Mask.below(position, count)
+
+    def reduce(
+        self,
+        kind: graph.Combiner,
+        dtype: DType,
+        count: int,
+        element: Callable[[Index, Mask], Value],
+        width: int = 1,
+        result_width: int = 1,
+    ) -> Value:
+        """Combines `element` over `range(count)`, for every member.
+
+        Lanes either run along that range (`width`), or belong to separate results (`result_width`).
+        """
+        k = self.builder
+        neutral = k.constant(graph.neutral_element(kind, dtype), dtype)
+        partial = k.tile("partial", neutral.splat(width * result_width))
+        with self.share(count, width) as (position, mask):
+            value = element(position, mask)
+            value = value if mask.always else k.condition(mask).select(value, neutral)
+            partial.assign(partial.value.combine(kind, value))
+        value = partial.value.combine_lanes(kind) if width > 1 else partial.value
+        holders = self.size
+        while holders > 1:
+            value, holders = self._exchange(kind, value, holders)
+        return value
+
+    def _exchange(self, kind: graph.Combiner, value: Value, holders: int) -> tuple[Value, int]:
+        """Goes from one partial result in each of the first `holders` members to fewer."""
+        k, remaining = self.builder, ceil_div(holders, FAN_IN)
+        teams = k.group_size // self.size
+        shared = Memory.allocate(k, "shared", "local", teams * holders * value.width, value.dtype)
+
+        def address(holder: Index) -> Index:
+            return (holder * teams + self.slot) * value.width + lanes(value.width)
+
+        shared.store(address(self.member), value, Mask.below(self.member, holders))
+        k.barrier()
+        first = self.member % remaining
+        total = k.tile("total", shared.load(address(first)))
+        with k.loop(holders // remaining - 1, "other") as other:
+            total.assign(total.value.combine(kind, shared.load(address(first + (other + 1) * remaining))))
+        return total.value, remaining

@@ -1,0 +1,16 @@
+"""The `raise-composites` pass."""
+
+from dataclasses import dataclass
+
+from ..driver import PatternPass
+from .attention import RaiseAttention
+from .gelu import RaiseGelu
+from .rows import RaiseNorm, RaiseSoftmax
+
+
+@dataclass(frozen=True)
+class RaiseComposites(PatternPass):
+    """Recognises norms, GELU, softmax and attention in the simpler ops that exporters spell."""
+
+    name = "raise-composites"
+    patterns = (RaiseNorm(), RaiseSoftmax(), RaiseGelu(), RaiseAttention())

@@ -1,0 +1,36 @@
+"""Elementwise work done before a broadcast, instead of after."""
+
+import math
+
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ...dialects import graph
+from ..matching import producer, replace
+
+
+class ComputeBeforeBroadcast(RewritePattern):
+    """op(broadcast(a), broadcast(b)) -> broadcast(op(a, b)), if an axis repeats in all operands."""
+
+    exact = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ElementwiseOp, rewriter: PatternRewriter) -> None:
+        spreads = [producer(x, graph.BroadcastOp) for x in op.operands if graph.splat_of(x) is None]
+        if not spreads or None in spreads:
+            return
+        axes = sorted({axis for spread in spreads if spread for axis in spread.axes})
+        shape = [op.spec.shape[axis] for axis in axes]
+        if math.prod(shape) >= op.spec.size:
+            return
+        b = graph.GraphBuilder(rewriter)
+
+        def narrowed(operand: SSAValue) -> SSAValue:
+            spread, value = producer(operand, graph.BroadcastOp), graph.splat_of(operand)
+            if value is not None:
+                return b.full(shape, value, graph.dtype_of(operand)).value
+            assert spread is not None
+            return b.tensor(spread.input).broadcast(shape, [axes.index(a) for a in spread.axes]).value
+
+        small = b.insert(op.with_operands([narrowed(operand) for operand in op.operands]))
+        replace(rewriter, op, small.broadcast(op.spec.shape, axes))

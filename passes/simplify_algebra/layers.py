@@ -1,0 +1,70 @@
+"""Dots and convolutions with constant weights, seen alike: as maps from channels to channels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ...dialects import graph
+from ...dialects.graph.arrays import compact
+from ...support.dtypes import Array
+from ..matching import is_private, producer
+
+LayerOp = graph.DotOp | graph.ConvOp | graph.ConvTransposeOp
+
+
+@dataclass(frozen=True)
+class Layer:
+    op: LayerOp
+    input_axis: int
+    output_axis: int
+    groups: int
+    outputs_first: bool
+    """Whether the weights' first axis is for output channels, and the second for input channels."""
+
+    @property
+    def input(self) -> SSAValue:
+        return self.op.operands[0]
+
+    @property
+    def weights(self) -> Array:
+        return np.asarray(graph.constant_of(self.op.operands[1]))
+
+    @property
+    def matrices(self) -> Array:
+        """The weights as `[groups, outputs, inputs, window]`, in float32 or wider."""
+        first, second, *_ = self.weights.shape
+        weights = self.weights.astype(self.op.spec.dtype.widened.numpy, copy=False)
+        grouped = weights.reshape(self.groups, first // self.groups, second, -1)
+        return grouped if self.outputs_first else grouped.swapaxes(1, 2)
+
+    def as_weights(self, matrices: Array) -> Array:
+        """The inverse of `matrices`, for any number of channels."""
+        grouped = matrices if self.outputs_first else matrices.swapaxes(1, 2)
+        weights = grouped.reshape(-1, grouped.shape[2], *self.weights.shape[2:])
+        with np.errstate(over="ignore"):
+            return weights.astype(self.weights.dtype, copy=False)
+
+    def rebuilt(self, b: graph.GraphBuilder, x: SSAValue, weights: Array) -> graph.Tensor:
+        return b.insert(self.op.with_operands([x, b.constant(weights).value]))
+
+
+def weighted_layer(op: object) -> Layer | None:
+    """`op` as a layer, if it has floating-point weights that can be changed without a second copy."""
+    if not isinstance(op, LayerOp) or not op.spec.dtype.is_float:
+        return None
+    weights = producer(op.operands[1], graph.ConstantOp)
+    if weights is None or not weights.spec.size or not is_private(weights.result):
+        return None
+    if isinstance(op, graph.WindowOp):
+        return Layer(op, op.channel_axis, op.channel_axis, op.groups, isinstance(op, graph.ConvOp))
+    last = op.spec.rank - 1
+    return None if op.batch_shape else Layer(op, last - op.transpose_lhs, last, 1, op.transpose_rhs)
+
+
+def along_axis(constant: Array, axis: int) -> Array | None:
+    """The constant's values along `axis`, if it is the same along every other."""
+    stored = compact(constant)
+    if not stored.size or stored.size != stored.shape[axis]:
+        return None
+    return np.broadcast_to(stored.reshape(-1), constant.shape[axis])

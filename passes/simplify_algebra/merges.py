@@ -1,0 +1,171 @@
+"""Several small ops that are cheaper as one large one."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+
+from ...dialects import graph
+from ...dialects.graph.arrays import compact
+from ...dialects.locations import fused_location
+from ..matching import is_used_once, replace, sole_user
+from .layers import Layer, weighted_layer
+
+
+class MergeSiblingLayers(RewritePattern):
+    """layer(x, a), layer(x, b) -> slices of layer(x, concat(a, b)), which reads x once.
+
+    Convolutions merge only if the same ops follow them, which can then still run in their kernel.
+    """
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.DotOp | graph.ConvOp, rewriter: PatternRewriter) -> None:
+        first = weighted_layer(op)
+        if first is None or first.groups != 1 or _is_summed_with_its_like(first):
+            return
+        others = [weighted_layer(use.operation) for use in first.input.uses if use.index == 0]
+        layers = [first] + [
+            layer
+            for layer in reversed(others)
+            if layer and layer.op is not op and _alike(first, layer)
+            if not _is_summed_with_its_like(layer)
+            if isinstance(op, graph.DotOp) or _followers(layer.op) == _followers(op)
+        ]
+        if len(layers) == 1:
+            return
+        b = _builder_after(first.input, rewriter)
+        weights = first.as_weights(np.concatenate([layer.matrices for layer in layers], 1))
+        merged, axis = first.rebuilt(b, first.input, weights), first.output_axis
+        _mark_as_from(merged, [layer.op for layer in layers])
+        sizes = [layer.op.spec.shape[axis] for layer in layers]
+        pieces = [merged.narrow(axis, at, n) for at, n in zip(accumulate(sizes, initial=0), sizes)]
+        for layer, piece in zip(layers, pieces):
+            replace(rewriter, layer.op, piece)
+
+
+class MergeOpsOnPieces(RewritePattern):
+    """op(x[a:b]), op(x[b:c]) -> slices of op(x), if the slices share out all of x."""
+
+    exact = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ElementwiseOp, rewriter: PatternRewriter) -> None:
+        variables = [x for x in op.operands if not graph.is_constant(x)]
+        cut = variables[0].owner if len(set(variables)) == 1 else None
+        if not isinstance(cut, graph.SliceOp) or (split := _split(cut.input)) is None:
+            return
+        axis, pieces = split
+        users = [sole_user(piece.result) for piece in pieces]
+        twins = [user for user in users if isinstance(user, type(op))]
+        if len(twins) < len(pieces) or any(_pattern(twin) != _pattern(op) for twin in twins):
+            return
+        b = _builder_after(cut.input, rewriter)
+        operands = [
+            _joined(b, [twin.operands[position] for twin in twins], axis) if graph.is_constant(x) else cut.input
+            for position, x in enumerate(op.operands)
+        ]
+        whole = b.insert(op.with_operands(operands))
+        _mark_as_from(whole, twins)
+        for twin, piece in [(twin, whole.slice(piece.ranges)) for twin, piece in zip(twins, pieces)]:
+            replace(rewriter, twin, piece)
+
+
+class MergeSumOfLayers(RewritePattern):
+    """conv(x, a) + conv(y, b) -> conv(concat(x, y), concat(a, b)), for 1×1 convolutions.
+
+    It pays when the concat is no larger than the result that it saves. With one input, any two
+    layers that are alike just add their weights.
+    """
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.AddOp, rewriter: PatternRewriter) -> None:
+        left, right = (weighted_layer(x.owner) if is_used_once(x) else None for x in op.operands)
+        if not left or not right or not _can_sum(left, right):
+            return
+        b = graph.GraphBuilder(rewriter)
+        if left.input is right.input:
+            x, matrices = left.input, left.matrices + right.matrices
+        else:
+            x = b.concat([b.tensor(left.input), b.tensor(right.input)], left.input_axis).value
+            matrices = np.concatenate([left.matrices, right.matrices], 2)
+        merged = left.rebuilt(b, x, left.as_weights(matrices))
+        _mark_as_from(merged, [left.op, right.op])
+        replace(rewriter, op, merged)
+
+
+def _alike(a: Layer, b: Layer) -> bool:
+    same_window = a.weights.shape[2:] == b.weights.shape[2:]
+    return type(a.op) is type(b.op) and a.op.properties == b.op.properties and same_window
+
+
+def _can_sum(left: Layer, right: Layer) -> bool:
+    if not _alike(left, right) or left.input is right.input:
+        return _alike(left, right)
+    conv, specs = left.op, [graph.spec_of(layer.input) for layer in (left, right)]
+    images = {graph.without_axes(spec.shape, [left.input_axis]) for spec in specs}
+    return (
+        isinstance(conv, graph.ConvOp)
+        and {*conv.window_shape, conv.groups, len(images)} == {1}
+        and sum(spec.size for spec in specs) <= 2 * conv.spec.size
+    )
+
+
+def _is_summed_with_its_like(layer: Layer) -> bool:
+    user = sole_user(layer.op.result)
+    terms = [weighted_layer(x.owner) for x in user.operands] if isinstance(user, graph.AddOp) else []
+    return bool(terms) and all(term and term.input is layer.input and _alike(term, layer) for term in terms)
+
+
+def _followers(op: graph.GraphOp) -> list[object]:
+    """The elementwise ops that take this op's result in turn."""
+    chain: list[object] = []
+    while isinstance(user := sole_user(op.result), graph.ElementwiseOp | graph.BatchNormOp):
+        chain.append(_pattern(op := user))
+    return chain
+
+
+def _pattern(op: graph.GraphOp) -> object:
+    """What an op does, apart from the values of its constants."""
+    variables = list(dict.fromkeys(x for x in op.operands if not graph.is_constant(x)))
+    roles = [variables.index(x) if x in variables else None for x in op.operands]
+    return op.name, op.properties, roles
+
+
+def _split(whole: SSAValue) -> tuple[int, list[graph.SliceOp]] | None:
+    """The axis and the pieces in order, if `whole` is used only to be cut up along one axis."""
+    users, shape = [use.operation for use in whole.uses], graph.shape_of(whole)
+    pieces = sorted((u for u in users if isinstance(u, graph.SliceOp)), key=lambda u: u.starts)
+    axes = {axis for piece in pieces for axis, size in enumerate(shape) if piece.shape[axis] != size}
+    if len(pieces) < max(len(users), 2) or len(axes) != 1:
+        return None
+    axis = axes.pop()
+    edges = [0, *accumulate(piece.shape[axis] for piece in pieces)]
+    expected = [range(low, high) for low, high in pairwise(edges)]
+    is_split = edges[-1] == shape[axis] and expected == [piece.ranges[axis] for piece in pieces]
+    return (axis, pieces) if is_split and all(expected) else None
+
+
+def _joined(b: graph.GraphBuilder, constants: list[SSAValue], axis: int) -> SSAValue:
+    """The concat of constants, still broadcast along the axes where all of them are."""
+    arrays = [np.asarray(graph.constant_of(constant)) for constant in constants]
+    stored = [max(compact(array).shape[other] for array in arrays) for other in range(arrays[0].ndim)]
+    kept = tuple(slice(None if other == axis else size) for other, size in enumerate(stored))
+    joined = np.concatenate([array[kept] for array in arrays], axis)
+    shape = (*arrays[0].shape[:axis], joined.shape[axis], *arrays[0].shape[axis + 1 :])
+    return b.constant(np.broadcast_to(joined, shape)).value
+
+
+def _builder_after(value: SSAValue, rewriter: PatternRewriter) -> graph.GraphBuilder:
+    """Inserts where every user of `value` can see it."""
+    owner = value.owner
+    is_op = isinstance(owner, Operation)
+    rewriter.insertion_point = InsertPoint.after(owner) if is_op else InsertPoint.at_start(owner)
+    return graph.GraphBuilder(rewriter)
+
+
+def _mark_as_from(merged: graph.Tensor, sources: Sequence[Operation]) -> None:
+    if isinstance(op := merged.value.owner, Operation):
+        op.location = fused_location(sources)

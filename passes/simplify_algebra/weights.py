@@ -1,0 +1,66 @@
+"""Scales and shifts moved into the weights of a dot or a convolution."""
+
+import ml_dtypes
+import numpy as np
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ...dialects import graph
+from ...support.dtypes import Array
+from ..matching import is_used_once, replace, sole_producer, with_constant
+from .layers import Layer, LayerOp, along_axis, weighted_layer
+
+
+class FoldScaleAfterLayer(RewritePattern):
+    """layer(x, w) * s -> layer(x, w * s), for one factor an output channel."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.MulOp, rewriter: PatternRewriter) -> None:
+        scaled = with_constant(op)
+        layer = weighted_layer(scaled[0].owner) if scaled and is_used_once(scaled[0]) else None
+        if not scaled or not layer or (scale := along_axis(scaled[1], layer.output_axis)) is None:
+            return
+        if (weights := _scaled(layer, scale.reshape(layer.groups, -1, 1, 1))) is not None:
+            replace(rewriter, op, layer.rebuilt(graph.GraphBuilder(rewriter), layer.input, weights))
+
+
+class FoldScaleBeforeLayer(RewritePattern):
+    """layer(x * s, w) -> layer(x, w * s), for one factor an input channel."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: LayerOp, rewriter: PatternRewriter) -> None:
+        scaled = with_constant(sole_producer(op.operands[0], graph.MulOp))
+        layer = scaled and weighted_layer(op)
+        if not scaled or not layer or (scale := along_axis(scaled[1], layer.input_axis)) is None:
+            return
+        if (weights := _scaled(layer, scale.reshape(layer.groups, 1, -1, 1))) is not None:
+            replace(rewriter, op, layer.rebuilt(graph.GraphBuilder(rewriter), scaled[0], weights))
+
+
+class FoldShiftBeforeLayer(RewritePattern):
+    """layer(x + t, w) -> layer(x, w) + w · t, where no padding would miss the shift."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.DotOp | graph.ConvOp, rewriter: PatternRewriter) -> None:
+        shifted = with_constant(sole_producer(op.operands[0], graph.AddOp))
+        layer = shifted and weighted_layer(op)
+        if not shifted or not layer or (shift := along_axis(shifted[1], layer.input_axis)) is None:
+            return
+        # In a half type, the sum of the unshifted terms could overflow or lose its digits.
+        if op.spec.dtype.is_half or (isinstance(op, graph.ConvOp) and any(map(any, op.padding))):
+            return
+        shift = shift.reshape(layer.groups, -1).astype(np.float64)
+        bias = np.einsum("goiw,gi->go", layer.matrices, shift).reshape(-1)
+        if np.isfinite(bias).all():
+            b = graph.GraphBuilder(rewriter)
+            result = b.insert(op.with_operands([shifted[0]]))
+            bias = b.constant(bias, result.dtype).broadcast(result.shape, [layer.output_axis])
+            replace(rewriter, op, result + bias)
+
+
+def _scaled(layer: Layer, scale: Array) -> Array | None:
+    """The weights times `scale`, unless that overflows, or sinks them below the type's range."""
+    with np.errstate(all="ignore"):
+        weights = layer.as_weights(layer.matrices * scale.astype(layer.matrices.dtype))
+        largest = float(np.abs(weights).max())
+    limits = ml_dtypes.finfo(weights.dtype)
+    return weights if float(limits.tiny) / float(limits.eps) ** 0.5 <= largest < np.inf else None

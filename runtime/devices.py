@@ -1,0 +1,89 @@
+"""Listing and choosing devices."""
+
+import os
+from contextlib import suppress
+from functools import cache, cached_property
+from platform import machine
+from typing import Literal
+
+import pyopencl as cl
+
+from ..support.device import DeviceDescription
+from ..support.errors import DeviceError
+from .drivers import driver_errors, installation_advice, platforms
+
+Kind = Literal["cpu", "gpu"]
+
+
+class Device:
+    def __init__(self, handle: cl.Device) -> None:
+        self.handle = handle
+        self.name = handle.name.strip()
+        self.kind: Kind = "cpu" if handle.type & cl.device_type.CPU else "gpu"
+        self.driver = f"{handle.platform.name.strip()} {handle.driver_version.strip()}"
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.driver})"
+
+    @cached_property
+    def context(self) -> cl.Context:
+        with driver_errors(f"opening {self}"):
+            return cl.Context([self.handle])
+
+    @cached_property
+    def description(self) -> DeviceDescription:
+        handle = self.handle
+        width = max(handle.native_vector_width_float, 4) if self.kind == "cpu" else 4
+        is_x86_below_avx512 = width < 16 and machine().lower() in ("x86_64", "amd64")
+        return DeviceDescription(
+            kind=self.kind,
+            compute_units=handle.max_compute_units,
+            vector_width=width,
+            vector_registers=16 if self.kind == "cpu" and is_x86_below_avx512 else 32,
+            max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
+            local_memory=handle.local_mem_size,
+            alignment=max(handle.mem_base_addr_align // 8, 128),
+        )
+
+
+@cache
+def list_devices() -> list[Device]:
+    """GPUs come first. Raises an error that says what to install if there is no device."""
+    handles: list[cl.Device] = []
+    for platform in platforms():
+        with suppress(cl.Error):  # a driver without its hardware
+            handles += platform.get_devices(cl.device_type.CPU | cl.device_type.GPU)
+    usable = [h for h in dict.fromkeys(handles) if h.available and h.compiler_available]
+    if not usable:
+        raise DeviceError(f"no OpenCL device was found. {installation_advice()}")
+    return sorted(map(Device, usable), key=lambda device: device.kind != "gpu")
+
+
+def choose_device(kind: Kind | None = None, wanted: str | int | None = None) -> Device:
+    """`wanted`, or else `CLAVE_DEVICE`, is an index or part of a name. `kind` outranks the latter."""
+    if wanted is not None:
+        candidates = _matching(str(wanted))
+    else:
+        preferred = os.environ.get("CLAVE_DEVICE", "").strip()
+        candidates = (_matching(preferred) if preferred else []) + list_devices()
+    for device in candidates:
+        if kind in (None, device.kind):
+            return device
+    named = "" if wanted is None else f" matches {str(wanted)!r}"
+    raise DeviceError(f"no OpenCL {str(kind).upper()}{named or ' was found'}; {_listing()}")
+
+
+def _matching(wanted: str) -> list[Device]:
+    devices, text = list_devices(), wanted.strip().casefold()
+    found = [device for index, device in enumerate(devices) if text == str(index)]
+    if not found and not (text.isdecimal() and len(text) < 3):  # "4090" is part of a name
+        # Drivers first, so that "intel" means Intel's driver rather than any on an Intel chip.
+        found = [d for d in devices if text in f"{d.driver} {d.handle.platform.version}".casefold()]
+        found += [device for device in devices if text in str(device).casefold()]
+    if not found:
+        raise DeviceError(f"no OpenCL device matches {wanted!r}; {_listing()}")
+    return found
+
+
+def _listing() -> str:
+    return "there is " + ", ".join(f"{i}: {device}" for i, device in enumerate(list_devices()))

@@ -1,0 +1,73 @@
+"""Finding OpenCL drivers, and saying how to get one."""
+
+import os
+import platform
+import sys
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib import metadata
+
+import pyopencl as cl
+
+from ..support.errors import DeviceError
+
+_INTEL_LIBRARIES = ("libintelocl.so", "intelocl64.dll")
+_PACKAGES = {
+    "debian": "sudo apt install pocl-opencl-icd",
+    "fedora": "sudo dnf install pocl",
+    "arch": "sudo pacman -S pocl",
+    "suse": "sudo zypper install pocl",
+    "alpine": "sudo apk add pocl",
+}
+
+
+@cache
+def platforms() -> list[cl.Platform]:
+    """Drivers read their environment when they are first listed, so it is set up here."""
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # every kernel fixes its own size
+    if _owns_all_cores():
+        os.environ.setdefault("POCL_AFFINITY", "1")
+    if library := _intel_runtime():
+        listed = [library, os.environ.get("OCL_ICD_FILENAMES")]
+        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, listed))
+    try:
+        return list(cl.get_platforms())
+    except cl.Error:
+        return []
+
+
+def installation_advice() -> str:
+    """What to install on this system."""
+    options: list[str] = []
+    if sys.platform == "linux":
+        with suppress(OSError):
+            release = platform.freedesktop_os_release()
+            family = f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split()
+            options += [f"`{_PACKAGES[name]}`" for name in family if name in _PACKAGES][:1]
+    if platform.machine().lower() in ("x86_64", "amd64") and sys.platform != "darwin":
+        options.append("`pip install intel-opencl-rt intel-cmplr-lib-rt` (Clave's `cpu` extra)")
+    cpu = " or ".join(options) or "`conda install -c conda-forge pocl`"
+    return f"For a GPU, install its maker's driver. For the CPU, run {cpu}."
+
+
+@contextmanager
+def driver_errors(doing: str) -> Generator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise DeviceError(f"the OpenCL driver failed while {doing}: {error}") from None
+
+
+def _intel_runtime() -> str | None:
+    """The library from the `cpu` extra, whose own registration file is broken."""
+    with suppress(metadata.PackageNotFoundError):
+        for file in metadata.files("intel-opencl-rt") or ():
+            if file.name in _INTEL_LIBRARIES:
+                return os.path.normpath(str(file.locate()))
+    return None
+
+
+def _owns_all_cores() -> bool:
+    """PoCL is much faster with pinned threads, but pins them to cores 0, 1, ... regardless."""
+    return sys.platform == "linux" and len(os.sched_getaffinity(0)) == os.cpu_count()
