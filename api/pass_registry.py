@@ -134,6 +134,8 @@ def as_passes(given: Iterable[PassLike]) -> list[ModulePass]:
 
 
 def _passes_in(namespace: Mapping[str, object]) -> dict[str, PassFactory]:
+    from ..passes.driver import supervise
+
     found: dict[str, PassFactory] = {}
     classes = [
         value
@@ -145,6 +147,7 @@ def _passes_in(namespace: Mapping[str, object]) -> dict[str, PassFactory]:
         if issubclass(kind, ModulePass) and hasattr(kind, "name"):
             found[kind.name] = partial(pass_class, kind)
         elif issubclass(kind, RewritePattern):
+            supervise(kind)
             found.setdefault(_kebab_case(kind.__name__), partial(pass_class, kind))
     return found
 

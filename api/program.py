@@ -11,7 +11,9 @@ from ..dialects import graph, host
 from ..dialects.sampling import sample
 from ..dialects.storage import write_ir
 from ..dialects.text import new_context, print_ir, verify_ir
-from ..passes.driver import observing, run_pass
+from ..passes.checking import RewriteChecker
+from ..passes.driver import run_pass
+from ..passes.observers import observing
 from ..passes.optimize import Optimize
 from ..runtime.compiled import CompiledProgram
 from ..support.dtypes import Array, TensorSpec
@@ -59,8 +61,6 @@ class Program:
 
     def run_passes(self, *passes: PassLike, check_rewrites: bool = False) -> "Program":
         """A new program, after pipelines such as `"cse,dce"`, passes or rewrite patterns."""
-        from ..passes.checking import RewriteChecker
-
         module, context = self.to_module(), new_context()
         with observing(*[RewriteChecker()] * check_rewrites):
             for pass_ in as_passes(passes):

@@ -1,9 +1,8 @@
 """Runs passes and applies patterns, with locations, fast math and observers taken care of."""
 
 import traceback
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -17,51 +16,21 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ..dialects import graph
 from ..dialects.locations import describe
 from ..support.errors import Error, PatternError
+from .observers import observers
 
 MOST_REWRITES_AN_OP = 200
 
 
-@dataclass(frozen=True)
-class Rewrite:
-    """One firing of a pattern. The ops that it left unused are still there."""
-
-    pattern: RewritePattern
-    root: Operation
-    touched: Sequence[Operation]
-    """The ops that it inserted or changed."""
-
-
-class Observer:
-    """Is told of every pass and rewrite, while `observing` is in effect."""
-
-    @contextmanager
-    def around_pass(self, pass_: ModulePass, module: ModuleOp) -> Generator[None]:
-        yield
-
-    def before_patterns(self, module: ModuleOp) -> None:
-        pass
-
-    def after_rewrite(self, rewrite: Rewrite) -> None:
-        pass
-
-
-_observers: ContextVar[tuple[Observer, ...]] = ContextVar("observers", default=())
-
-
-@contextmanager
-def observing(*observers: Observer) -> Generator[None]:
-    token = _observers.set((*_observers.get(), *observers))
-    try:
-        yield
-    finally:
-        _observers.reset(token)
-
-
 def run_pass(pass_: ModulePass, ctx: Context, module: ModuleOp) -> None:
     with ExitStack() as stack:
-        for observer in _observers.get():
+        for observer in observers():
             stack.enter_context(observer.around_pass(pass_, module))
-        pass_.apply(ctx, module)
+        try:
+            pass_.apply(ctx, module)
+        except Error:
+            raise
+        except Exception as error:
+            raise _failure(f"the pass {pass_.name} failed:", error) from error
 
 
 @dataclass(frozen=True)
@@ -75,24 +44,72 @@ class PatternPass(ModulePass):
 
 
 def is_exact(pattern: RewritePattern) -> bool:
-    """Whether the pattern promises the same results to the last bit, with `exact = True`."""
+    """Whether the pattern promises the very same results, with `exact = True`."""
     return getattr(pattern, "exact", False)
 
 
 def apply_patterns(module: ModuleOp, patterns: Sequence[RewritePattern], repeat: bool = True) -> None:
     """Rewrites the ops of every function, first to last, and erases those that fall out of use.
 
-    Without fast math, only patterns that are `exact` run, and those that are `essential` to
-    lowering. Without `repeat`, new ops are not tried.
+    Without `repeat`, each op is tried once, and new ops not at all.
     """
-    if not graph.allows_fast_math(module):
-        patterns = [p for p in patterns if is_exact(p) or getattr(p, "essential", False)]
-    for observer in _observers.get():
-        observer.before_patterns(module)
+    allowed = [pattern for pattern in patterns if _is_allowed(pattern, module)]
+    for observer in observers():
+        observer.before_patterns()
     for function in graph.functions(module):
-        driver = _Driver(patterns, function.body.block, repeat)
+        driver = _Driver(allowed, function.body.block, repeat)
         while driver.sweep() and repeat:
             pass
+
+
+def supervise(kind: type[RewritePattern]) -> None:
+    """Gives a pattern the same care when a pass applies it through xDSL's own walker."""
+    match = kind.match_and_rewrite
+
+    def supervised(pattern: RewritePattern, op: Operation, rewriter: PatternRewriter) -> None:
+        if isinstance(rewriter, _Journal):
+            match(pattern, op, rewriter)
+        elif _is_allowed(pattern, op):
+            journal = _Journal(op)
+            journal.extend_from_listener(rewriter)
+            rewriter.has_done_action |= journal.attempt(pattern, op)
+
+    setattr(kind, "match_and_rewrite", supervised)  # noqa: B010
+
+
+def _is_allowed(pattern: RewritePattern, within: Operation) -> bool:
+    """Without fast math, a pattern must be exact, or `essential` to lowering."""
+    return is_exact(pattern) or getattr(pattern, "essential", False) or graph.allows_fast_math(within)
+
+
+class _Journal(PatternRewriter):
+    """A rewriter that notes what each attempt did."""
+
+    def __init__(self, first: Operation) -> None:
+        super().__init__(first)
+        self.inserted: list[Operation] = []
+        self.changed: list[Operation] = []
+        self.operation_insertion_handler.append(self.inserted.append)
+        self.operation_modification_handler.append(self.changed.append)
+        self.operation_removal_handler.append(self.changed.append)
+
+    def attempt(self, pattern: RewritePattern, op: Operation) -> bool:
+        """Whether the pattern fired. Ops that it built but had no use for do not count."""
+        try:
+            pattern.match_and_rewrite(op, self)
+        except Error:
+            raise
+        except Exception as error:
+            heading = f"{type(pattern).__name__} failed on {describe(op)}:\n  {op}"
+            raise _failure(heading, error) from error
+        if not self.changed:
+            return False
+        for new in self.inserted:
+            if isinstance(new.location, UnknownLoc):
+                new.location = op.location
+        for observer in observers():
+            observer.after_rewrite(pattern, op)
+        return True
 
 
 class _Driver:
@@ -100,13 +117,7 @@ class _Driver:
         self._patterns, self._block, self._repeat = patterns, block, repeat
         self._rewrites_left = MOST_REWRITES_AN_OP * len(block.ops)
         self._pending: list[Operation] = []
-        self._inserted: list[Operation] = []
-        self._modified: list[Operation] = []
-        self._released: list[SSAValue] = []
-        self._rewriter = PatternRewriter(InsertPoint.at_end(block))
-        self._rewriter.operation_insertion_handler.append(self._inserted.append)
-        self._rewriter.operation_modification_handler.append(self._modified.append)
-        self._rewriter.operation_removal_handler.append(lambda op: self._released.extend(op.operands))
+        self._journal = _Journal(next(reversed(block.ops)))
         _erase_unused([result for op in block.ops for result in op.results])
 
     def sweep(self) -> bool:
@@ -119,43 +130,29 @@ class _Driver:
         return self._rewrites_left < before
 
     def _try_patterns(self, op: Operation) -> None:
-        rewriter, operands = self._rewriter, list(op.operands)
-        rewriter.current_operation, rewriter.insertion_point = op, InsertPoint.before(op)
+        journal, operands = self._journal, list(op.operands)
+        journal.current_operation, journal.insertion_point = op, InsertPoint.before(op)
         for pattern in self._patterns:
-            try:
-                pattern.match_and_rewrite(op, rewriter)
-            except Error:
-                raise
-            except Exception as error:
-                raise _pattern_error(pattern, op, error) from error
-            if not rewriter.has_done_action:
+            fired = journal.attempt(pattern, op)
+            if not journal.has_done_action:
                 continue
-            # A pattern may build ops, and then find that it has no use for them.
-            fired = bool(self._modified or self._released) or op.parent is None
+            if fired and self._repeat:
+                self._pending += reversed(journal.inserted)
+            released = [x for old in journal.changed if old.parent is None for x in old.operands]
+            built = [result for new in journal.inserted for result in new.results]
+            _erase_unused([*operands, *op.results, *released, *built])
+            journal.inserted.clear()
+            journal.changed.clear()
+            journal.has_done_action = False
             if fired:
-                self._record(Rewrite(pattern, op, [*self._inserted, *self._modified]))
-            built = [result for new in self._inserted for result in new.results]
-            _erase_unused([*operands, *op.results, *self._released, *built])
-            for journal in self._inserted, self._modified, self._released:
-                journal.clear()
-            rewriter.has_done_action = False
-            if fired:
+                self._count(pattern, op)
                 return
 
-    def _record(self, rewrite: Rewrite) -> None:
-        for op in self._inserted:
-            if isinstance(op.location, UnknownLoc):
-                op.location = rewrite.root.location
-        for observer in _observers.get():
-            observer.after_rewrite(rewrite)
-        if self._repeat:
-            self._pending += reversed(self._inserted)
+    def _count(self, pattern: RewritePattern, op: Operation) -> None:
         self._rewrites_left -= 1
         if not self._rewrites_left:
-            raise PatternError(
-                f"rewriting never ends: {type(rewrite.pattern).__name__} keeps firing on "
-                f"{describe(rewrite.root)}"
-            )
+            name = type(pattern).__name__
+            raise PatternError(f"rewriting never ends: {name} keeps firing on {describe(op)}")
 
 
 def _erase_unused(candidates: list[SSAValue]) -> None:
@@ -166,8 +163,9 @@ def _erase_unused(candidates: list[SSAValue]) -> None:
             Rewriter.erase_op(op)
 
 
-def _pattern_error(pattern: RewritePattern, op: Operation, error: Exception) -> PatternError:
-    """The pattern's own traceback and the op, where xDSL would show the whole module."""
-    frames = error.__traceback__.tb_next if error.__traceback__ else None
-    trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-    return PatternError(f"{type(pattern).__name__} failed on {describe(op)}:\n  {op}\n{trace}")
+def _failure(heading: str, error: Exception) -> PatternError:
+    """The traceback from the failed code on, without the whole module that xDSL attaches."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if frame.filename != __file__ and "pattern_rewriter" not in frame.filename]
+    trace = "".join(traceback.format_list(own))
+    return PatternError(f"{heading}\nTraceback (most recent call last):\n{trace}{type(error).__name__}: {error}")

@@ -1,0 +1,88 @@
+"""`--check-rewrites`: runs the ops before and after each rewrite, and compares the results."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import RewritePattern
+from xdsl.utils.exceptions import VerifyException
+
+from ...dialects import graph
+from ...dialects.locations import describe
+from ...dialects.text import print_ir
+from ...support.errors import InputError, PatternError
+from ..driver import is_exact
+from ..observers import Observer
+from .fragments import Fragments, Snapshot, changed_values, snapshot
+from .trials import Counterexample, find_counterexample
+
+
+class RewriteChecker(Observer):
+    """Raises `PatternError` at the first difference. It covers graph IR, up to fusion."""
+
+    def __init__(self) -> None:
+        self._snapshots: dict[Block, Snapshot] = {}
+        self._passes: list[ModulePass] = []
+
+    @contextmanager
+    def around_pass(self, pass_: ModulePass, module: ModuleOp) -> Generator[None]:
+        blocks = [function.body.block for function in graph.functions(module)]
+        self._snapshots = {block: snapshot(block) for block in blocks}
+        self._passes.append(pass_)
+        yield
+        self.before_patterns()
+        self._passes.pop()
+
+    def before_patterns(self) -> None:
+        if self._passes:
+            self._check(f"the pass {self._passes[-1].name}", None, exact=False)
+
+    def after_rewrite(self, pattern: RewritePattern, root: Operation) -> None:
+        self._check(type(pattern).__name__, root, is_exact(pattern))
+
+    def _check(self, culprit: str, root: Operation | None, exact: bool) -> None:
+        for block, before in self._snapshots.items():
+            after = self._snapshots[block] = snapshot(block)
+            if not all(isinstance(op, graph.GraphOp | ReturnOp) for op in after):
+                continue
+            for old, new in changed_values(before, after):
+                if problem := _problem(Fragments(before, after, old, new), old, new, exact):
+                    op = root or old.owner
+                    place = describe(op) if isinstance(op, Operation) else "an input"
+                    raise PatternError(f"{culprit} changed the meaning of {place}: {problem}")
+
+
+def _problem(fragments: Fragments, old: SSAValue, new: SSAValue, exact: bool) -> str | None:
+    report = None
+    for before, after in fragments.widening():
+        listing = f"\n{print_ir(before)}{print_ir(after)}"
+        if old.type != new.type:
+            return f"its type was {old.type}, and is now {new.type}{listing}"
+        try:
+            for op in after.body.ops:
+                op.verify_()
+            found = find_counterexample(before, after, exact)
+        except (VerifyException, InputError) as error:
+            return f"the new ops are not valid: {error}{listing}"
+        if found is None:
+            return None
+        report = report or _summary(found, exact) + listing + _inputs(before, found)
+    return report
+
+
+def _summary(found: Counterexample, exact: bool) -> str:
+    old, new = found.before[found.position], found.after[found.position]
+    promise = ", though it is declared exact" if exact else ""
+    return f"element {list(found.position)} was {old!s}, and is now {new!s}{promise}"
+
+
+def _inputs(function: FuncOp, found: Counterexample) -> str:
+    lines = [
+        f"%{argument.name_hint} = {np.array2string(array, separator=', ', threshold=256)}"
+        for argument, array in zip(function.args, found.inputs)
+    ]
+    return "\n".join(["with these inputs:", *lines] if lines else [])
