@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from ..dialects.storage import read_ir
 from ..frontends.builtin import generate
-from ..support.errors import InputError
+from ..support.errors import InputError, ModelError
 from .program import Program
 
 if TYPE_CHECKING:
@@ -35,6 +35,15 @@ def parse_onnx(
 def parse_mlir(path: str | os.PathLike[str]) -> Program:
     """Reads IR of any stage, with the weights that are stored beside it."""
     return Program(read_ir(Path(path)))
+
+
+def is_onnx_file(path: Path) -> bool:
+    """Tells a model from IR, by the extension in any letter case."""
+    if (suffix := path.suffix.lower()) in (".onnx", ".mlir", ".xdsl"):
+        return suffix == ".onnx"
+    if not path.exists():
+        raise ModelError(f"cannot read {path}: No such file or directory")
+    raise ModelError(f"cannot tell what {path} is: its name should end in .onnx or .mlir")
 
 
 def builtin_model(name: str, batch: int = 1) -> Program:

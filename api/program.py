@@ -51,7 +51,7 @@ class Program:
         """Writes `name.mlir`, and large constants into `name.weights.safetensors` beside it."""
         if Path(path).suffix.lower() != ".mlir":
             raise InputError(f"cannot save as {path}: the name should end in .mlir")
-        write_ir(self._module, Path(path))
+        write_ir(Path(path), self._module)
 
     def sample_inputs(self, seed: int = 0) -> dict[str, Array]:
         """Random arrays for the inputs that have no default, with indices in range."""

@@ -18,19 +18,22 @@ from . import graph
 from .text import parse_ir, print_ir
 
 FORMAT_VERSION = 1
+SEPARATOR = "// -----"
 WEIGHTS_SUFFIX = ".weights.safetensors"
 
 
-def write_ir(module: ModuleOp, path: Path) -> None:
+def write_ir(path: Path, *modules: ModuleOp) -> None:
     arrays = {
         value.digest: np.ascontiguousarray(value.array)
+        for module in modules
         for value in _constants(module)
         if not value.is_inline
     }
     with replacing(path) as text_file:
-        text = f"// Clave IR, format {FORMAT_VERSION}\n{print_ir(module, locations=True)}"
+        text = f"{SEPARATOR}\n".join(print_ir(module, locations=True) for module in modules)
+        text = f"// Clave IR, format {FORMAT_VERSION}\n{text}"
         text_file.write_text(text, encoding="utf-8", newline="\n")
-        if arrays:
+        if arrays and text_file != path:  # a device such as /dev/null has nothing beside it
             with replacing(path.with_suffix(WEIGHTS_SUFFIX)) as weights_file:
                 _save_arrays(arrays, weights_file)
 

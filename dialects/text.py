@@ -15,35 +15,15 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.dialects.func import Func
-from xdsl.ir import Dialect, Operation
+from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError, VerifyException
 
 from ..support.dtypes import Array
 from ..support.errors import IRError
+from . import DIALECTS
 from .locations import describe
-
-
-def _graph() -> Dialect:
-    from .graph import Graph
-
-    return Graph
-
-
-def _kernel() -> Dialect:
-    from .kernel import Kernel
-
-    return Kernel
-
-
-def _host() -> Dialect:
-    from .host import Host
-
-    return Host
-
-
-DIALECTS: dict[str, Callable[[], Dialect]] = {"graph": _graph, "kernel": _kernel, "host": _host}
 
 
 def new_context() -> Context:

@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ..passes.driver import run_pass
+from ..passes.driver import PassGroup, run_pass
 from .choose_schedules import ChooseSchedules
 from .decompose import Decompose
 from .emit_kernels import EmitKernels
@@ -27,7 +27,7 @@ STEPS: tuple[type[ModulePass], ...] = (
 
 
 @dataclass(frozen=True)
-class Lower(ModulePass):
+class Lower(PassGroup):
     """Runs every lowering step. Each leaves alone what it has already done."""
 
     name = "lower"

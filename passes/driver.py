@@ -43,6 +43,11 @@ class PatternPass(ModulePass):
         apply_patterns(op, self.patterns)
 
 
+@dataclass(frozen=True)
+class PassGroup(ModulePass):
+    """A pass that only runs other passes, through `run_pass`."""
+
+
 def is_exact(pattern: RewritePattern) -> bool:
     """Whether the pattern promises the very same results, with `exact = True`."""
     return getattr(pattern, "exact", False)

@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
-from .driver import run_pass
+from .driver import PassGroup, run_pass
 from .eliminate_identity import EliminateIdentity
 from .eliminate_pad import EliminatePad
 from .fold_batchnorm import FoldBatchNorm
@@ -33,7 +33,7 @@ ROUND: tuple[type[ModulePass], ...] = (
 
 
 @dataclass(frozen=True)
-class Optimize(ModulePass):
+class Optimize(PassGroup):
     """Runs all graph passes in turn, until none of them changes anything. The same as `-O`."""
 
     name = "optimize"

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import operand_def, result_def
+from xdsl.irdl import operand_def, result_def, traits_def
+from xdsl.traits import Pure
 
 from ...support.dtypes import DType
 from ..definition import Op, op_definition, optional_operand_def, require, setting_def
@@ -49,10 +50,26 @@ class AllocOp(Op):
 
 
 @op_definition
+class OffsetOp(Op):
+    """The same global memory for reading, with indices that count from `index`."""
+
+    name = "kernel.offset"
+    memory: SSAValue = operand_def()
+    index: SSAValue = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def infer_types(self) -> Sequence[Attribute]:
+        require_index(self.index)
+        require(memory_of(self.memory).space == "global", "the memory should be global")
+        return [self.memory.type]
+
+
+@op_definition
 class LoadOp(ValueOp):
     """Reads consecutive elements. Where the scalar `mask` is false, it reads nothing and gives 0.
 
-    `aligned` promises that the index is a multiple of the width.
+    `aligned` promises that the address is a multiple of the vector's size.
     """
 
     name = "kernel.load"

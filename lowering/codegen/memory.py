@@ -6,7 +6,7 @@ Consecutive lanes become one vector access, and anything else goes lane by lane.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from xdsl.ir import SSAValue
 
@@ -22,6 +22,8 @@ from .values import Value
 class Memory:
     builder: KernelBuilder
     ssa: SSAValue
+    origin: Index = field(default_factory=Index)
+    """The address that `ssa` points to."""
 
     @staticmethod
     def allocate(k: KernelBuilder, name: str, space: kernel.Space, size: int, dtype: DType) -> Memory:
@@ -81,8 +83,17 @@ class Memory:
             with k.when(~k.condition(whole)):
                 self._scatter(lane, address, value, mask)
 
+    def near(self, address: Index) -> Memory:
+        """The same memory, read through a pointer to `address`: less work for an inner loop."""
+        op = self.builder.insert(kernel.OffsetOp(self.ssa, self._index(address)))
+        op.result.name_hint = "near"
+        return Memory(self.builder, op.result, address)
+
     def prefetch(self, address: Index) -> None:
-        self.builder.insert(kernel.PrefetchOp(self.ssa, self.builder.index(address).ssa))
+        self.builder.insert(kernel.PrefetchOp(self.ssa, self._index(address)))
+
+    def _index(self, address: Index) -> SSAValue:
+        return self.builder.index(address - self.origin).ssa
 
     def _scatter(self, lane: Variable, address: Index, value: Value, mask: Mask) -> None:
         k = self.builder
@@ -95,7 +106,7 @@ class Memory:
         k = self.builder
         condition = None if mask.always else k.condition(mask).ssa
         aligned = width > 1 and address.is_multiple_of(width)
-        value = k.value(kernel.LoadOp(self.ssa, k.index(address).ssa, condition, width, aligned))
+        value = k.value(kernel.LoadOp(self.ssa, self._index(address), condition, width, aligned))
         if self.dtype is DType.BFLOAT16:
             return value.cast(DType.UINT32).apply("shl", 16).bitcast(DType.FLOAT32)
         return value.cast(self.dtype.widened)
@@ -105,8 +116,7 @@ class Memory:
             value = _bfloat16_bits(value)
         value = value.cast(kernel.loaded_dtype(self.dtype))
         aligned = value.width > 1 and address.is_multiple_of(value.width)
-        k = self.builder
-        k.insert(kernel.StoreOp(self.ssa, k.index(address).ssa, value.ssa, aligned))
+        self.builder.insert(kernel.StoreOp(self.ssa, self._index(address), value.ssa, aligned))
 
 
 def lane_by_lane(

@@ -29,6 +29,15 @@ _PREFETCH = """\
 #endif
 """
 
+# Clang would otherwise split each 512-bit vector in two, and run out of registers.
+_WIDE_VECTORS = """\
+#if defined(__clang__) && defined(__x86_64__)
+#define WIDE_VECTORS __attribute__((min_vector_width(512)))
+#else
+#define WIDE_VECTORS
+#endif
+"""
+
 _FOLDERS: dict[str, Callable[..., int]] = {
     "neg": operator.neg,
     "min": min,
@@ -46,6 +55,7 @@ def print_opencl(module: ModuleOp) -> str:
     preamble = [
         "" if graph.allows_fast_math(module) else _STRICT_MATH,
         _DOUBLES if any("double" in text for text in kernels) else "",
+        _WIDE_VECTORS if any("WIDE_VECTORS" in text for text in kernels) else "",
         _PREFETCH if any("PREFETCH" in text for text in kernels) else "",
     ]
     return "\n".join(filter(None, [*preamble, *kernels]))
@@ -64,9 +74,11 @@ class _KernelPrinter:
         self._values: dict[SSAValue, str | int] = {}
         parameters = ",\n".join(map(self._parameter, function.body.block.args))
         self._block(function.body.block)
+        body = "".join(self._lines)
+        size = f"__attribute__((reqd_work_group_size({function.group_size.data}, 1, 1)))"
         self.text = (
-            f"__kernel __attribute__((reqd_work_group_size({function.group_size.data}, 1, 1)))\n"
-            f"void {function.sym_name.data}(\n{parameters}) {{\n{''.join(self._lines)}}}\n"
+            f"__kernel {size}{' WIDE_VECTORS' * ('float16' in body)}\n"
+            f"void {function.sym_name.data}(\n{parameters}) {{\n{body}}}\n"
         )
 
     def _parameter(self, argument: SSAValue) -> str:
@@ -90,8 +102,11 @@ class _KernelPrinter:
                 element = spelling.element_name(memory_of(op.result))
                 aligned = f"__attribute__((aligned({16 * op.dtype.itemsize})))"
                 self._line(f"__{op.space} {element} {self._declare(op.result)}[{op.size}] {aligned};")
+            case kernel.OffsetOp():
+                pointer = f"__global const {spelling.element_name(memory_of(op.memory))} *"
+                self._line(f"{pointer}{self._declare(op.result)} = {' + '.join(operands)};")
             case kernel.LoadOp():
-                self._define(op.result, spelling.load(op, *operands))
+                self._load(op, spelling.load(op, *operands))
             case kernel.StoreOp():
                 self._line(spelling.store(op, *operands))
             case kernel.PrefetchOp():
@@ -122,6 +137,16 @@ class _KernelPrinter:
         # C widens small integers inside an expression, so they need a variable to wrap in.
         keeps_type = (dtype := lanes_of(op.result).dtype).itemsize >= 4 or dtype is DType.BOOL
         if is_cheap or (keeps_type and _is_used_once_nearby(op.result) and len(text) < 60):
+            self._values[op.result] = text if spelling.is_primary(text) else Bracketed(text)
+        else:
+            self._define(op.result, text)
+
+    def _load(self, op: kernel.LoadOp, text: str) -> None:
+        """A load that only feeds the next write needs no variable of its own."""
+        user, following = op.result.get_user_of_unique_use(), op.next_op
+        while isinstance(following, kernel.PureOp) and following is not user:
+            following = following.next_op
+        if following is user and isinstance(user, kernel.SetOp | kernel.StoreOp):
             self._values[op.result] = Bracketed(text)
         else:
             self._define(op.result, text)

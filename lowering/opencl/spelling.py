@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -87,7 +88,7 @@ def expression(op: kernel.PureOp, operands: Sequence[str]) -> str:
             return f"({type_name(lanes)})({'-' * (lanes.dtype is DType.BOOL)}{operands[0]})"
         case kernel.ExtractOp():
             digits = "".join(f"{op.start + lane:x}" for lane in range(lanes.width))
-            return f"{'-' * (lanes == Lanes(DType.BOOL))}{operands[0]}.s{digits}"
+            return f"{'-' * (lanes == Lanes(DType.BOOL))}{_postfixable(operands[0])}.s{digits}"
         case kernel.LaneIdsOp():
             return f"({type_name(lanes)})({', '.join(map(str, range(lanes.width)))})"
         case kernel.IdOp():
@@ -130,6 +131,12 @@ class Bracketed(str):
         return super().__new__(cls, f"({text})")
 
 
+def is_primary(text: str) -> bool:
+    """Whether an expression has no operator outside parentheses."""
+    depths = accumulate((character == "(") - (character == ")") for character in text)
+    return not text.startswith("-") and all(depth or c != " " for c, depth in zip(text, depths))
+
+
 def bare(operand: str) -> str:
     return operand[1:-1] if isinstance(operand, Bracketed) else operand
 
@@ -150,6 +157,10 @@ def _arithmetic(operation: str, lanes: Lanes, operands: Sequence[str]) -> str:
             return f"{operands[0]} {_INFIX[operation]} {operands[1]}"
         case _:
             return f"{_FUNCTIONS.get(operation, operation)}({', '.join(map(bare, operands))})"
+
+
+def _postfixable(operand: str) -> str:
+    return operand if operand.isidentifier() or isinstance(operand, Bracketed) else f"({operand})"
 
 
 def _count(width: int) -> str:

@@ -78,6 +78,7 @@ class _Item:
     ) -> None:
         self.tile, self.k, self.problem, self.lhs, self.panels = tile, k, problem, lhs, panels
         self.blocks = problem.k // tile.depth
+        self.fetched = ceil_div(tile.columns, tile.tiles)
         self.row_tiles = ceil_div(problem.m, tile.rows)
         chunks, panel_count = ceil_div(self.row_tiles, tile.tiles), ceil_div(problem.n, tile.columns)
         # Successive items share the larger operand's part, while the smaller one stays cached.
@@ -117,33 +118,38 @@ class _Item:
     def _accumulate(self, registers: Tile, block: Index, number: Index) -> None:
         tile, k, problem = self.tile, self.k, self.problem
         run = problem.dense_run if tile.depth % problem.dense_run == 0 else tile.depth
-        lhs, shape = k.memory(self.lhs.slot), problem.panels_shape(tile.columns)
-        weights = k.tile("weights", registers[Index(), Index()], tile.vectors)
-        with k.loop(tile.depth // run, "run") as outer, k.loop(run, "k") as inner:
-            depth = block * tile.depth + outer * run + inner
-            start = flatten((self.batch, self.panel, depth, Index()), shape)
-            with k.loop(tile.vectors, "vector", unroll=True) as vector:
-                weights[vector] = self.panels.load(start + vector * tile.width + lanes(tile.width))
-            self._prefetch(block, number, outer * run + inner)
-            with k.loop(tile.rows, "row", unroll=True) as row:
-                # Rows past the end repeat the last one, which costs less than a branch.
-                m = ((self.first_tile + number) * tile.rows + row).at_most(problem.m - 1)
-                value = lhs.load(self.lhs.offset(problem.lhs_at(self.batch, m, depth)[0]))
-                value = value.splat(tile.width)
-                with k.loop(tile.vectors, "vector", unroll=True) as vector:
-                    registers[row, vector] = value.apply("mad", weights[vector], registers[row, vector])
+        weights = k.tile("weights", k.constant(0, DType.FLOAT32).splat(tile.width), tile.vectors)
 
-    def _prefetch(self, block: Index, number: Index, step: Index) -> None:
-        """Spreads the reading of the next block over the tiles that use this one."""
-        tile = self.tile
-        if tile.tiles == 1:
-            return
-        shape = self.problem.panels_shape(tile.columns)
-        following = flatten((self.batch, self.panel, Index(), Index()), shape)
-        following += (block + 1) * tile.depth * tile.columns
-        each = ceil_div(tile.columns, tile.tiles)
-        for line in range(0, each, CACHE_LINE):
-            self.panels.prefetch(following + (number * tile.depth + step) * each + line)
+        def address(row: int, depth: Index) -> Index:
+            # Rows past the end repeat the last one, which costs less than a branch.
+            m = ((self.first_tile + number) * tile.rows + row).at_most(problem.m - 1)
+            return self.lhs.offset(problem.lhs_at(self.batch, m, depth)[0])
+
+        with k.loop(tile.depth // run, "run") as outer:
+            first = block * tile.depth + outer * run
+            rows = [k.memory(self.lhs.slot).near(address(row, first)) for row in range(tile.rows)]
+            panel = self.panels.near(self._in_panel(first, Index()))
+            ahead = self.panels.near(self._ahead(block, number, outer * run))
+            with k.loop(run, "k") as inner:
+                with k.loop(tile.vectors, "vector", unroll=True) as vector:
+                    column = vector * tile.width + lanes(tile.width)
+                    weights[vector] = panel.load(self._in_panel(first + inner, column))
+                for line in range(0, self.fetched if tile.tiles > 1 else 0, CACHE_LINE):
+                    ahead.prefetch(self._ahead(block, number, outer * run + inner) + line)
+                for row, pointer in enumerate(rows):
+                    value = pointer.load(address(row, first + inner))
+                    with k.loop(tile.vectors, "vector", unroll=True) as vector:
+                        at = Index(row), vector
+                        registers[at] = value.apply("mad", weights[vector], registers[at])
+
+    def _in_panel(self, depth: Index, column: Index) -> Index:
+        start = flatten((self.batch, self.panel), self.problem.panels_shape(self.tile.columns)[:2])
+        return (start * self.problem.k + depth) * self.tile.columns + column
+
+    def _ahead(self, block: Index, number: Index, step: Index) -> Index:
+        """The tiles that use a block each fetch their share of the next, a little at every step."""
+        following = self._in_panel((block + 1) * self.tile.depth, Index())
+        return following + (number * self.tile.depth + step) * self.fetched
 
 
 def _best_tile(problem: Contraction, width: int, registers: int) -> tuple[int, int]:

@@ -49,7 +49,7 @@ def addressable_lhs(launches: Launches, problem: Contraction) -> Lhs:
 
 
 def _in_place(problem: Contraction) -> Lhs | None:
-    along = variable("k", problem.run)
+    along = variable("k", problem.dense_run)
     at, _ = problem.lhs_at(variable("batch", problem.batch), variable("m", problem.m), along)
     if (found := plain_address(problem.lhs, at)) is None:
         return None

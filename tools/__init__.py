@@ -1,0 +1,1 @@
+"""The commands `clave` and `clave-opt`."""
