@@ -1,7 +1,7 @@
 """Clave compiles neural networks to OpenCL kernels.
 
-    program = clave.parse_onnx("model.onnx", batch=1)
-    outputs = program.compile().run({"x": array})
+program = clave.parse_onnx("model.onnx", batch=1)
+outputs = program.compile().run({"x": array})
 """
 
 import importlib
@@ -12,7 +12,15 @@ if TYPE_CHECKING:
     from .api.program import Program
     from .runtime.compiled import CompiledProgram
     from .support.dtypes import DType, TensorSpec
-    from .support.errors import DeviceError, Error, FileError, InputError, IRError, ModelError, PatternError
+    from .support.errors import (
+        DeviceError,
+        Error,
+        FileError,
+        InputError,
+        IRError,
+        ModelError,
+        PatternError,
+    )
 
 # Each is imported on first use, since xdsl, onnx and pyopencl all take a while to load.
 _MODULES = {
@@ -20,10 +28,33 @@ _MODULES = {
     "api.program": ["Program"],
     "runtime.compiled": ["CompiledProgram"],
     "support.dtypes": ["DType", "TensorSpec"],
-    "support.errors": ["DeviceError", "Error", "FileError", "IRError", "InputError", "ModelError", "PatternError"],
+    "support.errors": [
+        "DeviceError",
+        "Error",
+        "FileError",
+        "IRError",
+        "InputError",
+        "ModelError",
+        "PatternError",
+    ],
 }
 
-__all__ = ["CompiledProgram", "DType", "DeviceError", "Error", "FileError", "IRError", "InputError", "ModelError", "PatternError", "Program", "TensorSpec", "builtin_model", "parse_mlir", "parse_onnx"]
+__all__ = [
+    "CompiledProgram",
+    "DType",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "IRError",
+    "InputError",
+    "ModelError",
+    "PatternError",
+    "Program",
+    "TensorSpec",
+    "builtin_model",
+    "parse_mlir",
+    "parse_onnx",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -51,7 +51,9 @@ def _import_pass(place: str) -> type[ModulePass]:
     return getattr(importlib.import_module(f"..{module}", __package__), name)
 
 
-CLAVE_PASSES: dict[str, PassFactory] = {name: partial(_import_pass, at) for name, at in _PLACES.items()}
+CLAVE_PASSES: dict[str, PassFactory] = {
+    name: partial(_import_pass, at) for name, at in _PLACES.items()
+}
 """Each is imported only when it is asked for."""
 
 
@@ -91,7 +93,9 @@ def load_passes(path: Path) -> dict[str, PassFactory]:
     return found
 
 
-def pass_class(source: type[ModulePass] | type[RewritePattern] | RewritePattern) -> type[ModulePass]:
+def pass_class(
+    source: type[ModulePass] | type[RewritePattern] | RewritePattern,
+) -> type[ModulePass]:
     """A pattern becomes a pass that is named after its class, in kebab case."""
     from ..passes.driver import PatternPass
 
@@ -114,7 +118,9 @@ def parse_pipeline(text: str, available: Mapping[str, PassFactory]) -> list[Modu
         key = name.lower() if name.lower() in names else name.lower().replace("_", "-")
         if name not in available and key not in names:
             close = difflib.get_close_matches(key, names, n=1)
-            hint = f"did you mean {close[0]}?" if close else "clave-opt --list-passes shows them all"
+            hint = (
+                f"did you mean {close[0]}?" if close else "clave-opt --list-passes shows them all"
+            )
             raise InputError(f"there is no pass {name!r}; {hint}")
         steps.append((name if name in available else names[key]) + options)
     try:

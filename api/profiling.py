@@ -36,7 +36,9 @@ def run_times(compiled: CompiledProgram, inputs: Mapping[str, Array], count: int
         return [timed() for _ in range(count)]
 
 
-def kernel_times(compiled: CompiledProgram, inputs: Mapping[str, Array], count: int) -> list[KernelTime]:
+def kernel_times(
+    compiled: CompiledProgram, inputs: Mapping[str, Array], count: int
+) -> list[KernelTime]:
     """Medians of the device's own measurements. The reference has no kernels."""
     from ..runtime.device_program import DeviceProgram
 
@@ -44,7 +46,9 @@ def kernel_times(compiled: CompiledProgram, inputs: Mapping[str, Array], count: 
         return []
     context, launches = compiled.new_context(profiling=True), compiled.manifest.launches
     context.upload(inputs)
-    runs = [[e.profile.end - e.profile.start for e in context.launch_and_wait()] for _ in range(count)]
+    runs = [
+        [e.profile.end - e.profile.start for e in context.launch_and_wait()] for _ in range(count)
+    ]
     seconds = np.median(runs, axis=0) * 1e-9
     kernels: list[KernelTime] = []
     for name in dict.fromkeys(launch.kernel for launch in launches):

@@ -83,7 +83,9 @@ def resnet50(path: Path) -> None:
 def minilm(path: Path) -> None:
     from huggingface_hub import hf_hub_download
 
-    path.write_bytes(Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")).read_bytes())
+    path.write_bytes(
+        Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")).read_bytes()
+    )
 
 
 def bert(path: Path, dynamo: bool = False) -> None:

@@ -61,7 +61,9 @@ def build_manifest(module: ModuleOp) -> tuple[Manifest, dict[str, Array]]:
 
 def _launch(op: host.LaunchOp, numbers: dict[SSAValue, int]) -> Launch:
     callee, buffers = op.callee, tuple(numbers[buffer] for buffer in op.buffers)
-    return Launch(op.kernel_name, buffers, callee.groups.data, callee.group_size.data, node_names(op))
+    return Launch(
+        op.kernel_name, buffers, callee.groups.data, callee.group_size.data, node_names(op)
+    )
 
 
 def _refuse_unless_return(op: Operation) -> None:

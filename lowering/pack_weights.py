@@ -45,7 +45,9 @@ def _pack(region: Region, schedule: PackingSchedule) -> None:
         return
     argument, views = chain
     source = dispatch.inputs[argument.index].owner
-    if not isinstance(source, graph.ConstantOp) or any(isinstance(v, graph.BroadcastOp) for v in views):
+    if not isinstance(source, graph.ConstantOp) or any(
+        isinstance(v, graph.BroadcastOp) for v in views
+    ):
         return
     weights = source.array
     for view in views:

@@ -58,7 +58,9 @@ def _plan(block: Block, alignment: int) -> None:
     lifetimes: list[Lifetime] = []
     for buffer in buffers:
         used = [steps.get(use.operation, len(steps)) for use in buffer.result.uses]
-        lifetimes.append(Lifetime(range(min(used), max(used) + 1), graph.spec_of(buffer.result).nbytes))
+        lifetimes.append(
+            Lifetime(range(min(used), max(used) + 1), graph.spec_of(buffer.result).nbytes)
+        )
     if not lifetimes:
         return
     offsets = assign_offsets(lifetimes, alignment)

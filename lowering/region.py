@@ -43,7 +43,9 @@ class Region:
                 downstream.add(op.result)
             elif follows or isinstance(op, Anchor | graph.CompositeOp) or _is_table(op):
                 raise IRError(f"{describe(op)} cannot be part of this dispatch region")
-        if not (downstream.issuperset(dispatch.yielded) if self.anchor else len(dispatch.yielded) == 1):
+        if not (
+            downstream.issuperset(dispatch.yielded) if self.anchor else len(dispatch.yielded) == 1
+        ):
             raise IRError(f"{describe(dispatch)} should yield one value, or ones from its anchor")
 
     @property

@@ -53,7 +53,9 @@ def is_exact(pattern: RewritePattern) -> bool:
     return getattr(pattern, "exact", False)
 
 
-def apply_patterns(module: ModuleOp, patterns: Sequence[RewritePattern], repeat: bool = True) -> None:
+def apply_patterns(
+    module: ModuleOp, patterns: Sequence[RewritePattern], repeat: bool = True
+) -> None:
     """Rewrites the ops of every function, first to last, and erases those that fall out of use.
 
     Without `repeat`, each op is tried once, and new ops not at all.
@@ -84,7 +86,9 @@ def supervise(kind: type[RewritePattern]) -> None:
 
 def _is_allowed(pattern: RewritePattern, within: Operation) -> bool:
     """Without fast math, a pattern must be exact, or `essential` to lowering."""
-    return is_exact(pattern) or getattr(pattern, "essential", False) or graph.allows_fast_math(within)
+    return (
+        is_exact(pattern) or getattr(pattern, "essential", False) or graph.allows_fast_math(within)
+    )
 
 
 class _Journal(PatternRewriter):
@@ -171,6 +175,12 @@ def _erase_unused(candidates: list[SSAValue]) -> None:
 def _failure(heading: str, error: Exception) -> PatternError:
     """The traceback from the failed code on, without the whole module that xDSL attaches."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if frame.filename != __file__ and "pattern_rewriter" not in frame.filename]
+    own = [
+        frame
+        for frame in frames
+        if frame.filename != __file__ and "pattern_rewriter" not in frame.filename
+    ]
     trace = "".join(traceback.format_list(own))
-    return PatternError(f"{heading}\nTraceback (most recent call last):\n{trace}{type(error).__name__}: {error}")
+    return PatternError(
+        f"{heading}\nTraceback (most recent call last):\n{trace}{type(error).__name__}: {error}"
+    )

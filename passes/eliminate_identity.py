@@ -98,4 +98,10 @@ class EliminateIdentity(PatternPass):
     """Removes ops that do nothing."""
 
     name = "eliminate-identity"
-    patterns = (DropNoOp(), ReduceOverOne(), DropEmptyPieces(), DropDecidedSelect(), SkipLosslessCast())
+    patterns = (
+        DropNoOp(),
+        ReduceOverOne(),
+        DropEmptyPieces(),
+        DropDecidedSelect(),
+        SkipLosslessCast(),
+    )

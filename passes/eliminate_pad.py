@@ -73,11 +73,15 @@ class MergePads(RewritePattern):
             return
         if op.mode == "constant":
             value = graph.splat_of(op.value)
-            merges = inner.value is op.value or (value is not None and value == graph.splat_of(inner.value))
+            merges = inner.value is op.value or (
+                value is not None and value == graph.splat_of(inner.value)
+            )
         else:
             merges = op.mode == "edge" or set(op.padded_axes).isdisjoint(inner.padded_axes)
         if merges:
-            rewriter.replace(op, op.with_(input=inner.input, widths=_summed(inner.widths, op.widths)))
+            rewriter.replace(
+                op, op.with_(input=inner.input, widths=_summed(inner.widths, op.widths))
+            )
 
 
 class SlicePad(RewritePattern):
@@ -101,7 +105,9 @@ class SlicePad(RewritePattern):
             replace(rewriter, op, x.slice(ranges))
         elif pad.mode == "constant" and is_used_once(op.input):
             only_padding = not all(ranges)
-            new = value.broadcast_to(op.shape) if only_padding else x.slice(ranges).pad(widths, value)
+            new = (
+                value.broadcast_to(op.shape) if only_padding else x.slice(ranges).pad(widths, value)
+            )
             replace(rewriter, op, new)
 
 

@@ -52,7 +52,9 @@ def tensor(rewriter: PatternRewriter, value: SSAValue) -> graph.Tensor:
     return graph.GraphBuilder(rewriter).tensor(value)
 
 
-def replace(rewriter: PatternRewriter, op: Operation, new: graph.Tensor | SSAValue | Operation) -> None:
+def replace(
+    rewriter: PatternRewriter, op: Operation, new: graph.Tensor | SSAValue | Operation
+) -> None:
     """Replaces the one result of `op` with a tensor, a value, or an op that is not yet inserted."""
     if isinstance(new, Operation):
         rewriter.replace(op, new)

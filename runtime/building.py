@@ -27,7 +27,11 @@ def cache_folder() -> Path:
 def build(device: Device, source: str, options: Sequence[str]) -> cl.Program:
     """A missing, damaged or unwritable cache entry only costs time."""
     identity = repr((str(device), device.handle.platform.version, tuple(options), source))
-    entry = cache_folder() / f"kernels-v{FORMAT_VERSION}" / hashlib.sha256(identity.encode()).hexdigest()
+    entry = (
+        cache_folder()
+        / f"kernels-v{FORMAT_VERSION}"
+        / hashlib.sha256(identity.encode()).hexdigest()
+    )
     with suppress(OSError, cl.Error):
         data = entry.read_bytes()
         checksum, binary = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]

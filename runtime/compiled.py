@@ -40,7 +40,9 @@ class CompiledProgram(ABC):
         """New arrays, in the graph's order. Inputs that have a default may be left out."""
         return self._run(checked_inputs(inputs, self._inputs, self._optional))
 
-    def repeatable(self, inputs: Mapping[str, npt.ArrayLike]) -> AbstractContextManager[Callable[[], object]]:
+    def repeatable(
+        self, inputs: Mapping[str, npt.ArrayLike]
+    ) -> AbstractContextManager[Callable[[], object]]:
         """For timing: gives a function that runs to completion on inputs that stay on the device."""
         return self._repeatable(checked_inputs(inputs, self._inputs, self._optional))
 
@@ -48,4 +50,6 @@ class CompiledProgram(ABC):
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]: ...
 
     @abstractmethod
-    def _repeatable(self, inputs: dict[str, Array]) -> AbstractContextManager[Callable[[], object]]: ...
+    def _repeatable(
+        self, inputs: dict[str, Array]
+    ) -> AbstractContextManager[Callable[[], object]]: ...

@@ -31,13 +31,17 @@ class DeviceProgram(CompiledProgram):
         }
         kernels = len({launch.kernel for launch in manifest.launches})
         with activity(f"Building {kernels} kernels for {device.name}"):
-            self._kernels = build(device, manifest.source, manifest.build_options) if kernels else None
+            self._kernels = (
+                build(device, manifest.source, manifest.build_options) if kernels else None
+            )
         self._idle: SimpleQueue[ExecutionContext] = SimpleQueue()
         self._idle.put(self.new_context())
 
     def new_context(self, profiling: bool = False) -> ExecutionContext:
         with driver_errors(f"preparing to run on {self._target}"):
-            return ExecutionContext(self._target, self.manifest, self._kernels, self._weights, profiling)
+            return ExecutionContext(
+                self._target, self.manifest, self._kernels, self._weights, profiling
+            )
 
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
         with self._borrowed_context() as context:

@@ -43,7 +43,9 @@ class ExecutionContext:
             kernel = cl.Kernel(program, launch.kernel)
             for position, number in enumerate(launch.buffers):
                 kernel.set_arg(position, self._buffers[number])
-            self._launches.append((kernel, (launch.groups * launch.group_size,), (launch.group_size,)))
+            self._launches.append(
+                (kernel, (launch.groups * launch.group_size,), (launch.group_size,))
+            )
 
     def upload(self, inputs: Mapping[str, Array]) -> None:
         for name, number in self._manifest.inputs.items():

@@ -17,7 +17,9 @@ def activity(description: str) -> Generator[None]:
     from tqdm import tqdm
 
     done = threading.Event()
-    with tqdm(desc=description, leave=False, delay=TICK_SECONDS, bar_format="{desc} [{elapsed}]") as bar:
+    with tqdm(
+        desc=description, leave=False, delay=TICK_SECONDS, bar_format="{desc} [{elapsed}]"
+    ) as bar:
 
         def tick() -> None:
             while not done.wait(TICK_SECONDS):

@@ -40,9 +40,14 @@ def run_command(name: str, command: Callable[[], int]) -> NoReturn:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("loading")
     group.add_argument(
-        "--model", type=str.lower, choices=BUILTIN_MODELS, help="a built-in model, in place of a file"
+        "--model",
+        type=str.lower,
+        choices=BUILTIN_MODELS,
+        help="a built-in model, in place of a file",
     )
-    group.add_argument("--batch", type=positive, default=1, metavar="N", help="size of an open first dimension")
+    group.add_argument(
+        "--batch", type=positive, default=1, metavar="N", help="size of an open first dimension"
+    )
     group.add_argument(
         "--input-shape",
         type=_named_shape,

@@ -45,13 +45,17 @@ class AttentionOp(CompositeOp):
         if self.mask is not None:
             mask, scores = spec_of(self.mask), (*query[:-1], key[-2])
             require(mask.shape == scores, f"the mask should have shape {list(scores)}")
-            require(mask.dtype in (DType.BOOL, spec.dtype), f"the mask should be i1 or {spec.dtype}")
+            require(
+                mask.dtype in (DType.BOOL, spec.dtype), f"the mask should be i1 or {spec.dtype}"
+            )
         return spec.with_shape((*query[:-1], value[-1]))
 
     def compute(self, query: Array, key: Array, value: Array, mask: Array | None = None) -> Array:
         scores = query @ key.mT * self.scale
         if mask is not None:
-            scores = np.where(mask, scores, self.masked_score) if mask.dtype == bool else scores + mask
+            scores = (
+                np.where(mask, scores, self.masked_score) if mask.dtype == bool else scores + mask
+            )
         powers = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
         weights = powers / powers.sum(-1, keepdims=True)
         return (np.nan_to_num(weights) if self.zero_nan_rows else weights) @ value

@@ -50,7 +50,9 @@ class GraphOp(Op):
     def evaluate(self, *operands: Array) -> Array:
         """The op's reference result. Half types are computed in float32, and rounded once."""
         if not self.MOVES_DATA:
-            operands = tuple(x.astype(DType.of(x.dtype).widened.numpy, copy=False) for x in operands)
+            operands = tuple(
+                x.astype(DType.of(x.dtype).widened.numpy, copy=False) for x in operands
+            )
         with np.errstate(all="ignore"):
             return np.asarray(self.meaning(*operands)).astype(self.spec.dtype.numpy, copy=False)
 

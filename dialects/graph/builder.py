@@ -308,7 +308,10 @@ class Tensor:
         return self.apply(ReverseOp, axes) if axes else self
 
     def pad(
-        self, widths: Sequence[tuple[int, int]], value: Tensor | float = 0, mode: PadMode = "constant"
+        self,
+        widths: Sequence[tuple[int, int]],
+        value: Tensor | float = 0,
+        mode: PadMode = "constant",
     ) -> Tensor:
         """Negative widths crop."""
         padded = self

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from xdsl.ir import SSAValue
-import numpy as np
 from xdsl.irdl import operand_def
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec

@@ -78,5 +78,3 @@ def is_constant(value: SSAValue) -> bool:
 
 def _only_changes_unit_axes(op: ReshapeOp, array: Array) -> bool:
     return [n for n in op.shape if n != 1] == [n for n in array.shape if n != 1]
-
-

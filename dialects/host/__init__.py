@@ -9,4 +9,19 @@ from .dispatch import DispatchOp, YieldOp
 
 Host = Dialect("host", [DispatchOp, *defined_ops("host")], [DeviceAttr, ScheduleAttr])
 
-__all__ = ["AllocOp", "DeviceAttr", "DispatchOp", "DownloadOp", "Host", "LaunchOp", "PlaceOp", "ScheduleAttr", "ScheduleChoice", "StatusOp", "UploadOp", "YieldOp", "device_of", "set_device"]
+__all__ = [
+    "AllocOp",
+    "DeviceAttr",
+    "DispatchOp",
+    "DownloadOp",
+    "Host",
+    "LaunchOp",
+    "PlaceOp",
+    "ScheduleAttr",
+    "ScheduleChoice",
+    "StatusOp",
+    "UploadOp",
+    "YieldOp",
+    "device_of",
+    "set_device",
+]

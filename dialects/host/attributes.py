@@ -26,7 +26,9 @@ class DeviceAttr(Data[DeviceDescription]):
     def verify(self) -> None:
         kind, *numbers = dataclasses.astuple(self.data)
         require(kind in ("cpu", "gpu"), "the device's kind should be cpu or gpu")
-        require(all(type(n) is int and n > 0 for n in numbers), "limits should be positive integers")
+        require(
+            all(type(n) is int and n > 0 for n in numbers), "limits should be positive integers"
+        )
         require(self.data.vector_width in (1, 2, 4, 8, 16), "there are no such vectors")
 
     @classmethod

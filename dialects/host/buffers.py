@@ -98,5 +98,7 @@ class LaunchOp(Op):
         if self.parent is not None:
             expected = [kernel.memory_of(argument) for argument in self.callee.body.block.args]
             given = [kernel.Memory("global", s.size, s.dtype) for s in map(spec_of, self.buffers)]
-            require(given == expected, f"the buffers do not match the arguments of @{self.kernel_name}")
+            require(
+                given == expected, f"the buffers do not match the arguments of @{self.kernel_name}"
+            )
         return []

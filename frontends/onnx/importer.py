@@ -65,7 +65,14 @@ class _Importer:
             results = [results] if isinstance(results, Tensor) else results
             if extra := [output for output in proto.output[len(results) :] if output]:
                 raise ModelError(f"its output {extra[0]!r} is not supported")
-        except (Error, VerifyException, ValueError, TypeError, LookupError, ArithmeticError) as error:
+        except (
+            Error,
+            VerifyException,
+            ValueError,
+            TypeError,
+            LookupError,
+            ArithmeticError,
+        ) as error:
             # A malformed node can break a converter's arithmetic in any of these ways.
             raise ModelError(f"{proto.op_type} node {name!r}: {error}") from error
         self._tensors.update(zip(proto.output, results))
@@ -88,7 +95,9 @@ def _default_opset(model: onnx.ModelProto) -> int:
     if not versions:
         raise ModelError("the model does not say which opset it uses")
     if versions[0] < OLDEST_OPSET:
-        raise ModelError(f"the model has opset {versions[0]}; the oldest supported is {OLDEST_OPSET}")
+        raise ModelError(
+            f"the model has opset {versions[0]}; the oldest supported is {OLDEST_OPSET}"
+        )
     return versions[0]
 
 
@@ -106,12 +115,15 @@ def _declared_shape(info: onnx.ValueInfoProto) -> DeclaredShape:
 def _refuse_unknown_operators(graph: onnx.GraphProto) -> None:
     unknown: dict[str, list[str]] = {}
     for node in graph.node:
-        operator = node.op_type if node.domain in _DEFAULT_DOMAINS else f"{node.domain}.{node.op_type}"
+        operator = (
+            node.op_type if node.domain in _DEFAULT_DOMAINS else f"{node.domain}.{node.op_type}"
+        )
         if operator not in CONVERTERS:
             unknown.setdefault(operator, []).append(_node_name(node))
     if unknown:
         listed = ", ".join(
-            f"{operator} (node {nodes[0]!r}" + (f" and {len(nodes) - 1} more)" if nodes[1:] else ")")
+            f"{operator} (node {nodes[0]!r}"
+            + (f" and {len(nodes) - 1} more)" if nodes[1:] else ")")
             for operator, nodes in unknown.items()
         )
         raise ModelError(f"unsupported operator{'s' * (len(unknown) > 1)}: {listed}")

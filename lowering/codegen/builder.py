@@ -153,7 +153,11 @@ class KernelBuilder:
 
     def _atom(self, atom: Atom) -> Value:
         if isinstance(atom, Variable):
-            return self.pure(kernel.LaneIdsOp, atom.high + 1) if atom.is_lane else self._variables[atom]
+            return (
+                self.pure(kernel.LaneIdsOp, atom.high + 1)
+                if atom.is_lane
+                else self._variables[atom]
+            )
         operand = self.index(atom.operand)
         if isinstance(atom, Minimum):
             return operand.apply("min", atom.number)
@@ -190,6 +194,8 @@ class Tile:
 
     def _offset(self, position: Index | tuple[Index, ...]) -> SSAValue:
         offset = Index()
-        for coordinate, size in zip((position,) if isinstance(position, Index) else position, self.shape):
+        for coordinate, size in zip(
+            (position,) if isinstance(position, Index) else position, self.shape
+        ):
             offset = offset * size + coordinate
         return self.builder.index(offset).ssa

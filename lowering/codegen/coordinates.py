@@ -105,7 +105,10 @@ class Mask:
         if any(margin.stride(lane) is None for margin in self.margins):
             return None
         return Mask.of(
-            *(m.substitute(lane, lane.high if (m.stride(lane) or 0) < 0 else 0) for m in self.margins)
+            *(
+                m.substitute(lane, lane.high if (m.stride(lane) or 0) < 0 else 0)
+                for m in self.margins
+            )
         )
 
     def substitute(self, variable: Variable, value: Index | int) -> Mask:

@@ -80,7 +80,9 @@ def _power(base: Value, exponent: Value) -> Value:
     result = k.tile("power", base.like(1).splat(width))
     square, bits = k.tile("square", base), k.tile("bits", exponent)
     with k.loop(8 * base.dtype.itemsize):
-        result.assign((bits.value & 1).cast(DType.BOOL).select(result.value * square.value, result.value))
+        result.assign(
+            (bits.value & 1).cast(DType.BOOL).select(result.value * square.value, result.value)
+        )
         square.assign(square.value * square.value)
         bits.assign(bits.value.apply("shr", 1))
     is_fraction = (exponent < 0) & _abs(base).compare("ne", 1)

@@ -26,7 +26,9 @@ class Memory:
     """The address that `ssa` points to."""
 
     @staticmethod
-    def allocate(k: KernelBuilder, name: str, space: kernel.Space, size: int, dtype: DType) -> Memory:
+    def allocate(
+        k: KernelBuilder, name: str, space: kernel.Space, size: int, dtype: DType
+    ) -> Memory:
         op = kernel.AllocOp(space, size, dtype)
         op.result.name_hint = name
         if space == "local" and k.body.first_op:  # OpenCL allows it only at the kernel's top level

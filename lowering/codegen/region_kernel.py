@@ -62,7 +62,9 @@ class RegionKernel(KernelBuilder):
             for op in self.region.epilogue:
                 at, value = next(done[operand] for operand in op.operands if operand in done)
                 if isinstance(op, graph.ElementwiseOp):
-                    inputs = [done[x][1] if x in done else self.load(x, at, mask) for x in op.operands]
+                    inputs = [
+                        done[x][1] if x in done else self.load(x, at, mask) for x in op.operands
+                    ]
                     done[op.result] = at, apply_elementwise(op, inputs)
                 else:
                     done[op.result] = result_coordinates(op, at), value
@@ -106,7 +108,9 @@ class RegionKernel(KernelBuilder):
             inside = Mask.within(position, size)
             if not inside.never:
                 source = (*at[: op.axis], position, *at[op.axis + 1 :])
-                result = self.condition(inside).select(self.load(piece, source, mask & inside), result)
+                result = self.condition(inside).select(
+                    self.load(piece, source, mask & inside), result
+                )
         return result
 
     def _gather(self, op: graph.GatherOp, at: Coordinates, mask: Mask) -> Value:

@@ -62,7 +62,9 @@ def window_coordinates(
     return with_channel(op, batch, tuple(image), channel), inside
 
 
-def with_channel(op: graph.WindowOp, batch: Index, pixel: Coordinates, channel: Index) -> Coordinates:
+def with_channel(
+    op: graph.WindowOp, batch: Index, pixel: Coordinates, channel: Index
+) -> Coordinates:
     return (batch, channel, *pixel) if op.channel_axis == 1 else (batch, *pixel, channel)
 
 

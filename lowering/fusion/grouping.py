@@ -103,7 +103,11 @@ def _drop_trailing_views(group: Group) -> None:
     """Readers apply a view for nothing, and the anchor's stores stay in order."""
     for op in reversed(group.own[1:]):
         users = [use.operation for use in op.result.uses]
-        if isinstance(op, graph.ViewOp) and not _leaves_graph(op) and set(group.own).isdisjoint(users):
+        if (
+            isinstance(op, graph.ViewOp)
+            and not _leaves_graph(op)
+            and set(group.own).isdisjoint(users)
+        ):
             group.own.remove(op)
 
 

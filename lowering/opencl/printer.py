@@ -95,13 +95,17 @@ class _KernelPrinter:
         match op:
             case kernel.ConstantOp():
                 folded = lanes_of(op.result) in _FOLDED
-                self._values[op.result] = int(op.value) if folded else spelling.literal(op.value, op.dtype)
+                self._values[op.result] = (
+                    int(op.value) if folded else spelling.literal(op.value, op.dtype)
+                )
             case kernel.PureOp():
                 self._pure(op, operands)
             case kernel.AllocOp():
                 element = spelling.element_name(memory_of(op.result))
                 aligned = f"__attribute__((aligned({16 * op.dtype.itemsize})))"
-                self._line(f"__{op.space} {element} {self._declare(op.result)}[{op.size}] {aligned};")
+                self._line(
+                    f"__{op.space} {element} {self._declare(op.result)}[{op.size}] {aligned};"
+                )
             case kernel.OffsetOp():
                 pointer = f"__global const {spelling.element_name(memory_of(op.memory))} *"
                 self._line(f"{pointer}{self._declare(op.result)} = {' + '.join(operands)};")

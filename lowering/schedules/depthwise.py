@@ -56,7 +56,10 @@ class Depthwise(PackingSchedule):
         self.require(window % self.taps == 0, f"taps should divide {window}")
         shape = *outer, ceil_div(row, self.pixels), channels
 
-        with launches.kernel() as k, each_vector(k, launches.device, shape, self.width) as (at, mask):
+        with (
+            launches.kernel() as k,
+            each_vector(k, launches.device, shape, self.width) as (at, mask),
+        ):
             batch, *lines, block, channel = at
             first = block * self.pixels
             zeros = k.constant(0, DType.FLOAT32).splat(self.width)
@@ -68,7 +71,11 @@ class Depthwise(PackingSchedule):
                     for pixel in range(self.pixels):
                         # Loads are value-numbered, so overlapping windows read each input once.
                         source, inside = window_coordinates(
-                            op, batch, (*lines, first + pixel), taps, channel // (channels // op.groups)
+                            op,
+                            batch,
+                            (*lines, first + pixel),
+                            taps,
+                            channel // (channels // op.groups),
                         )
                         inside &= Mask.below(source[-2], op.image_shape[-1])
                         value = k.load(op.input, source, mask & inside, fill=0)

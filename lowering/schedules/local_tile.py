@@ -108,7 +108,9 @@ class _Slabs:
         self.k, self.item, self.along_k, self.width, self.read = k, item, along_k, width, read
         self.depth, self.size = shape
         self.shape = 2, self.depth, self.size + SKEW
-        self.local = Memory.allocate(k, name, "local", 2 * self.depth * self.shape[2], DType.FLOAT32)
+        self.local = Memory.allocate(
+            k, name, "local", 2 * self.depth * self.shape[2], DType.FLOAT32
+        )
         self.vectors = self.depth * self.size // width
         zeros = k.constant(0, DType.FLOAT32).splat(width)
         self.in_flight = k.tile(f"next_{name}", zeros, ceil_div(self.vectors, k.group_size))
@@ -122,7 +124,9 @@ class _Slabs:
     def stash(self, half: Index) -> None:
         with self.k.loop(self.in_flight.shape[0], unroll=True) as turn:
             value = self.in_flight[turn]
-            parts = [(Index(lane), value.extract(lane)) for lane in range(self.width * self.along_k)]
+            parts = [
+                (Index(lane), value.extract(lane)) for lane in range(self.width * self.along_k)
+            ]
             for lane, part in parts or [(lanes(self.width), value)]:
                 depth, position, has_work = self._share(turn, lane)
                 self.local.store(flatten((half, depth, position), self.shape), part, has_work)
@@ -214,7 +218,9 @@ class _Group:
             if not tile.packed:
                 at = problem.rhs_at(self.batch, depth, n)
                 return k.load(problem.rhs, at, inside & Mask.below(n, problem.n), fill=0)
-            at = flatten((self.batch, self.panel, depth, column), problem.panels_shape(tile.columns))
+            at = flatten(
+                (self.batch, self.panel, depth, column), problem.panels_shape(tile.columns)
+            )
             value = problem.packed_panels(k, tile.columns).load(at, inside)
             return value if inside.always else k.condition(inside).select(value, 0)
 

@@ -67,7 +67,10 @@ class Vectorized(Schedule):
     def emit(self, launches: Launches) -> None:
         shape = launches.region.shape
         space = (math.prod(shape),) if self.flat else shape
-        with launches.kernel() as k, each_vector(k, launches.device, space, self.width) as (at, mask):
+        with (
+            launches.kernel() as k,
+            each_vector(k, launches.device, space, self.width) as (at, mask),
+        ):
             at = unflatten(at[0], shape) if self.flat else at
             k.store(at, _element(k, at, mask), mask)
 

@@ -80,7 +80,10 @@ class _Item:
         self.blocks = problem.k // tile.depth
         self.fetched = ceil_div(tile.columns, tile.tiles)
         self.row_tiles = ceil_div(problem.m, tile.rows)
-        chunks, panel_count = ceil_div(self.row_tiles, tile.tiles), ceil_div(problem.n, tile.columns)
+        chunks, panel_count = (
+            ceil_div(self.row_tiles, tile.tiles),
+            ceil_div(problem.n, tile.columns),
+        )
         # Successive items share the larger operand's part, while the smaller one stays cached.
         if graph.spec_of(problem.lhs).size > graph.spec_of(problem.rhs).size:
             (self.batch, chunk, self.panel), _ = k.grid([problem.batch, chunks, panel_count])
@@ -109,11 +112,16 @@ class _Item:
                 sums.store(place(*at), registers[at])
 
             # From memory, the epilogue can be a loop: one copy of its code compiles much faster.
-            with k.when(Mask.of(block + 1 - self.blocks)), k.loops(registers.shape) as (row, vector):
+            with (
+                k.when(Mask.of(block + 1 - self.blocks)),
+                k.loops(registers.shape) as (row, vector),
+            ):
                 m = (self.first_tile + number) * tile.rows + row
                 n = self.panel * tile.columns + vector * tile.width + lanes(tile.width)
                 inside = Mask.below(m, self.problem.m) & Mask.below(n, self.problem.n)
-                k.store(self.problem.result_at(self.batch, m, n), sums.load(place(row, vector)), inside)
+                k.store(
+                    self.problem.result_at(self.batch, m, n), sums.load(place(row, vector)), inside
+                )
 
     def _accumulate(self, registers: Tile, block: Index, number: Index) -> None:
         tile, k, problem = self.tile, self.k, self.problem

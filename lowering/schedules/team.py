@@ -95,5 +95,7 @@ class Team:
         first = self.member % remaining
         total = k.tile("total", shared.load(address(first)))
         with k.loop(holders // remaining - 1, "other") as other:
-            total.assign(total.value.combine(kind, shared.load(address(first + (other + 1) * remaining))))
+            total.assign(
+                total.value.combine(kind, shared.load(address(first + (other + 1) * remaining)))
+            )
         return total.value, remaining

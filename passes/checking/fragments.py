@@ -42,7 +42,9 @@ def changed_values(before: Snapshot, after: Snapshot) -> list[tuple[SSAValue, SS
             continue
         swapped = [pair for pair in zip(old.operands, new.operands) if pair[0] is not pair[1]]
         same_op = old.properties == new.properties and len(old.operands) == len(new.operands)
-        was_erased = all(isinstance(x.owner, Operation) and x.owner not in after for x, _ in swapped)
+        was_erased = all(
+            isinstance(x.owner, Operation) and x.owner not in after for x, _ in swapped
+        )
         # An op that was changed in place answers only for its own result.
         pairs += swapped if not op.results or (same_op and was_erased) else [(op.results[0],) * 2]
     return list(dict.fromkeys(pairs))
@@ -92,7 +94,10 @@ class Fragments:
             if op in ops or value in inputs:
                 continue
             if isinstance(op, graph.GraphOp) and (
-                op in self._inside or op not in before or op not in after or graph.is_constant(value)
+                op in self._inside
+                or op not in before
+                or op not in after
+                or graph.is_constant(value)
             ):
                 ops.append(op)
                 pending += self._snapshots[side][op].operands

@@ -27,7 +27,9 @@ class RaiseGelu(RewritePattern):
         for linear, gate in either_order(product) if product else ():
             gate, gate_factor = unscaled(gate)
             curve, one = unshifted(gate)
-            for x, factor in dict.fromkeys([(linear, 1.0), _unscaled_once(linear), unscaled(linear)]):
+            for x, factor in dict.fromkeys(
+                [(linear, 1.0), _unscaled_once(linear), unscaled(linear)]
+            ):
                 if one == 1 and (kind := _curve_kind(curve, x)):
                     gelu = tensor(rewriter, x).apply(graph.GeluOp, kind)
                     scale = 2 * outer * gate_factor * factor

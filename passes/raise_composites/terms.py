@@ -55,7 +55,9 @@ def as_power(value: SSAValue, base: SSAValue, depth: int = 4) -> tuple[float, fl
 
 
 def without_unit_reshapes(value: SSAValue) -> SSAValue:
-    while (op := producer(value, graph.ReshapeOp)) and _long(op.shape) == _long(graph.shape_of(op.input)):
+    while (op := producer(value, graph.ReshapeOp)) and _long(op.shape) == _long(
+        graph.shape_of(op.input)
+    ):
         value = op.input
     return value
 
@@ -68,7 +70,9 @@ def spread_over_rows(value: SSAValue) -> tuple[SSAValue, graph.Axes] | None:
     return (without_unit_reshapes(op.input), axes) if axes else None
 
 
-def reduced_over(value: SSAValue, kind: graph.Combiner, shape: Shape, axes: graph.Axes) -> SSAValue | None:
+def reduced_over(
+    value: SSAValue, kind: graph.Combiner, shape: Shape, axes: graph.Axes
+) -> SSAValue | None:
     """The tensor of `shape` that `value` reduces along `axes`, give or take axes of size 1."""
     op = producer(without_unit_reshapes(value), graph.ReduceOp)
     if op is None or op.kind != kind or graph.shape_of(op.input) != shape:

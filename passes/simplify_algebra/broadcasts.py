@@ -30,7 +30,9 @@ class ComputeBeforeBroadcast(RewritePattern):
             if value is not None:
                 return b.full(shape, value, graph.dtype_of(operand)).value
             assert spread is not None
-            return b.tensor(spread.input).broadcast(shape, [axes.index(a) for a in spread.axes]).value
+            return (
+                b.tensor(spread.input).broadcast(shape, [axes.index(a) for a in spread.axes]).value
+            )
 
         small = b.insert(op.with_operands([narrowed(operand) for operand in op.operands]))
         replace(rewriter, op, small.broadcast(op.spec.shape, axes))

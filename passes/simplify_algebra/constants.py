@@ -22,7 +22,11 @@ def combined(function: Callable[..., Array], *constants: Array) -> Array | None:
         if not dtype.is_float:
             return np.broadcast_to(function(*stored), constants[0].shape)
         exact = np.asarray(function(*(array.astype(np.float64) for array in stored)))
-    return np.broadcast_to(exact.astype(dtype.numpy), constants[0].shape) if fits(exact, dtype) else None
+    return (
+        np.broadcast_to(exact.astype(dtype.numpy), constants[0].shape)
+        if fits(exact, dtype)
+        else None
+    )
 
 
 def fits(values: Array, dtype: DType) -> bool:

@@ -64,12 +64,16 @@ class MergeOpsOnPieces(RewritePattern):
             return
         b = _builder_after(cut.input, rewriter)
         operands = [
-            _joined(b, [twin.operands[position] for twin in twins], axis) if graph.is_constant(x) else cut.input
+            _joined(b, [twin.operands[position] for twin in twins], axis)
+            if graph.is_constant(x)
+            else cut.input
             for position, x in enumerate(op.operands)
         ]
         whole = b.insert(op.with_operands(operands))
         _mark_as_from(whole, twins)
-        for twin, piece in [(twin, whole.slice(piece.ranges)) for twin, piece in zip(twins, pieces)]:
+        for twin, piece in [
+            (twin, whole.slice(piece.ranges)) for twin, piece in zip(twins, pieces)
+        ]:
             replace(rewriter, twin, piece)
 
 
@@ -115,8 +119,12 @@ def _can_sum(left: Layer, right: Layer) -> bool:
 
 def _is_summed_with_its_like(layer: Layer) -> bool:
     user = sole_user(layer.op.result)
-    terms = [weighted_layer(x.owner) for x in user.operands] if isinstance(user, graph.AddOp) else []
-    return bool(terms) and all(term and term.input is layer.input and _alike(term, layer) for term in terms)
+    terms = (
+        [weighted_layer(x.owner) for x in user.operands] if isinstance(user, graph.AddOp) else []
+    )
+    return bool(terms) and all(
+        term and term.input is layer.input and _alike(term, layer) for term in terms
+    )
 
 
 def _followers(op: graph.GraphOp) -> list[object]:
@@ -138,7 +146,9 @@ def _split(whole: SSAValue) -> tuple[int, list[graph.SliceOp]] | None:
     """The axis and the pieces in order, if `whole` is used only to be cut up along one axis."""
     users, shape = [use.operation for use in whole.uses], graph.shape_of(whole)
     pieces = sorted((u for u in users if isinstance(u, graph.SliceOp)), key=lambda u: u.starts)
-    axes = {axis for piece in pieces for axis, size in enumerate(shape) if piece.shape[axis] != size}
+    axes = {
+        axis for piece in pieces for axis, size in enumerate(shape) if piece.shape[axis] != size
+    }
     if len(pieces) < max(len(users), 2) or len(axes) != 1:
         return None
     axis = axes.pop()
@@ -151,7 +161,9 @@ def _split(whole: SSAValue) -> tuple[int, list[graph.SliceOp]] | None:
 def _joined(b: graph.GraphBuilder, constants: list[SSAValue], axis: int) -> SSAValue:
     """The concat of constants, still broadcast along the axes where all of them are."""
     arrays = [np.asarray(graph.constant_of(constant)) for constant in constants]
-    stored = [max(compact(array).shape[other] for array in arrays) for other in range(arrays[0].ndim)]
+    stored = [
+        max(compact(array).shape[other] for array in arrays) for other in range(arrays[0].ndim)
+    ]
     kept = tuple(slice(None if other == axis else size) for other, size in enumerate(stored))
     joined = np.concatenate([array[kept] for array in arrays], axis)
     shape = (*arrays[0].shape[:axis], joined.shape[axis], *arrays[0].shape[axis + 1 :])

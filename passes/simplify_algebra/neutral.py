@@ -6,7 +6,9 @@ from ...dialects import graph
 from ...support.dtypes import DType
 from ..matching import either_order, producer, replace
 
-_COMMUTATIVE = graph.AddOp | graph.MulOp | graph.MaxOp | graph.MinOp | graph.AndOp | graph.OrOp | graph.XorOp
+_COMMUTATIVE = (
+    graph.AddOp | graph.MulOp | graph.MaxOp | graph.MinOp | graph.AndOp | graph.OrOp | graph.XorOp
+)
 
 
 class DropNeutralOperand(RewritePattern):
@@ -82,6 +84,8 @@ class DropRepetition(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.UnaryOp, rewriter: PatternRewriter) -> None:
-        settles = graph.ReluOp | graph.AbsOp | graph.SignOp | graph.FloorOp | graph.CeilOp | graph.RoundOp
+        settles = (
+            graph.ReluOp | graph.AbsOp | graph.SignOp | graph.FloorOp | graph.CeilOp | graph.RoundOp
+        )
         if isinstance(op, settles) and producer(op.input, type(op)):
             replace(rewriter, op, op.input)

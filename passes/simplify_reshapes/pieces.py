@@ -73,7 +73,9 @@ class SliceConcat(RewritePattern):
                 parts.append((piece, [*op.ranges[:axis], inside, *op.ranges[axis + 1 :]]))
         if len(parts) == 1 or (0 < len(parts) < len(sizes) and is_used_once(op.input)):
             b = graph.GraphBuilder(rewriter)
-            replace(rewriter, op, b.concat([b.tensor(x).slice(ranges) for x, ranges in parts], axis))
+            replace(
+                rewriter, op, b.concat([b.tensor(x).slice(ranges) for x, ranges in parts], axis)
+            )
 
 
 class GatherAsSlice(RewritePattern):

@@ -49,7 +49,9 @@ class FoldTransposeIntoWindow(RewritePattern):
         channel_axis = view.permutation[op.channel_axis]
         others = [view.permutation[axis] for axis in (0, *op.spatial_axes)]
         if others == sorted(others) and channel_axis in (1, op.spec.rank - 1):
-            moved = graph.GraphBuilder(rewriter).insert(op.with_(input=view.input, channel_axis=channel_axis))
+            moved = graph.GraphBuilder(rewriter).insert(
+                op.with_(input=view.input, channel_axis=channel_axis)
+            )
             replace(rewriter, op, moved.transpose(view.permutation))
 
 
@@ -95,7 +97,9 @@ def sink(op: graph.GraphOp, permutation: graph.Axes, rewriter: PatternRewriter) 
 
 def _laid_out_operands(op: graph.GraphOp) -> list[SSAValue]:
     """The operands whose axes are those that the op's settings speak of."""
-    return list(op.operands if isinstance(op, graph.ElementwiseOp | graph.ConcatOp) else op.operands[:1])
+    return list(
+        op.operands if isinstance(op, graph.ElementwiseOp | graph.ConcatOp) else op.operands[:1]
+    )
 
 
 def _absorbs(operand: SSAValue, permutation: graph.Axes) -> bool:
@@ -103,7 +107,9 @@ def _absorbs(operand: SSAValue, permutation: graph.Axes) -> bool:
     if view := producer(operand, graph.TransposeOp):
         return view.permutation == permutation
     if graph.is_constant(operand):
-        return graph.splat_of(operand) is not None or is_used_once(operand) or _is_broadcast(operand)
+        return (
+            graph.splat_of(operand) is not None or is_used_once(operand) or _is_broadcast(operand)
+        )
     spread = producer(operand, graph.BroadcastOp)
     axes = [permutation[axis] for axis in spread.axes] if spread else None
     return axes is not None and axes == sorted(axes)

@@ -41,12 +41,17 @@ def _parser() -> argparse.ArgumentParser:
         _add_target_arguments(sub)
         add_fast_math_argument(sub)
         sub.add_argument(
-            "-O", "--optimize", action="store_true", help="optimise the graph; compiling always does"
+            "-O",
+            "--optimize",
+            action="store_true",
+            help="optimise the graph; compiling always does",
         )
         return sub
 
     read = command("read", "print a model as graph IR")
-    read.add_argument("-o", "--output", type=Path, metavar="FILE.mlir", help="write it, with its weights")
+    read.add_argument(
+        "-o", "--output", type=Path, metavar="FILE.mlir", help="write it, with its weights"
+    )
 
     run = command("run", "run a model, and summarise its outputs")
     run.add_argument("-o", "--output", type=Path, metavar="FILE.npz", help="save the outputs")
@@ -60,7 +65,9 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     perf = command("perf", "time a model, with its inputs already on the device")
-    perf.add_argument("-n", "--iterations", type=positive, default=100, metavar="N", help="default 100")
+    perf.add_argument(
+        "-n", "--iterations", type=positive, default=100, metavar="N", help="default 100"
+    )
     perf.add_argument("--kernels", action="store_true", help="also time each kernel")
 
     for running in run, verify, perf:
@@ -79,7 +86,9 @@ def _add_target_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("target (by default a GPU, or else a CPU)")
     targets = group.add_mutually_exclusive_group()
     for name, meaning in ("gpu", "an OpenCL GPU"), ("cpu", "an OpenCL CPU"), ("ref", "NumPy"):
-        targets.add_argument(f"--{name}", dest="target", action="store_const", const=name, help=meaning)
+        targets.add_argument(
+            f"--{name}", dest="target", action="store_const", const=name, help=meaning
+        )
     parser.set_defaults(target="auto")
     group.add_argument("--device", help="an index or part of a name, from `clave devices`")
 

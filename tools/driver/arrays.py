@@ -19,7 +19,9 @@ def read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Arr
     inputs: dict[str, Array] = {}
     for argument in arguments:
         # Both a name and a path may hold "=", so known names are tried first.
-        known = max((name for name in names if argument.startswith(f"{name}=")), key=len, default="")
+        known = max(
+            (name for name in names if argument.startswith(f"{name}=")), key=len, default=""
+        )
         name = known or ("" if Path(argument).exists() else argument.rpartition("=")[0])
         path = Path(argument[len(name) + 1 :] if name else argument).expanduser()
         contents = _load(path)

@@ -51,7 +51,9 @@ def verify(arguments: Namespace) -> int:
     tolerance = default_tolerance(program) if arguments.tolerance is None else arguments.tolerance
     differences = {name: difference(actual[name], expected[name]) for name in expected}
     for name, found in differences.items():
-        misplaced = f", {found.misplaced} NaN, infinite or exact elements differ" * bool(found.misplaced)
+        misplaced = f", {found.misplaced} NaN, infinite or exact elements differ" * bool(
+            found.misplaced
+        )
         verdict = "ok" if found.is_within(tolerance) else "MISMATCH"
         print(
             f"{name}: {verdict}, RMS error {found.rms:.3g} epsilons (limit {tolerance:g}), "
@@ -69,9 +71,13 @@ def perf(arguments: Namespace) -> int:
     print(f"Device   {compiled.device}")
     print(f"Compile  {time.perf_counter() - start:.1f} s", flush=True)
     with activity("Timing"):
-        times = sorted(1e3 * seconds for seconds in run_times(compiled, inputs, arguments.iterations))
+        times = sorted(
+            1e3 * seconds for seconds in run_times(compiled, inputs, arguments.iterations)
+        )
     median = statistics.median(times)
-    print(f"Run      {median:.3f} ms median, {times[0]:.3f} to {times[-1]:.3f} ms in {len(times)} runs")
+    print(
+        f"Run      {median:.3f} ms median, {times[0]:.3f} to {times[-1]:.3f} ms in {len(times)} runs"
+    )
     print(f"Rate     {1e3 * arguments.batch / median:.1f} inferences/s, without host transfers")
     if arguments.kernels:
         kernels = kernel_times(compiled, inputs, arguments.iterations)
@@ -88,7 +94,9 @@ def devices(arguments: Namespace) -> int:
 
     for index, device in enumerate(list_devices()):
         memory = f"{device.handle.global_mem_size / 2**30:.1f} GiB"
-        print(f"{index}: {device.kind.upper()} {device}, {device.description.compute_units} units, {memory}")
+        print(
+            f"{index}: {device.kind.upper()} {device}, {device.description.compute_units} units, {memory}"
+        )
     print(f"Default: {list_devices().index(choose_device())}")
     return 0
 

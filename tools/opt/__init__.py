@@ -75,13 +75,21 @@ class ClaveOpt(xDSLOptMain):
         if self.args.input_shape or self.args.batch != 1:
             raise InputError("IR has fixed shapes: --batch and --input-shape are for ONNX files")
         name = str(file or "<stdin>")
-        text = storage.read_text(file) if file else storage.decode_text(sys.stdin.buffer.read(), name)
+        text = (
+            storage.read_text(file) if file else storage.decode_text(sys.stdin.buffer.read(), name)
+        )
         weights = storage.weights_beside(file or Path("stdin"))
         readers: list[Callable[[], ModuleOp]] = []
         lines_before = 0
         for chunk in text.split(storage.SEPARATOR) if self.args.split_input_file else [text]:
-            placed = "\n" * lines_before + chunk.lstrip("-")  # so that errors give the file's own lines
-            options = {"context": self.ctx, "weights": weights, "verify": not self.args.disable_verify}
+            placed = "\n" * lines_before + chunk.lstrip(
+                "-"
+            )  # so that errors give the file's own lines
+            options = {
+                "context": self.ctx,
+                "weights": weights,
+                "verify": not self.args.disable_verify,
+            }
             readers.append(partial(parse_ir, placed, name, **options))
             lines_before += chunk.count("\n")
         return readers
@@ -120,7 +128,9 @@ class ClaveOpt(xDSLOptMain):
                 scratch.write_text(text, encoding="utf-8")
 
     def _print(self, module: ModuleOp) -> str:
-        return print_ir(module, locations=self.args.print_debuginfo, generic=self.args.print_op_generic)
+        return print_ir(
+            module, locations=self.args.print_debuginfo, generic=self.args.print_op_generic
+        )
 
 
 def main() -> None:

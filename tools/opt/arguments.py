@@ -20,21 +20,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     groups = {name: parser.add_argument_group(name) for name in ("passes", "output", "testing")}
     passes, output = groups["passes"].add_argument, groups["output"].add_argument
     passes("-p", "--passes", action="append", default=[], metavar="A,B,C", help="run these passes")
-    passes("-O", "--optimize", dest="passes", action="append_const", const="optimize", help="run all graph passes")
-    passes("--load", action="append", default=[], type=Path, metavar="FILE.py", help="add its passes and patterns")
+    passes(
+        "-O",
+        "--optimize",
+        dest="passes",
+        action="append_const",
+        const="optimize",
+        help="run all graph passes",
+    )
+    passes(
+        "--load",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE.py",
+        help="add its passes and patterns",
+    )
     flag("passes", "--list-passes", help="describe each pass")
     flag("passes", "--check-rewrites", help="check that no rewrite changes a result")
-    flag("passes", "--statistics", "--time-passes", help="report times, and how often patterns fired")
+    flag(
+        "passes", "--statistics", "--time-passes", help="report times, and how often patterns fired"
+    )
     flag("passes", "--print-between-passes", help="print the IR after each pass")
     flag("passes", "--print-diffs", help="print what each pass changed")
 
-    output("-o", "--output-file", type=Path, metavar="FILE", help="IR is written with its locations and weights")
-    output("-t", "--target", type=str.lower, choices=TARGETS, default="mlir", help="IR, OpenCL C, or CHECK lines")
+    output(
+        "-o",
+        "--output-file",
+        type=Path,
+        metavar="FILE",
+        help="IR is written with its locations and weights",
+    )
+    output(
+        "-t",
+        "--target",
+        type=str.lower,
+        choices=TARGETS,
+        default="mlir",
+        help="IR, OpenCL C, or CHECK lines",
+    )
     flag("output", "--run", help="run on seeded inputs, and print the results instead")
     flag("output", "--print-debuginfo", help="print locations")
     flag("output", "--print-op-generic", help="print ops in the generic form")
 
     flag("testing", "--split-input-file", help="treat the parts between `// -----` separately")
-    flag("testing", "--verify-diagnostics", "--parsing-diagnostics", help="print errors in IR as output, and go on")
+    flag(
+        "testing",
+        "--verify-diagnostics",
+        "--parsing-diagnostics",
+        help="print errors in IR as output, and go on",
+    )
     flag("testing", "--allow-unregistered-dialect", help="accept unknown ops in the generic form")
     flag("testing", "--disable-verify", help="do not verify the IR")

@@ -40,7 +40,9 @@ def results(module: ModuleOp) -> str:
         outputs = program.compile(target, optimize=False).run(program.sample_inputs())
         for name, array in outputs.items():
             text = np.array2string(array, sys.maxsize, separator=", ", formatter={"all": str})
-            lines.append(f"@{function.sym_name.data} {name}: {TensorSpec.of(array)} = {' '.join(text.split())}\n")
+            lines.append(
+                f"@{function.sym_name.data} {name}: {TensorSpec.of(array)} = {' '.join(text.split())}\n"
+            )
     return "".join(lines)
 
 
@@ -69,12 +71,22 @@ def check_lines(module: ModuleOp) -> str:
     return "\n".join(lines) + "\n"
 
 
-def pass_list(available: Mapping[str, PassFactory], loaded: Sequence[Mapping[str, PassFactory]]) -> str:
-    names = [*CLAVE_PASSES, *UPSTREAM_PASSES, *installed_passes(), *(n for each in loaded for n in each)]
+def pass_list(
+    available: Mapping[str, PassFactory], loaded: Sequence[Mapping[str, PassFactory]]
+) -> str:
+    names = [
+        *CLAVE_PASSES,
+        *UPSTREAM_PASSES,
+        *installed_passes(),
+        *(n for each in loaded for n in each),
+    ]
     lines = [f"{name:<21} {_first_line(available[name]())}" for name in dict.fromkeys(names)]
     return "\n".join([*lines, "", "All other passes of xdsl-opt are there too.", ""])
 
 
 def _first_line(kind: type) -> str:
     known = {"cse": "Merges identical ops (from xDSL).", "dce": "Removes unused ops (from xDSL)."}
-    return known.get(getattr(kind, "name", "")) or inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
+    return (
+        known.get(getattr(kind, "name", ""))
+        or inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
+    )

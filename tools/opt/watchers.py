@@ -98,6 +98,8 @@ class Statistics(Observer):
         lines: list[str] = []
         for name, seconds in self._seconds.items():
             lines.append(f"{name:<36} {seconds:8.3f} s")
-            lines += [f"  {pattern:<34} {n:8} ×" for pattern, n in self._firings[name].most_common()]
+            lines += [
+                f"  {pattern:<34} {n:8} ×" for pattern, n in self._firings[name].most_common()
+            ]
         lines.append(f"{'total':<36} {sum(self._seconds.values()):8.3f} s")
         return "\n".join(lines) + "\n"

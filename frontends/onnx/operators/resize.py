@@ -45,7 +45,9 @@ def _targets(node: Node) -> dict[int, tuple[int, float]]:
         position = 2 if node.opset >= 11 else 1
         scales = node.required("scales") if node.has("scales") else node.constant(position).tolist()
         # In float32, as the scale is: 10 × 0.7f is 7 there, and just under 7 in float64.
-        sizes = [int(np.float32(shape[a]) * np.float32(s)) for a, s in zip(axes, scales, strict=True)]
+        sizes = [
+            int(np.float32(shape[a]) * np.float32(s)) for a, s in zip(axes, scales, strict=True)
+        ]
     return dict(zip(axes, zip(sizes, scales)))
 
 
