@@ -114,7 +114,8 @@ def parse_pipeline(text: str, available: Mapping[str, PassFactory]) -> list[Modu
     """Names between commas, each with its `{option=value}` if it has any."""
     names = {name.lower(): name for name in available}
     steps: list[str] = []
-    for name, options in re.findall(r"([^\s,{]+)\s*(\{[^}]*\}?)?", text):
+    for step in re.finditer(r"([^\s,{]+)\s*(\{[^}]*\}?)?", text):
+        name, options = step[1], step[2] or ""
         key = name.lower() if name.lower() in names else name.lower().replace("_", "-")
         if name not in available and key not in names:
             close = difflib.get_close_matches(key, names, n=1)

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from ..dialects import graph
 from ..support.dtypes import Array, DType
 from .program import Program
 
-EPSILON = float(np.finfo(np.float32).eps)
+EPSILON = DType.FLOAT32.limits.epsilon
 FLOAT32_TOLERANCE = 80.0
 HALF_TOLERANCE = 2.0
 """For a model that itself computes in a half type, in that type's epsilons."""
@@ -45,5 +44,5 @@ def default_tolerance(program: Program) -> float:
     """In float32 epsilons."""
     ops = [op for op in program.to_module().walk() if isinstance(op, graph.GraphOp)]
     halves = {op.spec.dtype for op in ops if op.spec.dtype.is_half}
-    coarsest = max((float(ml_dtypes.finfo(dtype.numpy).eps) for dtype in halves), default=0)
+    coarsest = max((dtype.limits.epsilon for dtype in halves), default=0)
     return max(FLOAT32_TOLERANCE, HALF_TOLERANCE * coarsest / EPSILON)

@@ -9,10 +9,12 @@ constructor, accessors that return plain Python values, checks, and this assembl
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from enum import Enum, EnumType
-from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
-from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
+from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -55,7 +57,7 @@ class SettingField:
         return not self.leading and self.from_type is None
 
 
-def setting_def(
+def setting_field(
     *,
     default: object = None,
     default_factory: Callable[[Any], object] | None = None,
@@ -77,11 +79,42 @@ def _always(value: object) -> Callable[[Any], object]:
     return lambda _: value
 
 
-def optional_operand_def(*, default: None) -> Any:
+def operand_field(kind: type[Attribute] = Attribute) -> Any:
+    """Like xDSL's `operand_def`, which a type checker would leave out of the constructor."""
+    return operand_def(kind)
+
+
+def operands_field(kind: type[Attribute] = Attribute) -> Any:
+    return var_operand_def(kind)
+
+
+def optional_operand_field(*, default: None) -> Any:
     return opt_operand_def()
 
 
-class Op(IRDLOperation):
+if TYPE_CHECKING:
+
+    @dataclass(eq=False)
+    class _Operation(IRDLOperation):
+        """Keeps xDSL's own fields out of the constructors that a type checker derives."""
+
+        _operands: SSAValues = dataclass_field(init=False)
+        _operand_uses: tuple[Use, ...] = dataclass_field(init=False)
+        results: SSAValues[OpResult] = dataclass_field(init=False)
+        _successors: tuple[Block, ...] = dataclass_field(init=False)
+        _successor_uses: tuple[Use, ...] = dataclass_field(init=False)
+        properties: dict[str, Attribute] = dataclass_field(init=False)
+        attributes: dict[str, Attribute] = dataclass_field(init=False)
+        location: LocationAttr = dataclass_field(init=False)
+        regions: tuple[Region, ...] = dataclass_field(init=False)
+        parent: Block | None = dataclass_field(init=False)
+        _next_op: Operation | None = dataclass_field(init=False)
+        _prev_op: Operation | None = dataclass_field(init=False)
+else:
+    _Operation = IRDLOperation
+
+
+class Op(_Operation):
     """The base of ops that `op_definition` declares."""
 
     FIELDS: ClassVar[Mapping[str, object]] = {}
@@ -166,7 +199,7 @@ class Op(IRDLOperation):
         spelled = {name: field for name, field in cls.SETTINGS.items() if field.is_named}
         operands: list[SSAValue] = []
         while definition.operands or spelled:
-            if (operand := parser.parse_optional_operand()) is not None:
+            if (operand := parse_optional_operand(parser)) is not None:
                 operands.append(operand)
             else:
                 settings.update([parse_named_setting(parser, spelled)])
@@ -189,6 +222,20 @@ class Op(IRDLOperation):
         return op
 
 
+def parse_optional_operand(parser: Parser) -> SSAValue | None:
+    """An operand without its type, which is known since it must be defined earlier."""
+    if (operand := parser.parse_optional_unresolved_operand()) is None:
+        return None
+    defined = parser.ssa_values.get(operand.operand_name, ())
+    if operand.index >= len(defined):
+        parser.raise_error(f"{operand.span.text} is not defined before this use", operand.span)
+    return defined[operand.index]
+
+
+def parse_operand(parser: Parser) -> SSAValue:
+    return parser.expect(lambda: parse_optional_operand(parser), "expected an operand")
+
+
 OpT = TypeVar("OpT", bound=Op)
 
 _DEFINED: list[type[Op]] = []
@@ -201,7 +248,7 @@ def defined_ops(dialect: str) -> list[type[Op]]:
 
 @dataclass_transform(
     eq_default=False,
-    field_specifiers=(operand_def, var_operand_def, optional_operand_def, setting_def),
+    field_specifiers=(operand_field, operands_field, optional_operand_field, setting_field),
 )
 def op_fields(cls: type[OpT]) -> type[OpT]:
     """Collects the fields of a base class that several ops share."""
@@ -221,7 +268,7 @@ def op_fields(cls: type[OpT]) -> type[OpT]:
 
 @dataclass_transform(
     eq_default=False,
-    field_specifiers=(operand_def, var_operand_def, optional_operand_def, setting_def),
+    field_specifiers=(operand_field, operands_field, optional_operand_field, setting_field),
 )
 def op_definition(cls: type[OpT]) -> type[OpT]:
     """Declares an op: `irdl_op_definition`, with settings that read as plain values."""

@@ -57,7 +57,7 @@ def decode_text(data: bytes, name: str) -> str:
     header = re.match(r"// Clave IR, format (\d+)", text)
     if header and int(header[1]) > FORMAT_VERSION:
         raise IRError(
-            f"{name} has format {header[1]}, and this Clave reads up to {FORMAT_VERSION}: upgrade it"
+            f"{name} has format {header[1]}; this Clave reads up to {FORMAT_VERSION}: upgrade it"
         )
     return text
 

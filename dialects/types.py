@@ -16,12 +16,13 @@ ELEMENT_TYPES: dict[DType, Attribute] = {
     DType.BFLOAT16: builtin.bf16,
     DType.FLOAT32: builtin.f32,
     DType.FLOAT64: builtin.f64,
-} | {
-    dtype: IntegerType(
-        8 * dtype.itemsize, Signedness.UNSIGNED if dtype.is_unsigned else Signedness.SIGNLESS
-    )
-    for dtype in DType
-    if dtype.is_integer
+    **{
+        dtype: IntegerType(
+            8 * dtype.itemsize, Signedness.UNSIGNED if dtype.is_unsigned else Signedness.SIGNLESS
+        )
+        for dtype in DType
+        if dtype.is_integer
+    },
 }
 _DTYPES = {element: dtype for dtype, element in ELEMENT_TYPES.items()}
 

@@ -68,7 +68,8 @@ class Region:
     def fingerprint(self) -> Hashable:
         """Equal for regions that can share their kernels."""
         block = self.dispatch.body.block
-        numbers = {value: n for n, value in enumerate([*block.args, *(o.result for o in self.ops)])}
+        values: list[SSAValue] = [*block.args, *(op.result for op in self.ops)]
+        numbers = {value: number for number, value in enumerate(values)}
 
         def entry(op: Operation) -> Hashable:
             operands = tuple(numbers[operand] for operand in op.operands)

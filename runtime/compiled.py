@@ -43,7 +43,7 @@ class CompiledProgram(ABC):
     def repeatable(
         self, inputs: Mapping[str, npt.ArrayLike]
     ) -> AbstractContextManager[Callable[[], object]]:
-        """For timing: gives a function that runs to completion on inputs that stay on the device."""
+        """For timing: a function that runs to completion, on inputs that stay on the device."""
         return self._repeatable(checked_inputs(inputs, self._inputs, self._optional))
 
     @abstractmethod

@@ -60,7 +60,7 @@ def list_devices() -> list[Device]:
 
 
 def choose_device(kind: Kind | None = None, wanted: str | int | None = None) -> Device:
-    """`wanted`, or else `CLAVE_DEVICE`, is an index or part of a name. `kind` outranks the latter."""
+    """`wanted` is an index or part of a name. So is `CLAVE_DEVICE`, which `kind` outranks."""
     if wanted is not None:
         candidates = _matching(str(wanted))
     else:

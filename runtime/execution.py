@@ -1,6 +1,7 @@
 """What one run at a time needs: a queue, an arena, and kernels with their arguments bound."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -32,14 +33,15 @@ class ExecutionContext:
         profiling: bool = False,
     ) -> None:
         self._device, self._manifest, self._weights = device, manifest, weights
-        properties = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
+        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
         self._queue = cl.CommandQueue(device.context, properties=properties)
         self._arena = allocate(device, manifest.arena_bytes)
         self._buffers = [self._create(buffer) for buffer in manifest.buffers]
         self._statuses = [n for n, buffer in enumerate(manifest.buffers) if buffer.faults]
         self._holding_default: set[str] = set()
         self._launches: list[tuple[cl.Kernel, tuple[int], tuple[int]]] = []
-        for launch in manifest.launches if program else ():
+        for launch in manifest.launches:
+            assert program is not None
             kernel = cl.Kernel(program, launch.kernel)
             for position, number in enumerate(launch.buffers):
                 kernel.set_arg(position, self._buffers[number])

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, cast
 
 import ml_dtypes
 import numpy as np
@@ -11,6 +11,12 @@ import numpy.typing as npt
 
 Array = npt.NDArray[Any]
 Shape = tuple[int, ...]
+
+
+class FloatLimits(NamedTuple):
+    epsilon: float
+    smallest_normal: float
+    largest: float
 
 
 class DType(StrEnum):
@@ -63,6 +69,12 @@ class DType(StrEnum):
     def widened(self) -> "DType":
         """The type in which arithmetic on this one is done."""
         return DType.FLOAT32 if self.is_half else self
+
+    @property
+    def limits(self) -> FloatLimits:
+        """For a floating-point type."""
+        info: Any = cast(Any, ml_dtypes).finfo(self.numpy)
+        return FloatLimits(float(info.eps), float(info.tiny), float(info.max))
 
     @property
     def lowest(self) -> float:

@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from ..frontends.builtin import BUILTIN_MODELS
 from ..support.errors import Error
@@ -20,8 +20,7 @@ def run_command(name: str, command: Callable[[], int]) -> NoReturn:
         print(f"{name}: warning: {message}", file=sys.stderr)
 
     warnings.showwarning = show_warning
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
         status = command()
         sys.stdout.flush()

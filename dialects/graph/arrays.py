@@ -90,7 +90,7 @@ class KnowsWeights(Protocol):
 
 @irdl_attr_definition
 class ArrayValueAttr(Data[FrozenArray]):
-    """Spelled `1.5 : type` if all elements are equal, `[..] : type`, or `stored "digest" : type`."""
+    """Spelled `1.5` if all elements are equal, `[..]`, or `stored "digest"`, before its type."""
 
     name = "graph.array"
 

@@ -4,10 +4,15 @@ import math
 
 import numpy as np
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def
 
 from ...support.dtypes import Array, DType, TensorSpec
-from ..definition import op_definition, optional_operand_def, require, setting_def
+from ..definition import (
+    op_definition,
+    operand_field,
+    optional_operand_field,
+    require,
+    setting_field,
+)
 from ..types import shape_of, spec_of
 from .base import CompositeOp, require_float, require_same_dtype
 from .builder import Tensor
@@ -24,13 +29,13 @@ class AttentionOp(CompositeOp):
     """
 
     name = "graph.attention"
-    query: SSAValue = operand_def()
-    key: SSAValue = operand_def()
-    value: SSAValue = operand_def()
-    mask: SSAValue | None = optional_operand_def(default=None)
-    scale: float = setting_def(default=1.0)
-    masked_score: float = setting_def(default=-math.inf)
-    zero_nan_rows: bool = setting_def(default=False)
+    query: SSAValue = operand_field()
+    key: SSAValue = operand_field()
+    value: SSAValue = operand_field()
+    mask: SSAValue | None = optional_operand_field(default=None)
+    scale: float = setting_field(default=1.0)
+    masked_score: float = setting_field(default=-math.inf)
+    zero_nan_rows: bool = setting_field(default=False)
 
     def infer(self) -> TensorSpec:
         spec = require_float(self.query)

@@ -5,10 +5,15 @@ from typing import Literal
 
 import numpy as np
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def
 
 from ...support.dtypes import Array, TensorSpec
-from ..definition import op_definition, op_fields, require, setting_def
+from ..definition import (
+    op_definition,
+    op_fields,
+    operand_field,
+    require,
+    setting_field,
+)
 from ..types import shape_of
 from .base import CompositeOp, require_axes, require_float, require_same_dtype
 from .builder import Tensor
@@ -20,13 +25,13 @@ class BatchNormOp(CompositeOp):
     """`(input - mean) / sqrt(variance + epsilon) * scale + bias`, by channel along `axis`."""
 
     name = "graph.batch_norm"
-    input: SSAValue = operand_def()
-    scale: SSAValue = operand_def()
-    bias: SSAValue = operand_def()
-    mean: SSAValue = operand_def()
-    variance: SSAValue = operand_def()
-    epsilon: float = setting_def(default=1e-5)
-    axis: int = setting_def(default=1)
+    input: SSAValue = operand_field()
+    scale: SSAValue = operand_field()
+    bias: SSAValue = operand_field()
+    mean: SSAValue = operand_field()
+    variance: SSAValue = operand_field()
+    epsilon: float = setting_field(default=1e-5)
+    axis: int = setting_field(default=1)
 
     def infer(self) -> TensorSpec:
         spec = require_float(self.input)
@@ -56,8 +61,8 @@ class BatchNormOp(CompositeOp):
 class RowOp(CompositeOp):
     """Normalises each row along `axis` by itself."""
 
-    input: SSAValue = operand_def()
-    axis: int = setting_def()
+    input: SSAValue = operand_field()
+    axis: int = setting_field()
 
     def infer(self) -> TensorSpec:
         spec = require_float(self.input)
@@ -88,7 +93,7 @@ class LayerNormOp(RowOp):
     """`(x - mean) / sqrt(variance + epsilon)` along `axis`. Scale and bias are separate ops."""
 
     name = "graph.layer_norm"
-    epsilon: float = setting_def(default=1e-5)
+    epsilon: float = setting_field(default=1e-5)
 
     def compute(self, x: Array) -> Array:
         centred = x - self.row_mean(x)
@@ -103,7 +108,7 @@ class RmsNormOp(RowOp):
     """`x / sqrt(mean(x²) + epsilon)` along `axis`. The scale is a separate op."""
 
     name = "graph.rms_norm"
-    epsilon: float = setting_def(default=1e-5)
+    epsilon: float = setting_field(default=1e-5)
 
     def compute(self, x: Array) -> Array:
         return x / np.sqrt(self.row_mean(x * x) + self.epsilon)
@@ -125,8 +130,8 @@ class GeluOp(CompositeOp):
     """`x * Φ(x)`, with the normal distribution's Φ from `erf`, or approximated with `tanh`."""
 
     name = "graph.gelu"
-    input: SSAValue = operand_def()
-    kind: Literal["erf", "tanh"] = setting_def(leading=True)
+    input: SSAValue = operand_field()
+    kind: Literal["erf", "tanh"] = setting_field(leading=True)
 
     def infer(self) -> TensorSpec:
         return require_float(self.input)

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
-from ..definition import op_definition, require, setting_def
+from ..definition import op_definition, operand_field, require, setting_field
 from ..types import shape_of
 from .base import GraphOp, require_same_dtype
 
@@ -20,10 +19,10 @@ class DotOp(GraphOp):
     """
 
     name = "graph.dot"
-    lhs: SSAValue = operand_def()
-    rhs: SSAValue = operand_def()
-    transpose_lhs: bool = setting_def(default=False)
-    transpose_rhs: bool = setting_def(default=False)
+    lhs: SSAValue = operand_field()
+    rhs: SSAValue = operand_field()
+    transpose_lhs: bool = setting_field(default=False)
+    transpose_rhs: bool = setting_field(default=False)
 
     @property
     def lhs_shape(self) -> Shape:

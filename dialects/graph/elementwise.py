@@ -6,10 +6,15 @@ from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
-from ..definition import op_definition, op_fields, require, setting_def
+from ..definition import (
+    op_definition,
+    op_fields,
+    operand_field,
+    require,
+    setting_field,
+)
 from ..types import dtype_of, shape_of
 from .base import GraphOp, require_same_dtype
 
@@ -40,13 +45,13 @@ class ElementwiseOp(GraphOp):
 
 @op_fields
 class UnaryOp(ElementwiseOp):
-    input: SSAValue = operand_def()
+    input: SSAValue = operand_field()
 
 
 @op_fields
 class BinaryOp(ElementwiseOp):
-    lhs: SSAValue = operand_def()
-    rhs: SSAValue = operand_def()
+    lhs: SSAValue = operand_field()
+    rhs: SSAValue = operand_field()
 
 
 def erf(x: Array) -> Array:
@@ -254,7 +259,7 @@ class CompareOp(BinaryOp):
     """Whether the comparison holds. With a NaN, only `ne` does."""
 
     name = "graph.compare"
-    kind: Comparison = setting_def(leading=True)
+    kind: Comparison = setting_field(leading=True)
 
     def infer(self) -> TensorSpec:
         return TensorSpec(super().infer().shape, DType.BOOL)
@@ -268,9 +273,9 @@ class SelectOp(ElementwiseOp):
     """`on_true` where `condition` holds, and `on_false` elsewhere."""
 
     name = "graph.select"
-    condition: SSAValue = operand_def()
-    on_true: SSAValue = operand_def()
-    on_false: SSAValue = operand_def()
+    condition: SSAValue = operand_field()
+    on_true: SSAValue = operand_field()
+    on_false: SSAValue = operand_field()
 
     def infer(self) -> TensorSpec:
         require(dtype_of(self.condition) is DType.BOOL, "the condition should have type i1")
@@ -285,7 +290,7 @@ class CastOp(UnaryOp):
     """Converts to the result's element type. Floats round towards zero on the way to integers."""
 
     name = "graph.cast"
-    dtype: DType = setting_def(from_type=dtype_of)
+    dtype: DType = setting_field(from_type=dtype_of)
 
     def infer(self) -> TensorSpec:
         return TensorSpec(shape_of(self.input), self.dtype)

@@ -6,11 +6,17 @@ from typing import ClassVar, Literal
 
 import numpy as np
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def, var_operand_def
 
 from ...support.dtypes import Array, Shape, TensorSpec
 from ...support.errors import InputError
-from ..definition import op_definition, op_fields, require, setting_def
+from ..definition import (
+    op_definition,
+    op_fields,
+    operand_field,
+    operands_field,
+    require,
+    setting_field,
+)
 from ..locations import describe
 from ..types import dtype_of, shape_of, spec_of
 from .base import Axes, GraphOp, Padding, require_axes, require_same_dtype, without_axes
@@ -21,7 +27,7 @@ class ViewOp(GraphOp):
     """Each element of the result is an element of `input`, at a position that is fixed."""
 
     MOVES_DATA: ClassVar[bool] = True
-    input: SSAValue = operand_def()
+    input: SSAValue = operand_field()
 
 
 @op_definition
@@ -29,7 +35,7 @@ class ReshapeOp(ViewOp):
     """The same elements in row-major order, under another shape."""
 
     name = "graph.reshape"
-    shape: Shape = setting_def(from_type=shape_of)
+    shape: Shape = setting_field(from_type=shape_of)
 
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
@@ -48,7 +54,7 @@ class TransposeOp(ViewOp):
     """Axis `i` of the result is axis `permutation[i]` of the input."""
 
     name = "graph.transpose"
-    permutation: Axes = setting_def()
+    permutation: Axes = setting_field()
 
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
@@ -67,8 +73,8 @@ class BroadcastOp(ViewOp):
     """Repeats the input along new axes. `axes` says where the input's own axes go."""
 
     name = "graph.broadcast"
-    shape: Shape = setting_def(from_type=shape_of)
-    axes: Axes = setting_def(default=())
+    shape: Shape = setting_field(from_type=shape_of)
+    axes: Axes = setting_field(default=())
 
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
@@ -93,9 +99,9 @@ class SliceOp(ViewOp):
     """On each axis, the elements from `starts` on, `steps` apart, as many as the result has."""
 
     name = "graph.slice"
-    shape: Shape = setting_def(from_type=shape_of)
-    starts: Shape = setting_def()
-    steps: Shape = setting_def(default_factory=_unit_steps)
+    shape: Shape = setting_field(from_type=shape_of)
+    starts: Shape = setting_field()
+    steps: Shape = setting_field(default_factory=_unit_steps)
 
     @property
     def ranges(self) -> list[range]:
@@ -124,7 +130,7 @@ class ReverseOp(ViewOp):
     """Reverses the order of elements along `axes`."""
 
     name = "graph.reverse"
-    axes: Axes = setting_def()
+    axes: Axes = setting_field()
 
     def infer(self) -> TensorSpec:
         require_axes(self.axes, spec_of(self.input).rank)
@@ -143,10 +149,10 @@ class PadOp(GraphOp):
 
     name = "graph.pad"
     MOVES_DATA = True
-    input: SSAValue = operand_def()
-    value: SSAValue = operand_def()
-    widths: Padding = setting_def()
-    mode: PadMode = setting_def(default="constant")
+    input: SSAValue = operand_field()
+    value: SSAValue = operand_field()
+    widths: Padding = setting_field()
+    mode: PadMode = setting_field(default="constant")
 
     @property
     def padded_axes(self) -> Axes:
@@ -180,8 +186,8 @@ class ConcatOp(GraphOp):
 
     name = "graph.concat"
     MOVES_DATA = True
-    inputs: Sequence[SSAValue] = var_operand_def()
-    axis: int = setting_def()
+    inputs: Sequence[SSAValue] = operands_field()
+    axis: int = setting_field()
 
     def infer(self) -> TensorSpec:
         require(self.inputs, "there should be at least one input")
@@ -209,9 +215,9 @@ class GatherOp(GraphOp):
 
     name = "graph.gather"
     MOVES_DATA = True
-    input: SSAValue = operand_def()
-    indices: Sequence[SSAValue] = var_operand_def()
-    axis: int = setting_def(default=0)
+    input: SSAValue = operand_field()
+    indices: Sequence[SSAValue] = operands_field()
+    axis: int = setting_field(default=0)
 
     @property
     def indexed_sizes(self) -> Shape:

@@ -4,10 +4,9 @@ from typing import Any, Literal
 
 import numpy as np
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def
 
 from ...support.dtypes import Array, DType, TensorSpec
-from ..definition import op_definition, require, setting_def
+from ..definition import op_definition, operand_field, require, setting_field
 from ..types import spec_of
 from .base import Axes, GraphOp, require_axes, without_axes
 
@@ -39,9 +38,9 @@ class ReduceOp(GraphOp):
     """Combines the elements along `axes`, and drops those axes."""
 
     name = "graph.reduce"
-    input: SSAValue = operand_def()
-    kind: Combiner = setting_def(leading=True)
-    axes: Axes = setting_def()
+    input: SSAValue = operand_field()
+    kind: Combiner = setting_field(leading=True)
+    axes: Axes = setting_field()
 
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
@@ -59,9 +58,9 @@ class ArgReduceOp(GraphOp):
     """The position along `axis` of the first extreme element, or of the first NaN."""
 
     name = "graph.arg_reduce"
-    input: SSAValue = operand_def()
-    kind: Literal["max", "min"] = setting_def(leading=True)
-    axis: int = setting_def()
+    input: SSAValue = operand_field()
+    kind: Literal["max", "min"] = setting_field(leading=True)
+    axis: int = setting_field()
 
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
@@ -78,9 +77,9 @@ class ScanOp(GraphOp):
     """Combines each element with all before it along `axis`."""
 
     name = "graph.scan"
-    input: SSAValue = operand_def()
-    kind: Combiner = setting_def(leading=True)
-    axis: int = setting_def()
+    input: SSAValue = operand_field()
+    kind: Combiner = setting_field(leading=True)
+    axis: int = setting_field()
 
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)

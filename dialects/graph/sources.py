@@ -9,7 +9,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
-from ..definition import op_definition, require, setting_def
+from ..definition import op_definition, require, setting_field
 from ..types import dtype_of, shape_of, tensor_type
 from .arrays import ArrayValueAttr, FrozenArray, parse_array, print_array
 from .base import GraphOp, require_axes
@@ -58,9 +58,9 @@ class IotaOp(GraphOp):
     """Each element is its own position along `axis`."""
 
     name = "graph.iota"
-    shape: Shape = setting_def(from_type=shape_of)
-    dtype: DType = setting_def(from_type=dtype_of)
-    axis: int = setting_def()
+    shape: Shape = setting_field(from_type=shape_of)
+    dtype: DType = setting_field(from_type=dtype_of)
+    axis: int = setting_field()
 
     def infer(self) -> TensorSpec:
         require_axes([self.axis], len(self.shape))

@@ -7,10 +7,15 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
-from ..definition import op_definition, op_fields, require, setting_def
+from ..definition import (
+    op_definition,
+    op_fields,
+    operand_field,
+    require,
+    setting_field,
+)
 from ..types import dtype_of, shape_of
 from .base import Axes, CompositeOp, GraphOp, Padding, require_same_dtype, without_axes
 from .reductions import UFUNCS, neutral_element, require_combinable
@@ -31,11 +36,11 @@ def _no_padding(op: "WindowOp") -> Padding:
 class WindowOp(GraphOp):
     """Axis 0 is the batch, `channel_axis` is 1 or the last, and the others are spatial."""
 
-    input: SSAValue = operand_def()
-    strides: Shape = setting_def(default_factory=_ones, kw_only=True)
-    dilations: Shape = setting_def(default_factory=_ones, kw_only=True)
-    padding: Padding = setting_def(default_factory=_no_padding, kw_only=True)
-    channel_axis: int = setting_def(default=1, kw_only=True)
+    input: SSAValue = operand_field()
+    strides: Shape = setting_field(default_factory=_ones, kw_only=True)
+    dilations: Shape = setting_field(default_factory=_ones, kw_only=True)
+    padding: Padding = setting_field(default_factory=_no_padding, kw_only=True)
+    channel_axis: int = setting_field(default=1, kw_only=True)
 
     @property
     def window_shape(self) -> Shape:
@@ -117,8 +122,8 @@ class ConvOp(WindowOp):
     """Correlates the zero-padded input with weights of shape `[out, in / groups, window...]`."""
 
     name = "graph.conv"
-    weights: SSAValue = operand_def()
-    groups: int = setting_def(default=1)
+    weights: SSAValue = operand_field()
+    groups: int = setting_field(default=1)
 
     @property
     def window_shape(self) -> Shape:
@@ -154,8 +159,8 @@ class ConvTransposeOp(WindowOp, CompositeOp):
     """
 
     name = "graph.conv_transpose"
-    weights: SSAValue = operand_def()
-    groups: int = setting_def(default=1)
+    weights: SSAValue = operand_field()
+    groups: int = setting_field(default=1)
 
     @property
     def window_shape(self) -> Shape:
@@ -226,8 +231,8 @@ class PoolOp(WindowOp):
     """The maximum or the sum of each window. Padding takes no part in either."""
 
     name = "graph.pool"
-    kind: Literal["max", "add"] = setting_def(leading=True)
-    window: Shape = setting_def()
+    kind: Literal["max", "add"] = setting_field(leading=True)
+    window: Shape = setting_field()
 
     @property
     def window_shape(self) -> Shape:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import operand_def, result_def, var_operand_def
+from xdsl.irdl import result_def
 from xdsl.traits import SymbolTable
 
 from ...support.dtypes import DType, Shape, TensorSpec
 from .. import kernel
-from ..definition import Op, op_definition, require, setting_def
+from ..definition import Op, op_definition, operand_field, operands_field, require, setting_field
 from ..types import buffer_type, dtype_of, shape_of, spec_of, tensor_type
 
 
@@ -18,8 +18,8 @@ class AllocOp(Op):
     """A buffer with undefined contents."""
 
     name = "host.alloc"
-    shape: Shape = setting_def(from_type=shape_of)
-    dtype: DType = setting_def(from_type=dtype_of)
+    shape: Shape = setting_field(from_type=shape_of)
+    dtype: DType = setting_field(from_type=dtype_of)
     result = result_def()
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -31,10 +31,10 @@ class PlaceOp(Op):
     """A buffer that lies inside the arena, `offset` bytes from its start."""
 
     name = "host.place"
-    arena: SSAValue = operand_def(MemRefType)
-    offset: int = setting_def()
-    shape: Shape = setting_def(from_type=shape_of)
-    dtype: DType = setting_def(from_type=dtype_of)
+    arena: SSAValue = operand_field(MemRefType)
+    offset: int = setting_field()
+    shape: Shape = setting_field(from_type=shape_of)
+    dtype: DType = setting_field(from_type=dtype_of)
     result = result_def()
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -48,7 +48,7 @@ class UploadOp(Op):
     """The buffer that holds an input, or a constant. Constants are copied only once."""
 
     name = "host.upload"
-    tensor: SSAValue = operand_def(TensorType)
+    tensor: SSAValue = operand_field(TensorType)
     result = result_def()
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -60,7 +60,7 @@ class DownloadOp(Op):
     """What a buffer holds at the end of a run."""
 
     name = "host.download"
-    buffer: SSAValue = operand_def(MemRefType)
+    buffer: SSAValue = operand_field(MemRefType)
     result = result_def()
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -72,7 +72,7 @@ class StatusOp(Op):
     """A buffer of zeros. A kernel that sets an element makes the run fail with that fault."""
 
     name = "host.status"
-    faults: tuple[str, ...] = setting_def()
+    faults: tuple[str, ...] = setting_field()
     result = result_def()
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -84,8 +84,8 @@ class LaunchOp(Op):
     """Runs a kernel of the module on buffers."""
 
     name = "host.launch"
-    kernel_name: str = setting_def(leading=True)
-    buffers: Sequence[SSAValue] = var_operand_def(MemRefType)
+    kernel_name: str = setting_field(leading=True)
+    buffers: Sequence[SSAValue] = operands_field(MemRefType)
 
     @property
     def callee(self) -> kernel.FuncOp:

@@ -17,7 +17,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
 
-from ..definition import Op, op_definition, require
+from ..definition import Op, op_definition, operands_field, parse_operand, require
 from .attributes import ScheduleAttr
 
 
@@ -78,7 +78,7 @@ class DispatchOp(IRDLOperation):
         def binding() -> tuple[Parser.Argument, SSAValue]:
             argument = parser.parse_argument(expect_type=False)
             parser.parse_punctuation("=")
-            operand = parser.parse_operand()
+            operand = parse_operand(parser)
             return argument.resolve(operand.type), operand
 
         bindings = parser.parse_comma_separated_list(parser.Delimiter.PAREN, binding)
@@ -95,7 +95,7 @@ class YieldOp(Op):
     """The results of a dispatch region."""
 
     name = "host.yield"
-    values: Sequence[SSAValue] = var_operand_def()
+    values: Sequence[SSAValue] = operands_field()
     traits = traits_def(IsTerminator(), HasParent(DispatchOp))
 
     def infer_types(self) -> Sequence[Attribute]:

@@ -4,11 +4,19 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import operand_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import result_def, traits_def
 from xdsl.traits import Pure
 
 from ...support.dtypes import DType
-from ..definition import Op, op_definition, op_fields, require, setting_def
+from ..definition import (
+    Op,
+    op_definition,
+    op_fields,
+    operand_field,
+    operands_field,
+    require,
+    setting_field,
+)
 from .types import Lanes, lanes_of, lanes_type
 
 
@@ -46,8 +54,8 @@ class ConstantOp(PureOp):
     """A scalar."""
 
     name = "kernel.constant"
-    value: bool | int | float = setting_def(leading=True)
-    dtype: DType = setting_def(from_type=dtype_from_type)
+    value: bool | int | float = setting_field(leading=True)
+    dtype: DType = setting_field(from_type=dtype_from_type)
 
     def infer(self) -> Lanes:
         require(self.dtype.is_float or isinstance(self.value, int), "expected an integer")
@@ -59,7 +67,7 @@ class IdOp(PureOp):
     """The position of the work-group in the launch, or of the work-item in its group."""
 
     name = "kernel.id"
-    kind: Literal["group", "item"] = setting_def(leading=True)
+    kind: Literal["group", "item"] = setting_field(leading=True)
 
     def infer(self) -> Lanes:
         return Lanes(DType.INT32)
@@ -70,7 +78,7 @@ class LaneIdsOp(PureOp):
     """The vector 0, 1, 2, ..."""
 
     name = "kernel.lane_ids"
-    width: int = setting_def(from_type=width_from_type)
+    width: int = setting_field(from_type=width_from_type)
 
     def infer(self) -> Lanes:
         require(self.width > 1, "the result should be a vector")
@@ -83,7 +91,7 @@ class ArithmeticOp(PureOp):
 
     ARITY: ClassVar[int] = 1
     KINDS: ClassVar[str] = ""
-    inputs: Sequence[SSAValue] = var_operand_def()
+    inputs: Sequence[SSAValue] = operands_field()
 
     @property
     def operation(self) -> str:
@@ -124,9 +132,9 @@ ARITHMETIC = {
 @op_definition
 class CompareOp(PureOp):
     name = "kernel.compare"
-    kind: Literal["eq", "ne", "lt", "le", "gt", "ge"] = setting_def(leading=True)
-    lhs: SSAValue = operand_def()
-    rhs: SSAValue = operand_def()
+    kind: Literal["eq", "ne", "lt", "le", "gt", "ge"] = setting_field(leading=True)
+    lhs: SSAValue = operand_field()
+    rhs: SSAValue = operand_field()
 
     def infer(self) -> Lanes:
         lanes = common_lanes(self.operands)
@@ -139,9 +147,9 @@ class SelectOp(PureOp):
     """Chooses lane by lane, or as a whole if the condition is a scalar."""
 
     name = "kernel.select"
-    condition: SSAValue = operand_def()
-    on_true: SSAValue = operand_def()
-    on_false: SSAValue = operand_def()
+    condition: SSAValue = operand_field()
+    on_true: SSAValue = operand_field()
+    on_false: SSAValue = operand_field()
 
     def infer(self) -> Lanes:
         lanes = common_lanes([self.on_true, self.on_false])
@@ -155,8 +163,8 @@ class CastOp(PureOp):
     """Converts a number to another type of number."""
 
     name = "kernel.cast"
-    input: SSAValue = operand_def()
-    dtype: DType = setting_def(from_type=dtype_from_type)
+    input: SSAValue = operand_field()
+    dtype: DType = setting_field(from_type=dtype_from_type)
 
     def infer(self) -> Lanes:
         lanes = lanes_of(self.input)
@@ -169,8 +177,8 @@ class BitcastOp(PureOp):
     """Reads the same bits as another type of number."""
 
     name = "kernel.bitcast"
-    input: SSAValue = operand_def()
-    dtype: DType = setting_def(from_type=dtype_from_type)
+    input: SSAValue = operand_field()
+    dtype: DType = setting_field(from_type=dtype_from_type)
 
     def infer(self) -> Lanes:
         lanes = lanes_of(self.input)
@@ -183,8 +191,8 @@ class SplatOp(PureOp):
     """A vector with a scalar in every lane."""
 
     name = "kernel.splat"
-    input: SSAValue = operand_def()
-    width: int = setting_def(from_type=width_from_type)
+    input: SSAValue = operand_field()
+    width: int = setting_field(from_type=width_from_type)
 
     def infer(self) -> Lanes:
         lanes = lanes_of(self.input)
@@ -197,9 +205,9 @@ class ExtractOp(PureOp):
     """The lanes of a vector from `start` on, as many as the result has."""
 
     name = "kernel.extract"
-    input: SSAValue = operand_def()
-    start: int = setting_def()
-    width: int = setting_def(from_type=width_from_type)
+    input: SSAValue = operand_field()
+    start: int = setting_field()
+    width: int = setting_field(from_type=width_from_type)
 
     def infer(self) -> Lanes:
         lanes = lanes_of(self.input)

@@ -18,7 +18,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, NoTerminator, SymbolOpInterface
 
 from ...support.dtypes import DType
-from ..definition import require
+from ..definition import parse_operand, require
 from .arithmetic import require_index
 from .types import Lanes, lanes_of, memory_of
 
@@ -116,7 +116,7 @@ class ForOp(IRDLOperation):
     def parse(cls, parser: Parser) -> Self:
         counter = parser.parse_argument(expect_type=False)
         parser.parse_keyword("to")
-        count = parser.parse_operand()
+        count = parse_operand(parser)
         unroll = parser.parse_optional_keyword("unroll") is not None
         return cls(count, _parse_body(parser, [counter.resolve(count.type)]), unroll)
 
@@ -144,4 +144,4 @@ class IfOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        return cls(parser.parse_operand(), _parse_body(parser))
+        return cls(parse_operand(parser), _parse_body(parser))

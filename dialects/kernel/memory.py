@@ -3,11 +3,18 @@
 from collections.abc import Sequence
 
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import operand_def, result_def, traits_def
+from xdsl.irdl import result_def, traits_def
 from xdsl.traits import Pure
 
 from ...support.dtypes import DType
-from ..definition import Op, op_definition, optional_operand_def, require, setting_def
+from ..definition import (
+    Op,
+    op_definition,
+    operand_field,
+    optional_operand_field,
+    require,
+    setting_field,
+)
 from .arithmetic import ValueOp, require_index, width_from_type
 from .types import Lanes, Memory, MemoryType, Space, Tile, TileType, lanes_of, memory_of, tile_of
 
@@ -38,9 +45,9 @@ class AllocOp(Op):
     """Local or private memory, with undefined contents."""
 
     name = "kernel.alloc"
-    space: Space = setting_def(from_type=lambda type_: memory_of(type_).space)
-    size: int = setting_def(from_type=lambda type_: memory_of(type_).size)
-    dtype: DType = setting_def(from_type=lambda type_: memory_of(type_).dtype)
+    space: Space = setting_field(from_type=lambda type_: memory_of(type_).space)
+    size: int = setting_field(from_type=lambda type_: memory_of(type_).size)
+    dtype: DType = setting_field(from_type=lambda type_: memory_of(type_).dtype)
     result = result_def()
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -54,8 +61,8 @@ class OffsetOp(Op):
     """The same global memory for reading, with indices that count from `index`."""
 
     name = "kernel.offset"
-    memory: SSAValue = operand_def()
-    index: SSAValue = operand_def()
+    memory: SSAValue = operand_field()
+    index: SSAValue = operand_field()
     result = result_def()
     traits = traits_def(Pure())
 
@@ -73,11 +80,11 @@ class LoadOp(ValueOp):
     """
 
     name = "kernel.load"
-    memory: SSAValue = operand_def()
-    index: SSAValue = operand_def()
-    mask: SSAValue | None = optional_operand_def(default=None)
-    width: int = setting_def(default=1, from_type=width_from_type)
-    aligned: bool = setting_def(default=False)
+    memory: SSAValue = operand_field()
+    index: SSAValue = operand_field()
+    mask: SSAValue | None = optional_operand_field(default=None)
+    width: int = setting_field(default=1, from_type=width_from_type)
+    aligned: bool = setting_field(default=False)
 
     def infer(self) -> Lanes:
         require_index(self.index)
@@ -91,10 +98,10 @@ class StoreOp(EffectOp):
     """Writes consecutive elements."""
 
     name = "kernel.store"
-    memory: SSAValue = operand_def()
-    index: SSAValue = operand_def()
-    value: SSAValue = operand_def()
-    aligned: bool = setting_def(default=False)
+    memory: SSAValue = operand_field()
+    index: SSAValue = operand_field()
+    value: SSAValue = operand_field()
+    aligned: bool = setting_field(default=False)
 
     def check(self) -> None:
         require_index(self.index)
@@ -107,8 +114,8 @@ class PrefetchOp(EffectOp):
     """A hint that the cache line at an index will be read soon. The index may lie outside."""
 
     name = "kernel.prefetch"
-    memory: SSAValue = operand_def()
-    index: SSAValue = operand_def()
+    memory: SSAValue = operand_field()
+    index: SSAValue = operand_field()
 
     def check(self) -> None:
         require_index(self.index)
@@ -127,8 +134,8 @@ class TileOp(Op):
     """A register tile, with `initial` in every element."""
 
     name = "kernel.tile"
-    initial: SSAValue = operand_def()
-    size: int = setting_def(from_type=lambda type_: tile_of(type_).size)
+    initial: SSAValue = operand_field()
+    size: int = setting_field(from_type=lambda type_: tile_of(type_).size)
     result = result_def()
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -140,8 +147,8 @@ class GetOp(ValueOp):
     """Reads an element of a tile."""
 
     name = "kernel.get"
-    tile: SSAValue = operand_def()
-    index: SSAValue = operand_def()
+    tile: SSAValue = operand_field()
+    index: SSAValue = operand_field()
 
     def infer(self) -> Lanes:
         require_index(self.index)
@@ -153,9 +160,9 @@ class SetOp(EffectOp):
     """Writes an element of a tile."""
 
     name = "kernel.set"
-    tile: SSAValue = operand_def()
-    index: SSAValue = operand_def()
-    value: SSAValue = operand_def()
+    tile: SSAValue = operand_field()
+    index: SSAValue = operand_field()
+    value: SSAValue = operand_field()
 
     def check(self) -> None:
         require_index(self.index)

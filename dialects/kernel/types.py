@@ -36,8 +36,7 @@ def lanes_type(lanes: Lanes) -> Attribute:
 def lanes_of(value: SSAValue | Attribute) -> Lanes:
     type_ = value if isinstance(value, Attribute) else value.type
     if type(type_) is VectorType:
-        vector = cast(VectorType, type_)
-        return Lanes(element_dtype(vector.element_type), vector.element_count())
+        return Lanes(element_dtype(type_.element_type), type_.element_count())
     return Lanes(element_dtype(type_))
 
 

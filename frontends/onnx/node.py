@@ -77,7 +77,7 @@ class Node:
         return self.attribute(name, list[int]()) if self.has(name) else None
 
     def axis(self, default: int, rank: int | None = None) -> int:
-        """The attribute `axis`, counted from the front of the first input unless `rank` is given."""
+        """The attribute `axis`, from the front of the first input unless `rank` is given."""
         return from_front(self.attribute("axis", default), self[0].rank if rank is None else rank)
 
 

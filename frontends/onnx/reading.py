@@ -4,7 +4,7 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import numpy_helper
+from onnx import external_data_helper, numpy_helper
 
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
@@ -12,7 +12,7 @@ from ...support.errors import ModelError
 
 def read_model(path: Path) -> onnx.ModelProto:
     try:
-        model = onnx.load_model(path, format="protobuf", load_external_data=False)
+        model = onnx.load_model_from_string(path.read_bytes())
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
     except DecodeError:
@@ -36,7 +36,7 @@ def dtype_from_onnx(code: int) -> DType:
 
 def array_from_onnx(tensor: onnx.TensorProto) -> Array:
     dtype_from_onnx(tensor.data_type)
-    if onnx.external_data_helper.uses_external_data(tensor):
+    if external_data_helper.uses_external_data(tensor):
         raise ModelError(f"tensor {tensor.name!r} is in an external file: pass the model's path")
     try:
         if min(tensor.dims, default=0) < 0:

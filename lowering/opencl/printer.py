@@ -1,6 +1,5 @@
 """Prints kernels. Unrolled loops are expanded here, and their counters folded away."""
 
-import operator
 from collections.abc import Callable
 
 from xdsl.dialects.builtin import ModuleOp
@@ -39,13 +38,14 @@ _WIDE_VECTORS = """\
 """
 
 _FOLDERS: dict[str, Callable[..., int]] = {
-    "neg": operator.neg,
     "min": min,
-    "udiv": operator.floordiv,
-    "urem": operator.mod,
-    "shr": operator.rshift,
-    "and": operator.and_,
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "le", "ge")},
+    "udiv": int.__floordiv__,
+    "urem": int.__mod__,
+    "shr": int.__rshift__,
+    **{
+        name: getattr(int, f"__{name}__")
+        for name in ("neg", "add", "sub", "mul", "and", "le", "ge")
+    },
 }
 _FOLDED = Lanes(DType.INT32), Lanes(DType.BOOL)
 

@@ -27,9 +27,22 @@ _TYPES = {
 _SIGNED = {1: DType.INT8, 2: DType.INT16, 4: DType.INT32, 8: DType.INT64}
 _SUFFIXES = {DType.INT32: "", DType.INT64: "L", DType.UINT32: "u", DType.UINT64: "UL"}
 _INFIX = {
-    "add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%",
-    "and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>",
-    "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "div": "/",
+    "rem": "%",
+    "and": "&",
+    "or": "|",
+    "xor": "^",
+    "shl": "<<",
+    "shr": ">>",
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
 }
 _FUNCTIONS = {"abs": "fabs", "round": "rint", "rem": "fmod"}
 

@@ -54,7 +54,7 @@ class LocalTile(PackingSchedule):
         problem = contraction_of(region.anchor)
         fitting = [
             tile
-            for tile in (cls(*sizes) for sizes in _CANDIDATES)
+            for tile in (cls(*sizes) for sizes in CANDIDATES)
             if tile.threads <= device.max_group_size and tile.local_bytes <= device.local_memory
         ]
         return min(fitting, key=lambda tile: tile._cost(problem, device), default=None)
@@ -79,7 +79,7 @@ class LocalTile(PackingSchedule):
             _Group(self, k, contraction_of(launches.region.anchor)).emit()
 
 
-_CANDIDATES = [
+CANDIDATES = [
     (128, 128, 8, 8, 8),
     (128, 64, 16, 8, 8),
     (64, 64, 16, 8, 4),

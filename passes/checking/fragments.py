@@ -46,7 +46,8 @@ def changed_values(before: Snapshot, after: Snapshot) -> list[tuple[SSAValue, SS
             isinstance(x.owner, Operation) and x.owner not in after for x, _ in swapped
         )
         # An op that was changed in place answers only for its own result.
-        pairs += swapped if not op.results or (same_op and was_erased) else [(op.results[0],) * 2]
+        in_place = op.results and not (same_op and was_erased)
+        pairs += [(op.results[0], op.results[0])] if in_place else swapped
     return list(dict.fromkeys(pairs))
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
@@ -87,7 +86,7 @@ def _differences(old: Array, new: Array, exact: bool, noise: float) -> Array:
     if exact:
         return np.asarray((old != new) & ~(np.isnan(old) & np.isnan(new)))
     finite = np.isfinite(old)
-    relative = max(RELATIVE_TOLERANCE, 4 * float(ml_dtypes.finfo(dtype.numpy).eps))
+    relative = max(RELATIVE_TOLERANCE, 4 * dtype.limits.epsilon)
     largest = np.abs(old[finite]).max(initial=0)
     allowed = relative * (np.abs(old) + largest * OVERALL_TOLERANCE / RELATIVE_TOLERANCE)
     with np.errstate(all="ignore"):

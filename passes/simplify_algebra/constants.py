@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
@@ -31,8 +30,8 @@ def combined(function: Callable[..., Array], *constants: Array) -> Array | None:
 
 def fits(values: Array, dtype: DType) -> bool:
     """Whether every value is zero or a normal number of a floating-point type."""
-    limits, magnitudes = ml_dtypes.finfo(dtype.numpy), np.abs(values[values != 0])
-    return bool(((magnitudes >= float(limits.tiny)) & (magnitudes <= float(limits.max))).all())
+    limits, magnitudes = dtype.limits, np.abs(values[values != 0])
+    return bool(((magnitudes >= limits.smallest_normal) & (magnitudes <= limits.largest)).all())
 
 
 class SubtractAsAdd(RewritePattern):

@@ -50,7 +50,7 @@ class Layer:
 
 
 def weighted_layer(op: object) -> Layer | None:
-    """`op` as a layer, if it has floating-point weights that can be changed without a second copy."""
+    """`op` as a layer, if it has floating-point weights that can change without a second copy."""
     if not isinstance(op, LayerOp) or not op.spec.dtype.is_float:
         return None
     weights = producer(op.operands[1], graph.ConstantOp)

@@ -1,6 +1,5 @@
 """Scales and shifts moved into the weights of a dot or a convolution."""
 
-import ml_dtypes
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
@@ -62,5 +61,5 @@ def _scaled(layer: Layer, scale: Array) -> Array | None:
     with np.errstate(all="ignore"):
         weights = layer.as_weights(layer.matrices * scale.astype(layer.matrices.dtype))
         largest = float(np.abs(weights).max())
-    limits = ml_dtypes.finfo(weights.dtype)
-    return weights if float(limits.tiny) / float(limits.eps) ** 0.5 <= largest < np.inf else None
+    limits = layer.op.spec.dtype.limits
+    return weights if limits.smallest_normal / limits.epsilon**0.5 <= largest < np.inf else None

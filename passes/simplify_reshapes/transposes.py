@@ -83,7 +83,7 @@ def sink(op: graph.GraphOp, permutation: graph.Axes, rewriter: PatternRewriter) 
         if name == "axis":
             changes[name] = permutation[value]
         elif name == "axes":
-            changes[name] = sorted(permutation[axis] for axis in value)
+            changes[name] = sorted(map(permutation.__getitem__, value))
         elif name in ("shape", "starts", "steps", "widths"):
             changes[name] = [value[axis] for axis in inverse]
         elif name == "inputs":

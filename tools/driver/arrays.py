@@ -3,9 +3,11 @@
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.format import write_array
+from numpy.lib.npyio import NpzFile
 
 from ...support.dtypes import Array, DType, TensorSpec
 from ...support.errors import InputError
@@ -56,8 +58,8 @@ def summary(array: Array) -> str:
 
 def _load(path: Path) -> Array | dict[str, Array]:
     try:
-        contents = np.load(path)
-        return contents if isinstance(contents, np.ndarray) else dict(contents)
+        contents: Array | NpzFile[Any] = np.load(path)
+        return dict(contents) if isinstance(contents, NpzFile) else contents
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except (ValueError, EOFError, zipfile.BadZipFile):

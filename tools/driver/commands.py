@@ -75,9 +75,7 @@ def perf(arguments: Namespace) -> int:
             1e3 * seconds for seconds in run_times(compiled, inputs, arguments.iterations)
         )
     median = statistics.median(times)
-    print(
-        f"Run      {median:.3f} ms median, {times[0]:.3f} to {times[-1]:.3f} ms in {len(times)} runs"
-    )
+    print(f"Run      {median:.3f} ms median of {len(times)}, {times[0]:.3f} to {times[-1]:.3f} ms")
     print(f"Rate     {1e3 * arguments.batch / median:.1f} inferences/s, without host transfers")
     if arguments.kernels:
         kernels = kernel_times(compiled, inputs, arguments.iterations)
@@ -94,9 +92,8 @@ def devices(arguments: Namespace) -> int:
 
     for index, device in enumerate(list_devices()):
         memory = f"{device.handle.global_mem_size / 2**30:.1f} GiB"
-        print(
-            f"{index}: {device.kind.upper()} {device}, {device.description.compute_units} units, {memory}"
-        )
+        units = device.description.compute_units
+        print(f"{index}: {device.kind.upper()} {device}, {units} units, {memory}")
     print(f"Default: {list_devices().index(choose_device())}")
     return 0
 

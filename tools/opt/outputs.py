@@ -40,9 +40,8 @@ def results(module: ModuleOp) -> str:
         outputs = program.compile(target, optimize=False).run(program.sample_inputs())
         for name, array in outputs.items():
             text = np.array2string(array, sys.maxsize, separator=", ", formatter={"all": str})
-            lines.append(
-                f"@{function.sym_name.data} {name}: {TensorSpec.of(array)} = {' '.join(text.split())}\n"
-            )
+            title = f"@{function.sym_name.data} {name}: {TensorSpec.of(array)}"
+            lines.append(f"{title} = {' '.join(text.split())}\n")
     return "".join(lines)
 
 

@@ -14,7 +14,10 @@ def activation(op_type: str) -> Callable[[Activation], Activation]:
     """Registers a function of the first input. Half types are rounded only at the end."""
 
     def register(function: Activation) -> Activation:
-        converts(op_type)(lambda node: function(node, node[0].widened()).cast(node[0].dtype))
+        @converts(op_type)
+        def _(node: Node) -> Tensor:
+            return function(node, node[0].widened()).cast(node[0].dtype)
+
         return function
 
     return register

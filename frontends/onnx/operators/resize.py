@@ -1,6 +1,7 @@
 """Resize: along each axis in turn, a weighted sum of a few gathered neighbours."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def resize(node: Node) -> Tensor:
             _take(x, axis, tap) * weight.reshape(-1, *(1,) * (x.rank - axis - 1))
             for tap, weight in zip(taps.T, weights.T)
         ]
-        x = sum(terms[1:], terms[0])
+        x = reduce(Tensor.__add__, terms)
     return x.cast(node[0].dtype)
 
 

@@ -1,0 +1,71 @@
+"""Times the compiler and its commands."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measuring import alternating, print_header, print_row, seconds
+from real_models import MODELS, TOKENS
+
+import clave
+from clave.dialects import graph
+from clave.frontends.model_builder import ModelBuilder
+
+SCRIPTS = Path(sys.executable).parent
+SMALL_FILE = Path(__file__).parents[1] / "examples/negated_difference.mlir"
+
+
+def run(*command: object, **environment: str) -> None:
+    program, *arguments = map(str, command)
+    subprocess.run(
+        [SCRIPTS / program, *arguments],
+        env=os.environ | environment,
+        check=True,
+        capture_output=True,
+    )
+
+
+def first_result(*arguments: object) -> float:
+    """From the start of a process, with Clave's cache and the drivers' own caches empty."""
+    with tempfile.TemporaryDirectory() as empty:
+        caches = dict.fromkeys(["CLAVE_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"], empty)
+        return seconds(lambda: run("clave", "run", *arguments, **caches))
+
+
+def chain(layers: int) -> clave.Program:
+    """Residual layers that give each graph pass some work."""
+    b = ModelBuilder()
+    x = b.input("x", clave.TensorSpec((8, 16), clave.DType.FLOAT32))
+    for layer in range(layers):
+        weights = b.constant(b.value_of(b.iota([16, 16], 0)) + layer, x.dtype)
+        y = ((x @ weights) / 2 + 1).transpose([1, 0]).apply(graph.ReluOp).transpose([1, 0])
+        x = (x + y.apply(graph.IdentityOp)).apply(graph.LayerNormOp, 1)
+    return clave.Program(b.finish([("y", x)]))
+
+
+def optimising(program: clave.Program) -> float:
+    return statistics.median(seconds(program.optimize) for _ in range(3))
+
+
+def main() -> None:
+    print_header("Step", "Seconds")
+    print_row("ResNet-50, first result, cold", f"{first_result(MODELS['resnet50'].path()):.1f}")
+    for name in "bert", "bert-dynamo":
+        shapes = dict.fromkeys(MODELS[name].inputs(1), (1, TOKENS))
+        program = clave.parse_onnx(MODELS[name].path(), input_shapes=shapes)
+        print_row(f"-O on {name}", f"{optimising(program):.2f}")
+    short, long = optimising(chain(100)), optimising(chain(1000))
+    print_row("-O on 100 layers", f"{short:.2f}")
+    print_row(f"-O on 1,000 layers ({long / short:.1f} times as long)", f"{long:.2f}")
+    ours, plain = alternating([lambda tool=tool: run(tool, SMALL_FILE) for tool in TOOLS])
+    print_row("xdsl-opt on a small file", f"{plain:.2f}")
+    print_row(f"clave-opt on it ({ours / plain:.2f} times as long)", f"{ours:.2f}")
+
+
+TOOLS = "clave-opt", "xdsl-opt"
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""Times Clave beside a peer: onnxruntime on a CPU, and eager PyTorch on an NVIDIA GPU."""
+
+import argparse
+import sys
+from contextlib import nullcontext
+
+import peers
+from measuring import alternating, error, print_header, print_row
+from real_models import MODELS, RealModel
+
+import clave
+
+
+def compare(model: RealModel, batch: int, on_gpu: bool) -> bool:
+    inputs = model.inputs(batch)
+    shapes = {name: array.shape for name, array in inputs.items()}
+    compiled = clave.parse_onnx(model.path(), input_shapes=shapes).compile(
+        "gpu" if on_gpu else "cpu"
+    )
+    peer, expected = (peers.pytorch if on_gpu else peers.onnxruntime)(model, inputs)
+    found = error(compiled.run(inputs).values(), expected)
+    with (
+        compiled.repeatable(inputs) if on_gpu else nullcontext(lambda: compiled.run(inputs)) as run
+    ):
+        ours, theirs = alternating([run, peer])
+    times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
+    print_row(f"{model.name}, batch {batch}", *times, f"{ours / theirs:.2f}", f"{found:.1e}")
+    return found <= model.tolerance
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=["resnet50", "minilm", "bert"])
+    parser.add_argument("--batch", type=int, nargs="+", default=[1])
+    parser.add_argument("--gpu", action="store_true")
+    arguments = parser.parse_args()
+    peer = "PyTorch" if arguments.gpu else "onnxruntime"
+    print_header("Model", "Clave, ms", f"{peer}, ms", "Ratio", "Error")
+    right = [
+        compare(MODELS[name], batch, arguments.gpu)
+        for name in arguments.models
+        for batch in arguments.batch
+    ]
+    sys.exit(0 if all(right) else "an output differs from the peer's")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Building small graphs, and checking their kernels against the reference."""
+
+import dataclasses
+
+import numpy as np
+
+from clave import DType, Program, TensorSpec
+from clave.dialects import graph, host
+from clave.frontends.model_builder import ModelBuilder
+from clave.runtime.devices import choose_device
+from clave.support.device import NAMED_DEVICES
+
+
+class Graph:
+    """Many independent cases in one program, since each build of a driver takes a while."""
+
+    def __init__(self):
+        self.builder = ModelBuilder()
+        self.inputs = {}
+        self.outputs = []
+        self._random = np.random.default_rng(0)
+
+    def given(self, array):
+        name = f"x{len(self.inputs)}"
+        self.inputs[name] = array = np.asarray(array)
+        return self.builder.input(name, TensorSpec.of(array))
+
+    def input(self, *shape, dtype=DType.FLOAT32):
+        return self.given(self.random(shape, dtype))
+
+    def constant(self, *shape, dtype=DType.FLOAT32):
+        return self.builder.constant(self.random(shape, dtype))
+
+    def random(self, shape, dtype):
+        values = np.asarray(self._random.standard_normal(shape))
+        if dtype is DType.BOOL:
+            return np.asarray(values > 0)
+        return (values if dtype.is_float else np.asarray(values * 5, int)).astype(dtype.numpy)
+
+    def output(self, *tensors):
+        for tensor in tensors:
+            name = f"{len(self.outputs)} {tensor.value.owner.name} {tensor.spec}"
+            self.outputs.append((name, tensor))
+
+    def program(self):
+        return Program(self.builder.finish(self.outputs))
+
+    def check(self, like, expect=(), schedule=None):
+        """Runs the kernels for a named kind of device, or the naive ones, on the device at hand.
+
+        `expect` lists schedules that must be chosen. `schedule` replaces those of its own kind.
+        """
+        program = self.program()
+        regions = scheduled(program, like)
+        module = regions.to_module()
+        dispatches = [op for op in module.walk() if isinstance(op, host.DispatchOp)]
+        assert {op.schedule.data.kind for op in dispatches} >= set(expect)
+        for op in dispatches if schedule else ():
+            if op.schedule.data.kind == schedule.name:
+                op.schedule = schedule.as_attribute()
+        actual = Program(module).compile(optimize=False).run(self.inputs)
+        assert_same_outputs(actual, program.compile("ref", optimize=False).run(self.inputs))
+
+
+def scheduled(program, like):
+    own, module = choose_device().description, program.to_module()
+    wanted = own if like == "naive" else NAMED_DEVICES[like]
+    limits = {
+        name: min(getattr(own, name), getattr(wanted, name))
+        for name in ("max_group_size", "local_memory")
+    }
+    host.set_device(module, dataclasses.replace(wanted, alignment=own.alignment, **limits))
+    choose = "choose-schedules{naive=true}" if like == "naive" else "choose-schedules"
+    return Program(module).run_passes(f"choose-layouts,decompose,form-regions,{choose}")
+
+
+def assert_same_outputs(actual, expected):
+    assert list(actual) == list(expected)
+    for name, wanted in expected.items():
+        got, dtype = actual[name], DType.of(wanted.dtype)
+        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), name
+        if not dtype.is_float:
+            np.testing.assert_array_equal(got, wanted, name)
+            continue
+        got, wanted = got.astype(np.float64), wanted.astype(np.float64)
+        tolerance = dtype.limits.epsilon * (2 if dtype.is_half else 40)
+        largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+        np.testing.assert_allclose(got, wanted, tolerance, tolerance * largest, err_msg=name)
+
+
+def conv(x, weights, **settings):
+    return x.apply(graph.ConvOp, weights.value, **settings)
+
+
+def dot(a, b, **settings):
+    return a.apply(graph.DotOp, b.value, **settings)

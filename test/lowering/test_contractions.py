@@ -1,0 +1,115 @@
+"""Dots and convolutions, on sizes that fill no tile."""
+
+import numpy as np
+import pytest
+from graphs import Graph, conv, dot
+
+from clave import DType
+from clave.dialects import graph
+from clave.lowering.schedules.depthwise import Depthwise
+from clave.lowering.schedules.local_tile import CANDIDATES, LocalTile
+from clave.lowering.schedules.register_tile import RegisterTile
+
+pytestmark = pytest.mark.kernel
+
+SCHEDULES = {
+    "avx512": "register_tile",
+    "avx2": "register_tile",
+    "gpu": "local_tile",
+    "naive": "naive",
+}
+devices = pytest.mark.parametrize("like", SCHEDULES)
+
+
+@devices
+def test_dots(like):
+    g = Graph()
+    for m, k, n in (1, 1, 1), (1, 67, 35), (37, 19, 1), (13, 530, 71), (67, 8, 132):
+        g.output(g.input(m, k) @ g.constant(k, n))
+    g.output(g.input(3, 2, 7, 9) @ g.input(3, 2, 9, 21))
+    g.output(dot(g.input(11, 5), g.input(23, 11), transpose_lhs=True, transpose_rhs=True))
+    g.output(dot(g.input(2, 5, 12), g.constant(17, 12), transpose_rhs=True))
+    g.check(like, [SCHEDULES[like]])
+
+
+@devices
+def test_convolutions(like):
+    g = Graph()
+    padded = {"strides": (2, 2), "padding": ((3, 2), (0, 3))}
+    g.output(conv(g.input(2, 3, 13, 11), g.constant(19, 3, 5, 4), **padded))
+    g.output(conv(g.input(1, 8, 5, 7), g.constant(33, 8, 1, 1), strides=(2, 3)))
+    g.output(conv(g.input(1, 12, 9, 9), g.input(10, 6, 3, 2), groups=2, dilations=(2, 3)))
+    g.output(conv(g.input(3, 5, 31), g.constant(7, 5, 3), padding=((1, 1),)))
+    g.output(conv(g.input(1, 4, 4, 5, 6), g.constant(6, 4, 2, 3, 2), padding=((1, 0),) * 3))
+    g.output(conv(g.input(1, 1, 1, 4), g.constant(5, 4, 3, 3), channel_axis=3, **padded))
+    g.check(like, [SCHEDULES[like]])
+
+
+@devices
+def test_transposed_convolutions(like):
+    g = Graph()
+    settings = {"strides": (2, 3), "padding": ((1, 0), (2, -1)), "groups": 2}
+    for weights, options in [
+        (g.constant(4, 3, 3, 4), settings),
+        (g.constant(4, 5, 2, 2), {"strides": (2, 2)}),
+        (g.input(4, 2, 2, 3), {"strides": (3, 1), "dilations": (2, 2)}),
+    ]:
+        g.output(g.input(2, 4, 5, 3).apply(graph.ConvTransposeOp, weights.value, **options))
+    g.check(like)
+
+
+@devices
+def test_work_around_a_contraction(like):
+    g = Graph()
+    x = g.input(1, 5, 7, 7)
+    y = conv(x, g.constant(5, 5, 3, 3), padding=((1, 1), (1, 1))) + g.constant(5, 1, 1)
+    g.output(y, (y + x).apply(graph.ReluOp))
+    product = g.input(9, 6, 4).transpose([1, 0, 2]).narrow(1, 2, 7) @ g.constant(4, 18)
+    g.output((product * 2).reshape([6, 7, 3, 6]).transpose([2, 0, 3, 1]))
+    g.check(like)
+
+
+@devices
+def test_other_element_types(like):
+    g = Graph()
+    for dtype in DType.FLOAT16, DType.BFLOAT16, DType.INT32, DType.UINT8:
+        g.output(g.input(7, 20, dtype=dtype) @ g.constant(20, 19, dtype=dtype))
+    g.output(
+        conv(g.input(1, 3, 6, 5, dtype=DType.FLOAT16), g.input(9, 3, 3, 3, dtype=DType.FLOAT16))
+    )
+    g.check(like)
+
+
+@devices
+def test_a_nan_stays_in_its_row_and_column(like):
+    g = Graph()
+    a, b = g.random((7, 13), DType.FLOAT32), g.random((13, 19), DType.FLOAT32)
+    a[6, 12], b[12, 18], a[0, 0] = np.nan, np.nan, np.inf
+    g.output(g.given(a) @ g.given(b), g.given(a) @ g.builder.constant(b))
+    g.check(like)
+
+
+@pytest.mark.parametrize("like", ["avx512", "neon", "gpu"])
+def test_depthwise(like):
+    g = Graph()
+    same = {"padding": ((1, 1), (1, 1))}
+    g.output(conv(g.input(2, 19, 7, 11), g.constant(19, 1, 3, 3), groups=19, **same))
+    g.output(conv(g.input(1, 32, 9, 9), g.constant(32, 1, 3, 3), groups=32, strides=(2, 2), **same))
+    g.output(conv(g.input(1, 6, 8, 9), g.input(12, 1, 2, 3), groups=6, dilations=(2, 2)))
+    g.output(conv(g.input(1, 8, 41), g.constant(8, 1, 9), groups=8, padding=((4, 4),)))
+    g.check(like, [Depthwise.name])
+
+
+@pytest.mark.parametrize(
+    ("like", "schedule"),
+    [
+        *(("gpu", LocalTile(*sizes)) for sizes in CANDIDATES),
+        ("avx2", RegisterTile(width=4, vectors=3, rows=5, tiles=2, depth=4)),
+        ("avx2", RegisterTile(width=1, vectors=1, rows=1, tiles=7, depth=36)),
+    ],
+    ids=str,
+)
+def test_each_tile(like, schedule):
+    g = Graph()
+    g.output(g.input(131, 36) @ g.constant(36, 133))
+    g.check(like, [schedule.name], schedule)
