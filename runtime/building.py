@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,9 @@ from .drivers import driver_errors
 
 FORMAT_VERSION = 1
 _CHECKSUM_BYTES = 32
+
+# Some drivers log a line for every build. A build that fails raises an error with its log.
+warnings.filterwarnings("ignore", category=cl.CompilerWarning)
 
 
 def cache_folder() -> Path:

@@ -1,5 +1,6 @@
 """Concats, and the slices and gathers that take tensors apart."""
 
+import math
 from bisect import bisect_left
 from itertools import accumulate
 
@@ -8,6 +9,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
+from ...support.dtypes import Array
 from ..matching import is_used_once, producer, replace, sole_producer, tensor
 
 
@@ -79,21 +81,32 @@ class SliceConcat(RewritePattern):
 
 
 class GatherAsSlice(RewritePattern):
-    """A gather at constant, evenly spaced indices is a slice."""
+    """A gather at constant indices is a slice, if they run evenly through a box, in order."""
 
     exact = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GatherOp, rewriter: PatternRewriter) -> None:
-        indices = graph.constant_of(op.indices[0]) if len(op.indices) == 1 else None
-        if indices is None or not indices.size:
+        positions: list[Array] = []
+        for index, size in zip(map(graph.constant_of, op.indices), op.indexed_sizes):
+            if (
+                index is None
+                or not index.size
+                or not -size <= int(index.min()) <= int(index.max()) < size
+            ):
+                return
+            positions.append(index.ravel().astype(np.int64) % size)
+        box = [_as_range(list(dict.fromkeys(along.tolist()))) for along in positions]
+        if math.prod(map(len, box)) != positions[0].size:
             return
-        x, (size,) = tensor(rewriter, op.input), op.indexed_sizes
-        if not -size <= int(indices.min()) <= int(indices.max()) < size:
-            return
-        positions = indices.ravel().astype(np.int64) % size
-        steps = set(np.diff(positions).tolist()) or {1}
-        if len(steps) == 1 and (step := steps.pop()):
+        if np.array_equal(np.reshape(np.meshgrid(*box, indexing="ij"), (len(box), -1)), positions):
+            x = tensor(rewriter, op.input)
             ranges = [range(n) for n in x.shape]
-            ranges[op.axis] = range(positions[0], positions[-1] + step, step)
+            ranges[op.axis : op.axis + len(box)] = box
             replace(rewriter, op, x.slice(ranges).reshape(op.spec.shape))
+
+
+def _as_range(values: list[int]) -> range:
+    """The range that starts like `values`, and is as long."""
+    step = values[1] - values[0] if values[1:] else 1
+    return range(values[0], values[0] + step * len(values), step)

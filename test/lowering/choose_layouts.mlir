@@ -1,0 +1,28 @@
+// RUN: clave-opt %s -p choose-layouts | filecheck %s
+
+!x = tensor<1x2x3x4xf32>
+
+// One transpose goes in and one comes out, however many layers lie between.
+// CHECK-LABEL: @block
+// CHECK-NEXT:    graph.transpose %x, permutation = [0, 2, 3, 1]
+// CHECK-NEXT:    graph.conv {{.*}}channel_axis = 3
+// CHECK-NEXT:    graph.broadcast %bias, axes = [3]
+// CHECK-NEXT:    graph.add
+// CHECK-NEXT:    graph.pool max {{.*}}channel_axis = 3
+// CHECK-NEXT:    graph.transpose {{.*}}permutation = [0, 3, 1, 2]
+// CHECK-NEXT:    return
+func.func @block(%x: !x, %w: tensor<2x2x1x1xf32>, %bias: tensor<2xf32>) -> tensor<1x2x2x3xf32> {
+  %0 = graph.conv %x, %w : !x
+  %1 = graph.broadcast %bias, axes = [1] : !x
+  %2 = graph.add %0, %1 : !x
+  %3 = graph.pool max %2, window = [2, 2] : tensor<1x2x2x3xf32>
+  func.return %3 : tensor<1x2x2x3xf32>
+}
+
+// CHECK-LABEL: @already_channels_last
+// CHECK-NOT:     graph.transpose
+func.func @already_channels_last(%x: !x, %w: tensor<4x4x1x1xf32>) -> !x {
+  %0 = graph.conv %x, %w, channel_axis = 3 : !x
+  %1 = graph.relu %0 : !x
+  func.return %1 : !x
+}

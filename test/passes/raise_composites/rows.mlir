@@ -1,0 +1,67 @@
+// RUN: clave-opt %s -p raise-composites | filecheck %s
+
+!m = tensor<4x4xf32>
+!v = tensor<4xf32>
+
+// CHECK-LABEL: @layer_norm
+// CHECK-NEXT:    graph.layer_norm %x, axis = 1, epsilon = 0.25
+// CHECK-NEXT:    return
+func.func @layer_norm(%x: !m) -> !m {
+  %count = graph.constant 4.0 : !v
+  %two = graph.constant 2.0 : !m
+  %epsilon = graph.constant 0.25 : !v
+  %sum = graph.reduce add %x, axes = [1] : !v
+  %mean = graph.div %sum, %count : !v
+  %means = graph.broadcast %mean, axes = [0] : !m
+  %centred = graph.sub %x, %means : !m
+  %squares = graph.pow %centred, %two : !m
+  %0 = graph.reduce add %squares, axes = [1] : !v
+  %1 = graph.div %0, %count : !v
+  %2 = graph.add %1, %epsilon : !v
+  %3 = graph.sqrt %2 : !v
+  %4 = graph.broadcast %3, axes = [0] : !m
+  %5 = graph.div %centred, %4 : !m
+  func.return %5 : !m
+}
+
+// CHECK-LABEL: @rms_norm
+// CHECK-NEXT:    graph.rms_norm %x, axis = 1, epsilon = 0.25
+// CHECK-NEXT:    return
+func.func @rms_norm(%x: !m) -> !m {
+  %quarter = graph.constant 0.25 : !v
+  %squares = graph.mul %x, %x : !m
+  %0 = graph.reduce add %squares, axes = [1] : !v
+  %1 = graph.mul %0, %quarter : !v
+  %2 = graph.add %quarter, %1 : !v
+  %3 = graph.rsqrt %2 : !v
+  %4 = graph.broadcast %3, axes = [0] : !m
+  %5 = graph.mul %4, %x : !m
+  func.return %5 : !m
+}
+
+// CHECK-LABEL: @sum_instead_of_mean
+// CHECK-NOT:     graph.rms_norm
+func.func @sum_instead_of_mean(%x: !m) -> !m {
+  %squares = graph.mul %x, %x : !m
+  %0 = graph.reduce add %squares, axes = [1] : !v
+  %1 = graph.rsqrt %0 : !v
+  %2 = graph.broadcast %1, axes = [0] : !m
+  %3 = graph.mul %2, %x : !m
+  func.return %3 : !m
+}
+
+// CHECK-LABEL: @softmax
+// CHECK:         graph.softmax %x, axis = 1
+// CHECK:         graph.div %powers, %crossed
+func.func @softmax(%x: !m) -> (!m, !m) {
+  %0 = graph.reduce max %x, axes = [1] : !v
+  %1 = graph.broadcast %0, axes = [0] : !m
+  %2 = graph.sub %x, %1 : !m
+  %powers = graph.exp %2 : !m
+  %3 = graph.reduce add %powers, axes = [1] : !v
+  %sums = graph.broadcast %3, axes = [0] : !m
+  %crossed = graph.broadcast %3, axes = [1] : !m
+  %4 = graph.div %powers, %sums : !m
+  %5 = graph.div %powers, %crossed : !m
+  func.return %4, %5 : !m, !m
+}
