@@ -16,9 +16,10 @@ ELEMENT_TYPES: dict[DType, Attribute] = {
     DType.BFLOAT16: builtin.bf16,
     DType.FLOAT32: builtin.f32,
     DType.FLOAT64: builtin.f64,
+    **{dtype: getattr(builtin, dtype) for dtype in DType if dtype.is_float and dtype.is_storage},
     **{
         dtype: IntegerType(
-            8 * dtype.itemsize, Signedness.UNSIGNED if dtype.is_unsigned else Signedness.SIGNLESS
+            dtype.bits, Signedness.UNSIGNED if dtype.is_unsigned else Signedness.SIGNLESS
         )
         for dtype in DType
         if dtype.is_integer

@@ -1,11 +1,13 @@
 """Element types, and the shape and type of a tensor."""
 
 import math
+import re
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple, Self, cast
+from functools import cached_property
+from importlib import import_module
+from typing import Any, NamedTuple, Self
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -20,7 +22,7 @@ class FloatLimits(NamedTuple):
 
 
 class DType(StrEnum):
-    """An element type. Its value is its spelling in IR."""
+    """An element type. Its value is its spelling in IR, and its name is NumPy's."""
 
     BOOL = "i1"
     INT8 = "i8"
@@ -35,19 +37,34 @@ class DType(StrEnum):
     BFLOAT16 = "bf16"
     FLOAT32 = "f32"
     FLOAT64 = "f64"
+    INT2 = "i2"
+    INT4 = "i4"
+    UINT2 = "ui2"
+    UINT4 = "ui4"
+    FLOAT4_E2M1FN = "f4E2M1FN"
+    FLOAT8_E4M3FN = "f8E4M3FN"
+    FLOAT8_E4M3FNUZ = "f8E4M3FNUZ"
+    FLOAT8_E5M2 = "f8E5M2"
+    FLOAT8_E5M2FNUZ = "f8E5M2FNUZ"
+    FLOAT8_E8M0FNU = "f8E8M0FNU"
 
     @classmethod
     def of(cls, dtype: np.dtype[Any]) -> Self:
         """Raises KeyError for a NumPy type that has no counterpart."""
         return cls[dtype.name.upper()]
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return _NUMPY[self]
+        return np.dtype(getattr(self._library, self.name.lower()))
+
+    @cached_property
+    def bits(self) -> int:
+        return int(re.findall(r"\d+", self)[0])
 
     @property
     def itemsize(self) -> int:
-        return self.numpy.itemsize
+        """An element takes at least a byte."""
+        return max(self.bits // 8, 1)
 
     @property
     def is_float(self) -> bool:
@@ -55,44 +72,50 @@ class DType(StrEnum):
 
     @property
     def is_half(self) -> bool:
-        return self in (DType.FLOAT16, DType.BFLOAT16)
+        return self.is_float and self.bits == 16
 
     @property
     def is_integer(self) -> bool:
-        return self.numpy.kind in "iu"
+        return not self.is_float and self is not DType.BOOL
 
     @property
     def is_unsigned(self) -> bool:
-        return self.numpy.kind == "u"
+        return self.startswith("u")
 
     @property
+    def is_storage(self) -> bool:
+        """Whether it is too narrow for arithmetic, and is only moved and cast."""
+        return 1 < self.bits < (16 if self.is_float else 8)
+
+    @cached_property
     def widened(self) -> "DType":
-        """The type in which arithmetic on this one is done."""
-        return DType.FLOAT32 if self.is_half else self
+        """The type in which values of this one are computed."""
+        if not (self.is_half or self.is_storage):
+            return self
+        return DType.FLOAT32 if self.is_float else DType.UINT8 if self.is_unsigned else DType.INT8
 
     @property
     def limits(self) -> FloatLimits:
         """For a floating-point type."""
-        info: Any = cast(Any, ml_dtypes).finfo(self.numpy)
+        info = self._library.finfo(self.numpy)
         return FloatLimits(float(info.eps), float(info.tiny), float(info.max))
 
     @property
     def lowest(self) -> float:
         if self.is_integer:
-            return int(np.iinfo(self.numpy).min)
+            return 0 if self.is_unsigned else -(1 << self.bits - 1)
         return -math.inf if self.is_float else False
 
     @property
     def highest(self) -> float:
         if self.is_integer:
-            return int(np.iinfo(self.numpy).max)
+            return (1 << self.bits - (not self.is_unsigned)) - 1
         return math.inf if self.is_float else True
 
-
-_NUMPY: dict[DType, np.dtype[Any]] = {
-    dtype: np.dtype(ml_dtypes.bfloat16 if dtype is DType.BFLOAT16 else dtype.name.lower())
-    for dtype in DType
-}
+    @property
+    def _library(self) -> Any:
+        """ml_dtypes can take over a second to load, so only its own types load it."""
+        return import_module("ml_dtypes") if self.is_storage or self is DType.BFLOAT16 else np
 
 
 @dataclass(frozen=True)
@@ -122,4 +145,4 @@ class TensorSpec:
         return TensorSpec(tuple(shape), self.dtype)
 
     def __str__(self) -> str:
-        return f"{self.dtype.numpy.name}{list(self.shape)}"
+        return f"{self.dtype.name.lower()}{list(self.shape)}"

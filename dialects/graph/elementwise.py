@@ -18,10 +18,11 @@ from ..definition import (
 from ..types import dtype_of, shape_of
 from .base import GraphOp, require_same_dtype
 
-ANY = tuple(DType)
-FLOATS = tuple(dtype for dtype in DType if dtype.is_float)
-NUMBERS = tuple(dtype for dtype in DType if dtype is not DType.BOOL)
-BITS = tuple(dtype for dtype in DType if not dtype.is_float)
+ANY = tuple(dtype for dtype in DType if not dtype.is_storage)
+FLOATS = tuple(dtype for dtype in ANY if dtype.is_float)
+NUMBERS = tuple(dtype for dtype in ANY if dtype is not DType.BOOL)
+BITS = tuple(dtype for dtype in ANY if not dtype.is_float)
+INTEGERS = tuple(dtype for dtype in ANY if dtype.is_integer)
 
 
 class ElementwiseOp(GraphOp):
@@ -96,7 +97,7 @@ def _row(
     return define
 
 
-@_row("identity", np.asarray, ANY)
+@_row("identity", np.asarray, tuple(DType))
 class IdentityOp(UnaryOp):
     """The input, unchanged."""
 

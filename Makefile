@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+
+.PHONY: demo test test-system lint docs conformance models bench device
+
+demo: device
+	$(BIN)/clave verify --model resnet50
+	$(BIN)/clave perf --model resnet50
+
+test: $(VENV)/.has-test device
+	$(BIN)/lit -sv test
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+test-system: $(VENV)/.has-test device
+	$(BIN)/pytest -q -n 2 -m system
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright --pythonpath $(BIN)/python
+
+docs: $(VENV)/.created
+	$(BIN)/python docs/generate.py
+
+models: $(VENV)/.has-bench device
+	$(BIN)/python benchmarks/check_models.py
+
+bench: $(VENV)/.has-bench device
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/compile_times.py
+
+# Some drivers list a device that builds nothing, so this runs a kernel.
+device: $(VENV)/.created
+	@$(BIN)/clave verify examples/negated_difference.mlir > /dev/null 2>&1 || { \
+	  echo "No OpenCL device works here, so Intel's CPU runtime (about 800 MB) goes into $(VENV)."; \
+	  $(PIP) install -q -e '.[cpu]' && $(BIN)/clave verify examples/negated_difference.mlir > /dev/null; }
+
+$(VENV)/.has-%: $(VENV)/.created
+	$(PIP) install -q -e '.[$*]'
+	@touch $@
+
+$(VENV)/.created: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(PIP) install -q -e .
+	@touch $@
