@@ -8,12 +8,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api.loading import builtin_model, parse_mlir, parse_onnx
+    from . import backend
+    from .api.loading import builtin_model, parse_mlir, parse_onnx, parse_tf
     from .api.program import Program
+    from .api.session import InferenceSession
     from .runtime.compiled import CompiledProgram
     from .support.dtypes import DType, TensorSpec
     from .support.errors import (
         DeviceError,
+        DynamicShapeError,
         Error,
         FileError,
         InputError,
@@ -24,12 +27,14 @@ if TYPE_CHECKING:
 
 # Each is imported on first use, since xdsl, onnx and pyopencl all take a while to load.
 _MODULES = {
-    "api.loading": ["builtin_model", "parse_mlir", "parse_onnx"],
+    "api.loading": ["builtin_model", "parse_mlir", "parse_onnx", "parse_tf"],
+    "api.session": ["InferenceSession"],
     "api.program": ["Program"],
     "runtime.compiled": ["CompiledProgram"],
     "support.dtypes": ["DType", "TensorSpec"],
     "support.errors": [
         "DeviceError",
+        "DynamicShapeError",
         "Error",
         "FileError",
         "IRError",
@@ -43,21 +48,27 @@ __all__ = [
     "CompiledProgram",
     "DType",
     "DeviceError",
+    "DynamicShapeError",
     "Error",
     "FileError",
     "IRError",
+    "InferenceSession",
     "InputError",
     "ModelError",
     "PatternError",
     "Program",
     "TensorSpec",
+    "backend",
     "builtin_model",
     "parse_mlir",
     "parse_onnx",
+    "parse_tf",
 ]
 
 
 def __getattr__(name: str) -> object:
+    if name == "backend":
+        return importlib.import_module(".backend", __name__)
     for module, names in _MODULES.items():
         if name in names:
             return getattr(importlib.import_module(f".{module}", __name__), name)

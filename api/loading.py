@@ -2,34 +2,61 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 from ..dialects.storage import read_ir
 from ..frontends.builtin import generate
-from ..support.errors import InputError, ModelError
+from ..frontends.control_flow import DEFAULT_LOOP_LIMIT
+from ..frontends.converting import ImportOptions
+from ..frontends.pieces import import_whole
+from ..frontends.source import SourceModel
+from ..support.errors import InputError
+from ..support.formats import format_of
 from .program import Program
 
 if TYPE_CHECKING:
     import onnx
 
 InputShapes = Mapping[str, Sequence[int]]
+ModelLike: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto"
 
 
 def parse_onnx(
-    model: "str | os.PathLike[str] | onnx.ModelProto",
+    model: ModelLike,
     batch: int = 1,
     input_shapes: InputShapes | None = None,
+    *,
+    dimensions: Mapping[str, int] | None = None,
+    outputs: Sequence[str] | None = None,
+    skip_unknown_operators: bool = False,
+    loop_limit: int = DEFAULT_LOOP_LIMIT,
 ) -> Program:
-    """Imports a file or a `ModelProto`. `batch` and `input_shapes` fix its open dimensions."""
-    import onnx
+    """Imports a file, its bytes or a `ModelProto`.
 
-    from ..frontends.onnx import import_onnx, read_model
+    `batch`, `input_shapes` and `dimensions`, which goes by their names, fix the open dimensions.
+    """
+    shapes = batch, input_shapes or {}, dimensions or {}
+    options = ImportOptions(*shapes, outputs, skip_unknown_operators, loop_limit)
+    return import_model(open_model(model, "onnx"), options)
 
-    if not isinstance(cast(object, model), str | os.PathLike | onnx.ModelProto):
-        raise InputError(f"the model should be a path or a ModelProto, not {type(model).__name__}")
-    proto = model if isinstance(model, onnx.ModelProto) else read_model(Path(model))
-    return Program(import_onnx(proto, batch, input_shapes))
+
+def parse_tf(
+    path: str | os.PathLike[str],
+    batch: int = 1,
+    nhwc: bool = True,
+    input_shapes: InputShapes | None = None,
+    outputs: Sequence[str] | None = None,
+    *,
+    skip_unknown_operators: bool = False,
+    loop_limit: int = DEFAULT_LOOP_LIMIT,
+) -> Program:
+    """Imports a frozen GraphDef. Without `nhwc`, four-dimensional arrays have channels first."""
+    options = ImportOptions(
+        batch, input_shapes or {}, {}, outputs, skip_unknown_operators, loop_limit
+    )
+    return import_model(open_model(path, "tf", nhwc), options)
 
 
 def parse_mlir(path: str | os.PathLike[str]) -> Program:
@@ -37,15 +64,39 @@ def parse_mlir(path: str | os.PathLike[str]) -> Program:
     return Program(read_ir(Path(path)))
 
 
-def is_onnx_file(path: Path) -> bool:
-    """Tells a model from IR, by the extension in any letter case."""
-    if (suffix := path.suffix.lower()) in (".onnx", ".mlir", ".xdsl"):
-        return suffix == ".onnx"
-    if not path.exists():
-        raise ModelError(f"cannot read {path}: No such file or directory")
-    raise ModelError(f"cannot tell what {path} is: its name should end in .onnx or .mlir")
-
-
 def builtin_model(name: str, batch: int = 1) -> Program:
     """`"resnet50"`, `"inceptionv3"` or `"alexnet"`, with seeded weights."""
     return parse_onnx(generate(name), batch)
+
+
+def import_model(model: SourceModel, options: ImportOptions) -> Program:
+    return Program(import_whole(partial(model.build, options)))
+
+
+def open_model(
+    model: "ModelLike | SourceModel", kind: Literal["onnx", "tf"] | None = None, nhwc: bool = True
+) -> SourceModel:
+    """Without a `kind`, a file's name tells what it is. Each frontend loads only when needed."""
+    if isinstance(model, SourceModel):
+        return model
+    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    found = kind or (format_of(path) if path else "onnx")
+    if path and found == "tf":
+        from ..frontends.tf import TensorFlowModel, read_graph
+
+        return TensorFlowModel(read_graph(path), nhwc)
+    import onnx
+
+    from ..frontends.onnx import OnnxModel, decode_model, read_model
+
+    if found != "onnx":
+        raise InputError(
+            f"expected the path of an ONNX or a TensorFlow model, not {str(model)[:80]}"
+        )
+    if path:
+        return OnnxModel(read_model(path), path)
+    if isinstance(model, bytes):
+        return OnnxModel(decode_model(model, "the buffer"))
+    if not isinstance(cast(object, model), onnx.ModelProto):
+        raise InputError(f"the model should be a path or a ModelProto, not {type(model).__name__}")
+    return OnnxModel(cast(onnx.ModelProto, model))

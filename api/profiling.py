@@ -4,8 +4,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..runtime.compiled import CompiledProgram
 from ..support.dtypes import Array
 
@@ -44,15 +42,15 @@ def kernel_times(
 
     if not isinstance(compiled, DeviceProgram):
         return []
-    context, launches = compiled.new_context(profiling=True), compiled.manifest.launches
+    context = compiled.new_context(profiling=True)
     context.upload(inputs)
-    runs = [
-        [e.profile.end - e.profile.start for e in context.launch_and_wait()] for _ in range(count)
-    ]
-    seconds = np.median(runs, axis=0) * 1e-9
+    for _ in range(count):
+        context.launch_and_wait()
+    events = context.events or []
     kernels: list[KernelTime] = []
-    for name in dict.fromkeys(launch.kernel for launch in launches):
-        calls = [number for number, launch in enumerate(launches) if launch.kernel == name]
-        nodes = tuple(node for number in calls for node in launches[number].nodes)
-        kernels.append(KernelTime(name, len(calls), float(seconds[calls].sum()), nodes))
+    for name in compiled.manifest.kernels:
+        own = [(launch, event) for launch, event in events if launch.kernel == name]
+        seconds = sum(event.profile.end - event.profile.start for _, event in own) * 1e-9
+        nodes = tuple(dict.fromkeys(node for launch, _ in own for node in launch.nodes))
+        kernels.append(KernelTime(name, len(own) // count, seconds / count, nodes))
     return kernels

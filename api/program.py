@@ -25,6 +25,12 @@ from .reference import ReferenceProgram
 Target = Literal["auto", "gpu", "cpu", "ref"]
 
 
+def checked_target(target: str) -> Target:
+    if (kind := str(target).strip().lower()) not in ("auto", "gpu", "cpu", "ref"):
+        raise InputError(f"there is no target {target!r}; choose auto, gpu, cpu or ref")
+    return kind
+
+
 class Program:
     """A module of IR, at any stage. No method changes it."""
 
@@ -34,7 +40,7 @@ class Program:
 
     @property
     def inputs(self) -> dict[str, TensorSpec]:
-        return graph.signature(self._function)[0]
+        return {name: graph.spec_of(x) for name, x in graph.named_inputs(self._function).items()}
 
     @property
     def outputs(self) -> dict[str, TensorSpec]:
@@ -80,9 +86,8 @@ class Program:
         device: str | int | None = None,
     ) -> CompiledProgram:
         """`"auto"` takes a GPU if there is one. `device` is an index or part of a name."""
-        kind = str(target).strip().lower()
-        if kind not in ("auto", "gpu", "cpu", "ref"):
-            raise InputError(f"there is no target {target!r}; choose auto, gpu, cpu or ref")
+        kind = checked_target(target)
+        graph.signature(self._function)  # refuses unknown operators
         if kind == "ref":
             return ReferenceProgram(self._prepared(optimize, fast_math))
 

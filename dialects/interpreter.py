@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from ..support.dtypes import Array
-from ..support.errors import IRError
-from .graph import GraphOp
+from ..support.errors import InputError, IRError
+from .graph import GraphOp, IfOp, WhileOp, spec_of
 from .host import DispatchOp
 from .locations import describe
 
@@ -34,4 +35,23 @@ def evaluate(op: Operation, operands: Sequence[Array]) -> list[Array]:
         return [op.evaluate(*operands)]
     if isinstance(op, DispatchOp):
         return interpret(op.body.block, operands)
+    if isinstance(op, IfOp):
+        return interpret((op.on_true if operands[0] else op.on_false).block, operands[1:])
+    if isinstance(op, WhileOp):
+        return _repeat(op, *operands)
     raise IRError(f"{describe(op)} has no reference meaning; only graph IR runs on the ref target")
+
+
+def _repeat(op: WhileOp, condition: Array, *inputs: Array) -> list[Array]:
+    count, done = op.state_count.data, 0
+    state, fixed = inputs[:count], inputs[count:]
+    stacks = [np.zeros(s.shape, s.dtype.numpy) for s in map(spec_of, op.results[1 + count :])]
+    while condition and done < op.limit.data:
+        condition, *values = interpret(op.body.block, [np.array(done, np.int64), *state, *fixed])
+        state = values[:count]
+        for stack, row in zip(stacks, values[count:]):
+            stack[done] = row
+        done += 1
+    if condition and op.fault:
+        raise InputError(op.fault)
+    return [np.array(done, np.int64), *state, *stacks]

@@ -28,8 +28,8 @@ def _indexed_sizes(value: SSAValue) -> Iterator[int]:
     while pending:
         for use in pending.pop().uses:
             match op := use.operation:
-                case graph.GatherOp() if use.index:
-                    yield op.indexed_sizes[use.index - 1]
+                case graph.IndexedOp() if use.index >= len(op.operands) - len(op.index_operands):
+                    yield op.indexed_sizes[use.index - len(op.operands)]
                     continue
                 case host.DispatchOp():
                     same_numbers = op.body.block.args[use.index]

@@ -24,7 +24,7 @@ WEIGHTS_SUFFIX = ".weights.safetensors"
 
 def write_ir(path: Path, *modules: ModuleOp) -> None:
     arrays = {
-        value.digest: np.ascontiguousarray(value.array)
+        value.digest: _storable(value.array)
         for module in modules
         for value in _constants(module)
         if not value.is_inline
@@ -78,6 +78,12 @@ def weights_beside(path: Path) -> "dict[str, Callable[[], Array]]":
             continue
         readers |= {digest: partial(stored.get_tensor, digest) for digest in stored.keys()}  # noqa: SIM118
     return readers
+
+
+def _storable(array: Array) -> Array:
+    """The types that NumPy itself lacks are stored as their bits."""
+    array = np.ascontiguousarray(array)
+    return array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
 
 
 def _save_arrays(arrays: dict[str, Array], path: Path) -> None:

@@ -3,28 +3,45 @@
 import operator
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from ..support.dtypes import Shape
+from ..support.dtypes import DType, Shape
 from ..support.errors import InputError
+from .converting import ImportOptions
 
 DeclaredShape = Sequence[int | str] | None
 """Sizes and, for open dimensions, names, which may be empty. None if even the rank is open."""
 
 
-def fix_shapes(
-    declared: Mapping[str, DeclaredShape], batch: int, given: Mapping[str, Sequence[int]]
-) -> dict[str, Shape]:
-    """Open dimensions take their size from `given`, where dimensions of one name share it.
+@dataclass(frozen=True)
+class Declaration:
+    """What a model says about an input or an output."""
+
+    dtype: DType | None
+    shape: DeclaredShape
+    is_sequence: bool = False
+    is_optional: bool = False
+
+
+def fix_shapes(inputs: Mapping[str, Declaration], options: ImportOptions) -> dict[str, Shape]:
+    """Open dimensions take their size from the options, where dimensions of one name share it.
 
     Failing that, a first dimension is `batch`, and any other is 1, with a warning.
     """
-    (batch,) = _sizes([batch], "the batch size")
+    declared, given = {name: each.shape for name, each in inputs.items()}, options.input_shapes
+    (batch,) = _sizes([options.batch], "the batch size")
     shapes = {name: _given_shape(name, shape, declared) for name, shape in given.items()}
     named = {dims[0]: batch for dims in declared.values() if dims and isinstance(dims[0], str)}
     if batch != 1 and not named and all(d and d[0] != batch for d in declared.values()):
         raise InputError(f"the batch size cannot be {batch}: no input has an open first dimension")
     for name, shape in shapes.items():
         named |= {dim: n for dim, n in zip(declared[name] or (), shape) if isinstance(dim, str)}
+    symbols = {dim for dims in declared.values() for dim in dims or () if isinstance(dim, str)}
+    for symbol, size in options.dimensions.items():
+        if symbol not in symbols:
+            listed = ", ".join(map(repr, sorted(symbols - {""}))) or "none"
+            raise InputError(f"no input has a dimension {symbol!r}; there are {listed}")
+        (named[symbol],) = _sizes([size], f"dimension {symbol!r}")
     named.pop("", None)
 
     guessed: list[str] = []
@@ -42,8 +59,8 @@ def fix_shapes(
     if guessed:
         warnings.warn(
             f"open dimensions were set to 1 in {', '.join(guessed)}; "
-            "choose them with --input-shape or input_shapes",
-            stacklevel=4,
+            "choose them with --input-shape or --dim, or input_shapes in Python",
+            stacklevel=1,
         )
     return shapes
 

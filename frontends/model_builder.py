@@ -1,6 +1,8 @@
 """Assembling a model's function, for every importer."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from contextlib import AbstractContextManager
+from weakref import WeakValueDictionary
 
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnknownLoc
@@ -13,69 +15,128 @@ from ..dialects.interpreter import evaluate
 from ..dialects.locations import node_location
 from ..dialects.types import tensor_type
 from ..support.dtypes import Array, TensorSpec
-from ..support.errors import ModelError
+
+
+class UndecidedError(Exception):
+    """A size depends on a value that only a run can give."""
+
+    def __init__(self, value: SSAValue, node: str, held: Sequence[SSAValue]) -> None:
+        self.value, self.node = value, node
+        self.held = held
+        """The values that the importer still holds, and so may use again."""
+
+
+class VariesError(Exception):
+    """A size depends on data inside a branch or a loop, which therefore cannot be a region."""
 
 
 class ModelBuilder(graph.GraphBuilder):
-    """A graph builder that also keeps the inputs, and marks each op with its source node."""
+    """A graph builder that also keeps the inputs, and marks each op with its source node.
 
-    def __init__(self) -> None:
-        self._body = Block()
+    `answers` are the values that earlier runs have found for `value_of`, in the order of asking.
+    """
+
+    def __init__(self, answers: Sequence[Array] = ()) -> None:
+        self.body = Block()
+        self.names: dict[BlockArgument, str] = {}
+        self.node = ""
         self._location: LocationAttr = UnknownLoc()
-        self._names: dict[BlockArgument, str] = {}
-        self._defaults: dict[BlockArgument, Array] = {}
+        self._defaults: dict[SSAValue, Array] = {}
         self._known: dict[SSAValue, Array] = {}
-        builder = Builder(InsertPoint.at_end(self._body), operation_insertion_handler=[self._mark])
+        self._answers = iter(answers)
+        self._held: WeakValueDictionary[int, graph.Tensor] = WeakValueDictionary()
+        builder = Builder(InsertPoint.at_end(self.body), operation_insertion_handler=[self._mark])
         super().__init__(builder, fold_weights=False)
 
     def enter_node(self, name: str) -> None:
-        self._location = node_location(name)
+        self.node, self._location = name, node_location(name)
+
+    def outermost(self) -> AbstractContextManager[None]:
+        """Inserts outside any region, where all that follows can see it."""
+        return self.inside(self.body)
+
+    def tensor(self, value: SSAValue) -> graph.Tensor:
+        tensor = super().tensor(value)
+        self._held[id(tensor)] = tensor
+        return tensor
 
     def input(self, name: str, spec: TensorSpec, default: Array | None = None) -> graph.Tensor:
-        argument = self._body.insert_arg(tensor_type(spec), len(self._body.args))
-        self._names[argument] = name
+        argument = self.body.insert_arg(tensor_type(spec), len(self.body.args))
+        self.names[argument] = name
         if default is not None:
             self._defaults[argument] = default
         return self.tensor(argument)
 
+    def is_known(self, tensor: graph.Tensor) -> bool:
+        """Whether `value_of` needs neither a run nor an input's default."""
+        return not self._sources(tensor.value)
+
     def value_of(self, tensor: graph.Tensor) -> Array:
         """Computes a tensor that decides a shape. An input it needs is fixed at its default."""
-        pending = [tensor.value]
-        while pending:
-            value = pending[-1]
-            if value in self._known:
-                pending.pop()
-            elif isinstance(value, BlockArgument):
-                if value not in self._defaults:
-                    raise ModelError(
-                        "a shape or a setting depends on the values in input "
-                        f"{self._names[value]!r}, but must be known at compile time"
-                    )
-                self._known[value] = self._defaults[value]
-            elif isinstance(op := value.owner, Operation):
-                missing = [operand for operand in op.operands if operand not in self._known]
-                pending += missing
-                if not missing:
-                    operands = [self._known[operand] for operand in op.operands]
-                    self._known.update(zip(op.results, evaluate(op, operands)))
-        return self._known[tensor.value]
+        value, sources = tensor.value, self._sources(tensor.value)
+        if sources <= self._defaults.keys():
+            self._known |= {source: self._defaults[source] for source in sources}
+            return self._compute(value)
+        owner = value.owner
+        if (owner if isinstance(owner, Block) else owner.parent) is not self.body:
+            raise VariesError
+        if (answer := next(self._answers, None)) is None:
+            raise UndecidedError(value, self.node, [x.value for x in self._held.values()])
+        self._known[value] = answer
+        return answer
 
     def finish(self, outputs: Sequence[tuple[str, graph.Tensor]]) -> ModuleOp:
+        defaults = {x: array for x, array in self._defaults.items() if x not in self._known}
         fixed: dict[SSAValue, SSAValue] = {}
-        for argument in [argument for argument in self._defaults if argument in self._known]:
-            constant = graph.ConstantOp(self._defaults.pop(argument))
-            Builder(InsertPoint.at_start(self._body)).insert(constant)
-            argument.replace_all_uses_with(constant.result)
-            self._body.erase_arg(argument)
-            fixed[argument] = constant.result
+        for argument in self.body.args:
+            if argument in self._defaults and argument not in defaults:
+                constant = graph.ConstantOp(self._defaults[argument])
+                Builder(InsertPoint.at_start(self.body)).insert(constant)
+                argument.replace_all_uses_with(constant.result)
+                self.body.erase_arg(argument)
+                fixed[argument] = constant.result
         module = graph.model_module(
-            self._body,
-            [self._names[argument] for argument in self._body.args],
+            self.body,
+            [self.names[argument] for argument in self.body.args],
             [(name, fixed.get(tensor.value, tensor.value)) for name, tensor in outputs],
-            {self._names[arg]: graph.FrozenArray(array) for arg, array in self._defaults.items()},
+            {
+                name: graph.FrozenArray(defaults[x])
+                for x, name in self.names.items()
+                if x in defaults
+            },
         )
         region_dce(module.body)
         return module
 
+    def _sources(self, value: SSAValue) -> set[SSAValue]:
+        """The inputs of the function, or of a region, on which an unknown value depends."""
+        return {x for x in cone([value], self._known.keys()) if isinstance(x, BlockArgument)}
+
+    def _compute(self, value: SSAValue) -> Array:
+        pending = [value]
+        while pending:
+            op = pending[-1].owner
+            if pending[-1] in self._known or isinstance(op, Block):
+                pending.pop()
+            elif missing := [operand for operand in op.operands if operand not in self._known]:
+                pending += missing
+            else:
+                operands = [self._known[operand] for operand in op.operands]
+                self._known.update(zip(op.results, evaluate(op, operands)))
+        return self._known[value]
+
     def _mark(self, op: Operation) -> None:
         op.location = self._location
+
+
+def cone(values: Sequence[SSAValue], given: Container[SSAValue]) -> set[SSAValue]:
+    """All that must be computed or supplied on the way to `values`, apart from what is given."""
+    found: set[SSAValue] = set()
+    pending = list(values)
+    while pending:
+        if (value := pending.pop()) not in found and value not in given:
+            found.add(value)
+            if isinstance(op := value.owner, Operation):
+                found.update(op.results)
+                pending += op.operands
+    return found

@@ -38,6 +38,8 @@ class ResolveEmpty(RewritePattern):
             return
         if op.spec.size and isinstance(op, graph.PadOp):
             replace(rewriter, op, tensor(rewriter, op.value).broadcast_to(shape))
+        elif op.spec.size and isinstance(op, graph.ScatterOp):
+            replace(rewriter, op, op.input)
         else:
             combines = isinstance(op, graph.ReduceOp | graph.PoolOp)
             value = graph.neutral_element(op.kind, dtype) if combines else 0

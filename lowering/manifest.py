@@ -1,71 +1,91 @@
 """From host IR to the plain data that the runtime executes."""
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Operation, Region, SSAValue
 
-from ..dialects import graph, host
+from ..dialects import graph, host, kernel
 from ..dialects.locations import describe, node_names
 from ..support.dtypes import Array
 from ..support.errors import IRError
-from ..support.manifest import Buffer, Launch, Manifest
-from .opencl import build_options, print_opencl
+from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step
+from .opencl import build_options, print_kernel, print_preamble
 
 
 def build_manifest(module: ModuleOp) -> tuple[Manifest, dict[str, Array]]:
     """Also returns the weights, by digest."""
     function = graph.main_function(module)
-    inputs, defaults = graph.named_inputs(function), graph.input_defaults(function)
-    weights = {value.digest: value.array for value in defaults.values()}
-    buffers = [Buffer(graph.spec_of(value)) for value in inputs.values()]
-    numbers = {value: number for number, value in enumerate(inputs.values())}
-    launches: list[Launch] = []
-    arenas = {op.arena for op in function.body.ops if isinstance(op, host.PlaceOp)}
-    if len(arenas) > 1:
-        raise IRError("a function should have only one arena")
-
-    def add(value: SSAValue, buffer: Buffer) -> None:
-        numbers[value] = len(buffers)
-        buffers.append(buffer)
-
-    for op in function.body.ops:
-        match op:
-            case graph.ConstantOp():
-                weights[op.value.data.digest] = op.array
-                add(op.result, Buffer(op.spec, weights=op.value.data.digest))
-            case host.UploadOp() | host.DownloadOp():
-                numbers[op.result] = numbers[op.operands[0]]
-            case host.AllocOp():
-                if op.result not in arenas:
-                    add(op.result, Buffer(graph.spec_of(op.result)))
-            case host.PlaceOp():
-                add(op.result, Buffer(graph.spec_of(op.result), offset=op.offset))
-            case host.StatusOp():
-                add(op.result, Buffer(graph.spec_of(op.result), faults=op.faults))
-            case host.LaunchOp():
-                launches.append(_launch(op, numbers))
-            case _:
-                _refuse_unless_return(op)
-
+    table, defaults = _Table(function), graph.input_defaults(function)
+    steps = table.steps(function.body)
+    kernels = {
+        op.sym_name.data: Kernel(print_kernel(op), op.groups.data, op.group_size.data)
+        for op in module.ops
+        if isinstance(op, kernel.FuncOp)
+    }
     manifest = Manifest(
-        source=print_opencl(module),
+        preamble=print_preamble(module, [each.source for each in kernels.values()]),
+        kernels=kernels,
         build_options=build_options(module),
-        arena_bytes=sum(graph.spec_of(arena).nbytes for arena in arenas),
-        buffers=tuple(buffers),
-        launches=tuple(launches),
-        inputs={name: numbers[value] for name, value in inputs.items()},
-        outputs={name: numbers[value] for name, value in graph.named_outputs(function).items()},
+        arena_bytes=sum(graph.spec_of(arena).nbytes for arena in table.arenas),
+        buffers=tuple(table.buffers),
+        steps=steps,
+        inputs={name: table.numbers[x] for name, x in graph.named_inputs(function).items()},
+        outputs={name: table.numbers[x] for name, x in graph.named_outputs(function).items()},
         defaults={name: value.digest for name, value in defaults.items()},
     )
-    return manifest, weights
+    return manifest, table.weights | {value.digest: value.array for value in defaults.values()}
 
 
-def _launch(op: host.LaunchOp, numbers: dict[SSAValue, int]) -> Launch:
-    callee, buffers = op.callee, tuple(numbers[buffer] for buffer in op.buffers)
-    return Launch(
-        op.kernel_name, buffers, callee.groups.data, callee.group_size.data, node_names(op)
-    )
+class _Table:
+    """Numbers the buffers of a function, while it turns the other ops into steps."""
 
+    def __init__(self, function: FuncOp) -> None:
+        self.buffers = [Buffer(graph.spec_of(argument)) for argument in function.args]
+        self.numbers: dict[SSAValue, int] = {argument: argument.index for argument in function.args}
+        self.weights: dict[str, Array] = {}
+        self.arenas = {op.arena for op in function.walk() if isinstance(op, host.PlaceOp)}
+        if len(self.arenas) > 1:
+            raise IRError("a function should have only one arena")
 
-def _refuse_unless_return(op: Operation) -> None:
-    if op.next_op is not None:
-        raise IRError(f"{describe(op)} has not been lowered")
+    def steps(self, region: Region) -> tuple[Step, ...]:
+        return tuple(filter(None, map(self._step, region.ops)))
+
+    def _step(self, op: Operation) -> Step | None:
+        numbers = self.numbers
+        match op:
+            case host.LaunchOp():
+                return Launch(op.kernel_name, tuple(numbers[x] for x in op.buffers), node_names(op))
+            case host.CopyOp() | host.AppendOp():
+                return Copy(numbers[op.source], numbers[op.target], isinstance(op, host.AppendOp))
+            case host.ClearOp():
+                return Copy(None, numbers[op.target])
+            case host.IfOp():
+                return Branch(numbers[op.condition], *map(self.steps, op.regions))
+            case host.WhileOp():
+                condition = None if op.condition is None else numbers[op.condition]
+                fault = None if op.fault is None else op.fault.data
+                return Loop(
+                    numbers[op.counter], op.limit.data, condition, fault, self.steps(op.body)
+                )
+            case host.UploadOp() | host.DownloadOp():
+                numbers[op.result] = numbers[op.operands[0]]
+            case _ if not isinstance(op, ReturnOp) and self.arenas.isdisjoint(op.results):
+                self.buffers.append(self._buffer(op))
+                numbers[op.results[0]] = len(self.buffers) - 1
+            case _:
+                pass
+        return None
+
+    def _buffer(self, op: Operation) -> Buffer:
+        match op:
+            case graph.ConstantOp():
+                self.weights[op.value.data.digest] = op.array
+                return Buffer(op.spec, weights=op.value.data.digest)
+            case host.AllocOp():
+                return Buffer(graph.spec_of(op.result))
+            case host.PlaceOp():
+                return Buffer(graph.spec_of(op.result), offset=op.offset)
+            case host.StatusOp():
+                return Buffer(graph.spec_of(op.result), faults=op.faults)
+            case _:
+                raise IRError(f"{describe(op)} has not been lowered")

@@ -1,8 +1,9 @@
 """The `plan-memory` pass."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -47,20 +48,15 @@ class PlanMemory(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in graph.functions(op):
-            if not any(isinstance(inner, host.PlaceOp) for inner in function.body.ops):
+            if not any(isinstance(inner, host.PlaceOp) for inner in function.walk()):
                 _plan(function.body.block, target_device(op).alignment)
 
 
 def _plan(block: Block, alignment: int) -> None:
-    launches = [op for op in block.ops if isinstance(op, host.LaunchOp)]
-    steps: dict[Operation, int] = {launch: step for step, launch in enumerate(launches)}
-    buffers = [op for op in block.ops if isinstance(op, host.AllocOp) and op.result.uses]
-    lifetimes: list[Lifetime] = []
-    for buffer in buffers:
-        used = [steps.get(use.operation, len(steps)) for use in buffer.result.uses]
-        lifetimes.append(
-            Lifetime(range(min(used), max(used) + 1), graph.spec_of(buffer.result).nbytes)
-        )
+    work = [op for op in block.walk() if op.operands and not op.results]
+    steps = {op: step for step, op in enumerate(work)}
+    buffers = [op for op in block.walk() if isinstance(op, host.AllocOp) and op.result.uses]
+    lifetimes = [_lifetime(buffer, steps) for buffer in buffers]
     if not lifetimes:
         return
     offsets = assign_offsets(lifetimes, alignment)
@@ -70,3 +66,12 @@ def _plan(block: Block, alignment: int) -> None:
     Rewriter.insert_op(arena, InsertPoint.at_start(block))
     for buffer, offset in zip(buffers, offsets):
         Rewriter.replace_op(buffer, host.PlaceOp(arena.result, offset, buffer.shape, buffer.dtype))
+
+
+def _lifetime(buffer: host.AllocOp, steps: Mapping[Operation, int]) -> Lifetime:
+    """A buffer that a loop or a branch uses is live throughout it, and an output to the end."""
+    block = cast(Block, buffer.parent)
+    users = {block.find_ancestor_op_in_block(use.operation) for use in buffer.result.uses}
+    used = [steps[op] for user in users if user for op in user.walk() if op in steps]
+    used += [len(steps)] * any(isinstance(user, host.DownloadOp) for user in users)
+    return Lifetime(range(min(used), max(used) + 1), graph.spec_of(buffer.result).nbytes)

@@ -17,6 +17,8 @@ Anchor = (
     | graph.ReduceOp
     | graph.ArgReduceOp
     | graph.ScanOp
+    | graph.ScatterOp
+    | graph.SortOp
     | graph.RowOp
 )
 """The ops that need loops of their own. Every other op is a function from position to value."""
@@ -54,8 +56,8 @@ class Region:
         return graph.shape_of(self.anchor.result if self.anchor else self.dispatch.yielded[0])
 
     @property
-    def gathers(self) -> list[graph.GatherOp]:
-        return [op for op in self.ops if isinstance(op, graph.GatherOp)]
+    def indexed_ops(self) -> list[graph.IndexedOp]:
+        return [op for op in self.ops if isinstance(op, graph.IndexedOp)]
 
     @property
     def title(self) -> str:
@@ -81,8 +83,8 @@ class Region:
 def regions(module: ModuleOp) -> list[Region]:
     return [
         Region(op)
-        for function in graph.functions(module)
-        for op in function.body.ops
+        for block in graph.blocks(module)
+        for op in block.ops
         if isinstance(op, host.DispatchOp)
     ]
 

@@ -56,15 +56,15 @@ def is_exact(pattern: RewritePattern) -> bool:
 def apply_patterns(
     module: ModuleOp, patterns: Sequence[RewritePattern], repeat: bool = True
 ) -> None:
-    """Rewrites the ops of every function, first to last, and erases those that fall out of use.
+    """Rewrites the ops of every graph, first to last, and erases those that fall out of use.
 
     Without `repeat`, each op is tried once, and new ops not at all.
     """
     allowed = [pattern for pattern in patterns if _is_allowed(pattern, module)]
     for observer in observers():
         observer.before_patterns()
-    for function in graph.functions(module):
-        driver = _Driver(allowed, function.body.block, repeat)
+    for block in graph.blocks(module):
+        driver = _Driver(allowed, block, repeat)
         while driver.sweep() and repeat:
             pass
 

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from xdsl.builder import Builder
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ..dialects import graph
 from ..dialects.graph.folding import SMALL_CONSTANT_BYTES, fold, stored_bytes
@@ -41,9 +44,33 @@ class FoldConstantSplit(RewritePattern):
             replace(rewriter, op, graph.GraphBuilder(rewriter).constant(op.evaluate(whole)))
 
 
+class MoveConstantsIntoRegions(RewritePattern):
+    """A branch or a loop that is given a constant holds it instead, where it can fold and pack."""
+
+    exact = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ControlOp, rewriter: PatternRewriter) -> None:
+        moved = [n for n in op.fixed_inputs if graph.is_constant(op.inputs[n])]
+        if not moved:
+            return
+        new = op.clone()
+        for block in (region.block for region in new.regions):
+            arguments, b = (
+                new.arguments(block),
+                graph.GraphBuilder(Builder(InsertPoint.at_start(block))),
+            )
+            for position in moved:
+                constant = b.constant(np.asarray(graph.constant_of(op.inputs[position])))
+                arguments[position].replace_all_uses_with(constant.value)
+                block.erase_arg(arguments[position])
+        new.operands = [op.condition, *(x for n, x in enumerate(op.inputs) if n not in moved)]
+        rewriter.replace(op, new)
+
+
 @dataclass(frozen=True)
 class PropagateConstants(PatternPass):
     """Computes ops on constants, without expanding a broadcast or growing the weights much."""
 
     name = "propagate-constants"
-    patterns = (FoldConstantOp(), FoldConstantSplit())
+    patterns = (FoldConstantOp(), FoldConstantSplit(), MoveConstantsIntoRegions())

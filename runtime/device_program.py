@@ -7,12 +7,11 @@ from queue import Empty, SimpleQueue
 from ..support.dtypes import Array, DType
 from ..support.errors import DeviceError
 from ..support.manifest import Manifest
-from ..support.progress import activity
-from .building import build
 from .compiled import CompiledProgram
 from .devices import Device
 from .drivers import driver_errors
-from .execution import ExecutionContext, allocate
+from .execution import ExecutionContext
+from .sharing import shared_kernels, shared_weights
 
 
 class DeviceProgram(CompiledProgram):
@@ -26,14 +25,8 @@ class DeviceProgram(CompiledProgram):
         if uses_doubles and "cl_khr_fp64" not in device.handle.extensions:
             raise DeviceError(f"the model uses float64, which {device} does not have")
         self.manifest, self._target = manifest, device
-        self._weights = {
-            digest: allocate(device, array.nbytes, array) for digest, array in weights.items()
-        }
-        kernels = len({launch.kernel for launch in manifest.launches})
-        with activity(f"Building {kernels} kernels for {device.name}"):
-            self._kernels = (
-                build(device, manifest.source, manifest.build_options) if kernels else None
-            )
+        self._weights = {key: shared_weights(device, key, array) for key, array in weights.items()}
+        self._kernels = shared_kernels(device, manifest)
         self._idle: SimpleQueue[ExecutionContext] = SimpleQueue()
         self._idle.put(self.new_context())
 

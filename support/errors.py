@@ -9,6 +9,10 @@ class ModelError(Error):
     """A model cannot be read, is malformed, or uses something that Clave does not support."""
 
 
+class DynamicShapeError(ModelError):
+    """A model's sizes depend on data, so that only `InferenceSession` can run it."""
+
+
 class IRError(Error):
     """IR does not parse, does not verify, or is at the wrong stage for what was asked."""
 

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from .dtypes import Array, TensorSpec
+from .dtypes import Array, DType, TensorSpec
 from .errors import InputError
 
 
@@ -26,15 +26,21 @@ def checked_inputs(
     return {name: _checked(name, value, expected[name]) for name, value in given.items()}
 
 
-def _checked(name: str, value: object, spec: TensorSpec) -> Array:
+def as_array(name: str, value: object, dtype: DType, convert: bool = False) -> Array:
+    """Unless asked to `convert`, it refuses elements of another type."""
     try:
-        array = np.asarray(value)
-    except (ValueError, TypeError, RuntimeError) as error:
+        array = np.asarray(value, dtype.numpy if convert else None)
+    except (ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise InputError(f"input {name!r} is not an array: {error}") from None
-    if array.dtype.name != spec.dtype.numpy.name:
+    if array.dtype.name != dtype.numpy.name:
         raise InputError(
-            f"input {name!r} has type {array.dtype.name}, but should be {spec.dtype.numpy.name}"
+            f"input {name!r} has type {array.dtype.name}, but should be {dtype.numpy.name}"
         )
+    return array
+
+
+def _checked(name: str, value: object, spec: TensorSpec) -> Array:
+    array = as_array(name, value, spec.dtype)
     if array.shape != spec.shape:
         raise InputError(
             f"input {name!r} has shape {list(array.shape)}, but should be {list(spec.shape)}"

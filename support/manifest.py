@@ -1,13 +1,15 @@
 """A compiled program as plain data: all that the runtime needs, beside the weights."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from .dtypes import TensorSpec
 
 
 @dataclass(frozen=True)
 class Buffer:
-    """Device memory that launches refer to by its position in the manifest."""
+    """Device memory that steps refer to by its position in the manifest."""
 
     spec: TensorSpec
     offset: int | None = None
@@ -19,23 +21,74 @@ class Buffer:
 
 
 @dataclass(frozen=True)
+class Kernel:
+    source: str
+    groups: int
+    group_size: int
+
+
+@dataclass(frozen=True)
 class Launch:
     kernel: str
     buffers: tuple[int, ...]
-    groups: int
-    group_size: int
     nodes: tuple[str, ...]
     """The model's nodes whose work this launch does."""
 
 
 @dataclass(frozen=True)
+class Copy:
+    source: int | None
+    """Without a source, the target is filled with zeros."""
+    target: int
+    into_row: bool = False
+    """Whether it fills only the row that belongs to this iteration of the enclosing loop."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    condition: int
+    on_true: "tuple[Step, ...]"
+    on_false: "tuple[Step, ...]"
+
+
+@dataclass(frozen=True)
+class Loop:
+    """See `host.while`."""
+
+    counter: int
+    limit: int
+    condition: int | None
+    fault: str | None
+    body: "tuple[Step, ...]"
+
+
+Step: TypeAlias = Launch | Copy | Branch | Loop
+
+
+@dataclass(frozen=True)
 class Manifest:
-    source: str
+    preamble: str
+    """The source that comes before the kernels."""
+    kernels: dict[str, Kernel]
     build_options: tuple[str, ...]
     arena_bytes: int
     buffers: tuple[Buffer, ...]
-    launches: tuple[Launch, ...]
+    steps: tuple[Step, ...]
     inputs: dict[str, int]
     outputs: dict[str, int]
     defaults: dict[str, str]
     """For each input that may be left out, the digest of its default value."""
+
+    @property
+    def launches(self) -> list[Launch]:
+        return list(_launches(self.steps))
+
+
+def _launches(steps: Sequence[Step]) -> Iterator[Launch]:
+    for step in steps:
+        if isinstance(step, Launch):
+            yield step
+        elif isinstance(step, Branch):
+            yield from _launches(step.on_true + step.on_false)
+        elif isinstance(step, Loop):
+            yield from _launches(step.body)

@@ -10,16 +10,26 @@ from .attention import AttentionOp
 from .base import Axes, CompositeOp, GraphOp, Padding, inverse_permutation, without_axes
 from .builder import GraphBuilder, Tensor, broadcast_shapes
 from .composites import BatchNormOp, GeluOp, LayerNormOp, RmsNormOp, RowOp, SoftmaxOp
+from .control import ControlOp, IfOp, WhileOp, YieldOp, yielded
+from .custom import CustomOp
 from .dot import DotOp
 from .elementwise import (
     AbsOp,
+    AcoshOp,
+    AcosOp,
     AddOp,
     AndOp,
+    AsinhOp,
+    AsinOp,
+    AtanhOp,
+    AtanOp,
     BinaryOp,
+    BitcastOp,
     CastOp,
     CeilOp,
     CompareOp,
     Comparison,
+    CoshOp,
     CosOp,
     DivOp,
     ElementwiseOp,
@@ -42,18 +52,23 @@ from .elementwise import (
     RoundOp,
     RsqrtOp,
     SelectOp,
+    ShlOp,
+    ShrOp,
     SigmoidOp,
     SignOp,
+    SinhOp,
     SinOp,
     SqrtOp,
     SubOp,
     TanhOp,
+    TanOp,
     UnaryOp,
     XorOp,
 )
 from .folding import constant_of, is_constant, splat_of
 from .function import (
     allows_fast_math,
+    blocks,
     disable_fast_math,
     functions,
     input_defaults,
@@ -63,10 +78,10 @@ from .function import (
     named_outputs,
     signature,
 )
+from .indexing import GatherOp, IndexedOp, ScatterKind, ScatterOp, SortOp
 from .movement import (
     BroadcastOp,
     ConcatOp,
-    GatherOp,
     PadMode,
     PadOp,
     ReshapeOp,
@@ -75,22 +90,34 @@ from .movement import (
     TransposeOp,
     ViewOp,
 )
+from .nesting import LoopBody, branch, loop
 from .reductions import ArgReduceOp, Combiner, ReduceOp, ScanOp, neutral_element
 from .sources import ConstantOp, IotaOp
 from .windows import ConvOp, ConvTransposeOp, PoolOp, WindowOp
 
-Graph = Dialect("graph", [ConstantOp, *defined_ops("graph")], [ArrayValueAttr, SettingAttr])
+Graph = Dialect(
+    "graph",
+    [ConstantOp, CustomOp, IfOp, WhileOp, *defined_ops("graph")],
+    [ArrayValueAttr, SettingAttr],
+)
 
 __all__ = [
     "AbsOp",
+    "AcosOp",
+    "AcoshOp",
     "AddOp",
     "AndOp",
     "ArgReduceOp",
     "ArrayValueAttr",
+    "AsinOp",
+    "AsinhOp",
+    "AtanOp",
+    "AtanhOp",
     "AttentionOp",
     "Axes",
     "BatchNormOp",
     "BinaryOp",
+    "BitcastOp",
     "BroadcastOp",
     "CastOp",
     "CeilOp",
@@ -100,9 +127,12 @@ __all__ = [
     "CompositeOp",
     "ConcatOp",
     "ConstantOp",
+    "ControlOp",
     "ConvOp",
     "ConvTransposeOp",
     "CosOp",
+    "CoshOp",
+    "CustomOp",
     "DivOp",
     "DotOp",
     "ElementwiseOp",
@@ -117,10 +147,13 @@ __all__ = [
     "GraphBuilder",
     "GraphOp",
     "IdentityOp",
+    "IfOp",
+    "IndexedOp",
     "IotaOp",
     "LayerNormOp",
     "Log1pOp",
     "LogOp",
+    "LoopBody",
     "MaxOp",
     "MinOp",
     "MulOp",
@@ -142,22 +175,33 @@ __all__ = [
     "RowOp",
     "RsqrtOp",
     "ScanOp",
+    "ScatterKind",
+    "ScatterOp",
     "SelectOp",
+    "ShlOp",
+    "ShrOp",
     "SigmoidOp",
     "SignOp",
     "SinOp",
+    "SinhOp",
     "SliceOp",
     "SoftmaxOp",
+    "SortOp",
     "SqrtOp",
     "SubOp",
+    "TanOp",
     "TanhOp",
     "Tensor",
     "TransposeOp",
     "UnaryOp",
     "ViewOp",
+    "WhileOp",
     "WindowOp",
     "XorOp",
+    "YieldOp",
     "allows_fast_math",
+    "blocks",
+    "branch",
     "broadcast_shapes",
     "constant_of",
     "disable_fast_math",
@@ -166,6 +210,7 @@ __all__ = [
     "input_defaults",
     "inverse_permutation",
     "is_constant",
+    "loop",
     "main_function",
     "model_module",
     "named_inputs",
@@ -176,4 +221,5 @@ __all__ = [
     "spec_of",
     "splat_of",
     "without_axes",
+    "yielded",
 ]

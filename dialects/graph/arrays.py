@@ -76,6 +76,8 @@ class StoredArray(FrozenArray):
                 ".weights.safetensors file beside it"
             )
         array = self._read()
+        if array.itemsize == self.spec.dtype.itemsize:
+            array = array.view(self.spec.dtype.numpy)
         if TensorSpec.of(array) != self.spec or FrozenArray(array).digest != self.digest:
             raise IRError(f'the stored weights "{self.digest}" are damaged, or not {self.spec}')
         return np.broadcast_to(array, array.shape)
@@ -150,8 +152,8 @@ def _array_of(elements: Setting, spec: TensorSpec) -> Array:
 def _decimals(array: Array) -> Setting:
     """The shortest decimals that read back to the same elements."""
     dtype = DType.of(array.dtype)
+    array = array if dtype is DType.FLOAT16 else array.astype(dtype.widened.numpy)
     if dtype.is_float:
-        array = array.astype(np.float32 if dtype is DType.BFLOAT16 else dtype.numpy)
         array = array.astype(str).astype(np.float64)
     return as_setting(array.tolist())
 

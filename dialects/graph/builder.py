@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 from xdsl.builder import Builder
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
@@ -18,13 +20,13 @@ from ..definition import require
 from ..types import spec_of
 from . import elementwise as ew
 from .arrays import compact
-from .base import CompositeOp, GraphOp
+from .base import CompositeOp, GraphOp, without_axes
 from .dot import DotOp
 from .folding import SMALL_CONSTANT_BYTES, constant_of, fold, stored_bytes
+from .indexing import GatherOp, ScatterKind, ScatterOp
 from .movement import (
     BroadcastOp,
     ConcatOp,
-    GatherOp,
     PadMode,
     PadOp,
     ReshapeOp,
@@ -62,6 +64,22 @@ class GraphBuilder:
             return self.constant(folded)
         return self.tensor(self._builder.insert(op).result)
 
+    def insert_all(self, op: Operation) -> list[Tensor]:
+        """Inserts an op that may have several results."""
+        return [self.tensor(result) for result in self._builder.insert(op).results]
+
+    @contextmanager
+    def inside(self, block: Block) -> Generator[None]:
+        """For a while, inserts at the end of another block."""
+        outer, self._builder.insertion_point = (
+            self._builder.insertion_point,
+            InsertPoint.at_end(block),
+        )
+        try:
+            yield
+        finally:
+            self._builder.insertion_point = outer
+
     def constant(self, values: npt.ArrayLike, dtype: DType | None = None) -> Tensor:
         """A constant. An array that NumPy broadcasts becomes a small constant and a broadcast."""
         array = np.asarray(values)
@@ -85,6 +103,10 @@ class GraphBuilder:
         if len(pieces) == 1:
             return pieces[0]
         return self.insert(ConcatOp([piece.value for piece in pieces], axis))
+
+    def stack(self, pieces: Sequence[Tensor], axis: int) -> Tensor:
+        axis %= pieces[0].rank + 1
+        return self.concat([piece.unsqueeze([axis]) for piece in pieces], axis)
 
     def aligned(self, *operands: Operand) -> list[Tensor]:
         """The operands as tensors, broadcast to one shape by NumPy's rules."""
@@ -177,6 +199,15 @@ class Tensor:
     def __or__(self, other: Operand) -> Tensor:
         return self.combine(ew.OrOp, other)
 
+    def __xor__(self, other: Operand) -> Tensor:
+        return self.combine(ew.XorOp, other)
+
+    def __lshift__(self, other: Operand) -> Tensor:
+        return self.combine(ew.ShlOp, other)
+
+    def __rshift__(self, other: Operand) -> Tensor:
+        return self.combine(ew.ShrOp, other)
+
     __radd__ = __add__
     __rmul__ = __mul__
 
@@ -198,6 +229,12 @@ class Tensor:
     def __lt__(self, other: Operand) -> Tensor:
         return self.compare("lt", other)
 
+    def __le__(self, other: Operand) -> Tensor:
+        return self.compare("le", other)
+
+    def __ge__(self, other: Operand) -> Tensor:
+        return self.compare("ge", other)
+
     def __gt__(self, other: Operand) -> Tensor:
         return self.compare("gt", other)
 
@@ -211,6 +248,9 @@ class Tensor:
     def minimum(self, other: Operand) -> Tensor:
         return self.combine(ew.MinOp, other)
 
+    def clamp(self, low: Operand, high: Operand) -> Tensor:
+        return self.maximum(low).minimum(high)
+
     def select(self, on_true: Operand, on_false: Operand) -> Tensor:
         """`on_true` where this tensor holds, and `on_false` elsewhere."""
         on_true, on_false, condition = self.builder.aligned(on_true, on_false, self)
@@ -218,6 +258,9 @@ class Tensor:
 
     def cast(self, dtype: DType) -> Tensor:
         return self if dtype is self.dtype else self.apply(ew.CastOp, dtype)
+
+    def bitcast(self, dtype: DType) -> Tensor:
+        return self if dtype is self.dtype else self.apply(ew.BitcastOp, dtype)
 
     def widened(self) -> Tensor:
         """In float32, if this has a half type."""
@@ -303,6 +346,14 @@ class Tensor:
         ranges[axis] = range(start, start + size)
         return self.slice(ranges)
 
+    def take(self, axis: int, position: int) -> Tensor:
+        """Takes one position along an axis, and drops that axis."""
+        axis %= self.rank
+        return self.narrow(axis, position, 1).reshape(without_axes(self.shape, [axis]))
+
+    def unstack(self, axis: int) -> list[Tensor]:
+        return [self.take(axis, position) for position in range(self.shape[axis])]
+
     def reverse(self, axes: Iterable[int]) -> Tensor:
         axes = tuple(axis for axis in sorted(axes) if self.shape[axis] > 1)
         return self.apply(ReverseOp, axes) if axes else self
@@ -334,4 +385,15 @@ class Tensor:
         return padded.narrow(axis, 0, shape[axis] - step + 1)
 
     def gather(self, *indices: Tensor, axis: int = 0) -> Tensor:
-        return self.apply(GatherOp, [index.value for index in indices], axis)
+        return self.apply(GatherOp, [index.value for index in indices], axis=axis)
+
+    def gather_along(self, indices: Tensor, axis: int) -> Tensor:
+        """Like NumPy's `take_along_axis`, without broadcasting."""
+        positions = [self.builder.iota(indices.shape, other) for other in range(self.rank)]
+        positions[axis] = indices
+        return self.gather(*positions)
+
+    def scatter(
+        self, updates: Tensor, *indices: Tensor, kind: ScatterKind = "set", axis: int = 0
+    ) -> Tensor:
+        return self.apply(ScatterOp, updates.value, [i.value for i in indices], kind, axis=axis)

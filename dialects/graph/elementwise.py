@@ -182,6 +182,51 @@ class CosOp(UnaryOp):
     """The cosine."""
 
 
+@_row("tan", np.tan, FLOATS)
+class TanOp(UnaryOp):
+    """The tangent."""
+
+
+@_row("asin", np.asin, FLOATS)
+class AsinOp(UnaryOp):
+    """The inverse sine."""
+
+
+@_row("acos", np.acos, FLOATS)
+class AcosOp(UnaryOp):
+    """The inverse cosine."""
+
+
+@_row("atan", np.atan, FLOATS)
+class AtanOp(UnaryOp):
+    """The inverse tangent."""
+
+
+@_row("sinh", np.sinh, FLOATS)
+class SinhOp(UnaryOp):
+    """The hyperbolic sine."""
+
+
+@_row("cosh", np.cosh, FLOATS)
+class CoshOp(UnaryOp):
+    """The hyperbolic cosine."""
+
+
+@_row("asinh", np.asinh, FLOATS)
+class AsinhOp(UnaryOp):
+    """The inverse hyperbolic sine."""
+
+
+@_row("acosh", np.acosh, FLOATS)
+class AcoshOp(UnaryOp):
+    """The inverse hyperbolic cosine."""
+
+
+@_row("atanh", np.atanh, FLOATS)
+class AtanhOp(UnaryOp):
+    """The inverse hyperbolic tangent."""
+
+
 @_row("tanh", np.tanh, FLOATS)
 class TanhOp(UnaryOp):
     """The hyperbolic tangent."""
@@ -252,6 +297,16 @@ class XorOp(BinaryOp):
     """The bits set in exactly one operand."""
 
 
+@_row("shl", np.left_shift, INTEGERS)
+class ShlOp(BinaryOp):
+    """`lhs` shifted left. A negative or too large `rhs` shifts every bit out."""
+
+
+@_row("shr", np.right_shift, INTEGERS)
+class ShrOp(BinaryOp):
+    """`lhs` shifted right, keeping its sign. A negative or too large `rhs` shifts every bit out."""
+
+
 Comparison = Literal["eq", "ne", "lt", "le", "gt", "ge"]
 
 
@@ -294,7 +349,29 @@ class CastOp(UnaryOp):
     dtype: DType = setting_field(from_type=dtype_of)
 
     def infer(self) -> TensorSpec:
+        require(self.dtype is not DType.FLOAT8_E8M0FNU, "round first, and use graph.bitcast")
         return TensorSpec(shape_of(self.input), self.dtype)
 
     def compute(self, x: Array) -> Array:
+        if self.dtype.is_storage:
+            x = x.astype(np.float32 if self.dtype.is_float else np.int32)
         return x.astype(self.dtype.numpy)
+
+
+@op_definition
+class BitcastOp(UnaryOp):
+    """The same bits, read as the result's element type."""
+
+    name = "graph.bitcast"
+    MOVES_DATA = True
+    dtype: DType = setting_field(from_type=dtype_of)
+
+    def infer(self) -> TensorSpec:
+        bits = {
+            8 if dtype is DType.BOOL else dtype.bits for dtype in (dtype_of(self.input), self.dtype)
+        }
+        require(len(bits) == 1, "the types should have the same number of bits")
+        return TensorSpec(shape_of(self.input), self.dtype)
+
+    def compute(self, x: Array) -> Array:
+        return x.view(np.uint8) != 0 if self.dtype is DType.BOOL else x.view(self.dtype.numpy)

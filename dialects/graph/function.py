@@ -1,6 +1,6 @@
 """The function that holds a model, and the names of its inputs and outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
@@ -9,8 +9,11 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...support.dtypes import TensorSpec
 from ...support.errors import IRError
+from ..locations import node_names
 from ..types import spec_of
 from .arrays import ArrayValueAttr, FrozenArray
+from .control import ControlOp
+from .custom import UNKNOWN, CustomOp
 
 _NAME = "graph.name"
 _DEFAULT = "graph.default"
@@ -44,6 +47,17 @@ def functions(module: ModuleOp) -> list[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp) and not op.is_declaration]
 
 
+def blocks(module: ModuleOp) -> Iterator[Block]:
+    """Every graph in the module: each function's body, and the regions of branches and loops.
+
+    The caller may change a block, since its regions are looked for only afterwards.
+    """
+    found = [function.body.block for function in functions(module)]
+    for block in found:
+        yield block
+        found += [r.block for op in block.ops if isinstance(op, ControlOp) for r in op.regions]
+
+
 def main_function(module: ModuleOp) -> FuncOp:
     """The only function, or the one called `main`."""
     found = functions(module)
@@ -68,7 +82,14 @@ def named_outputs(function: FuncOp) -> dict[str, SSAValue]:
 
 
 def signature(function: FuncOp) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
-    """The inputs and the outputs."""
+    """The inputs and the outputs, of a function that can run."""
+    unknown = [
+        f"{op.operator.data} (node {next(iter(node_names(op)), '')!r})"
+        for op in function.walk()
+        if isinstance(op, CustomOp) and UNKNOWN not in op.operand_types
+    ]
+    if unknown:
+        raise IRError(f"the model cannot run, since it has unknown operators: {', '.join(unknown)}")
     try:
         inputs = {name: spec_of(value) for name, value in named_inputs(function).items()}
         return inputs, {name: spec_of(value) for name, value in named_outputs(function).items()}

@@ -8,7 +8,6 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array, Shape, TensorSpec
-from ...support.errors import InputError
 from ..definition import (
     op_definition,
     op_fields,
@@ -17,8 +16,7 @@ from ..definition import (
     require,
     setting_field,
 )
-from ..locations import describe
-from ..types import dtype_of, shape_of, spec_of
+from ..types import shape_of, spec_of
 from .base import Axes, GraphOp, Padding, require_axes, require_same_dtype, without_axes
 
 
@@ -204,43 +202,3 @@ class ConcatOp(GraphOp):
 
     def compute(self, *inputs: Array) -> Array:
         return np.concatenate(inputs, self.axis)
-
-
-@op_definition
-class GatherOp(GraphOp):
-    """`input[..., i, j, ...]` as in NumPy: one tensor of indices for each axis from `axis` on.
-
-    Negative indices count from the end. An index outside its axis is an error.
-    """
-
-    name = "graph.gather"
-    MOVES_DATA = True
-    input: SSAValue = operand_field()
-    indices: Sequence[SSAValue] = operands_field()
-    axis: int = setting_field(default=0)
-
-    @property
-    def indexed_sizes(self) -> Shape:
-        return shape_of(self.input)[self.axis : self.axis + len(self.indices)]
-
-    @property
-    def fault(self) -> str:
-        """What to tell the user about an index outside its axis."""
-        sizes = " × ".join(map(str, self.indexed_sizes))
-        return f"{describe(self)} got an index outside the {sizes} entries that it reads"
-
-    def infer(self) -> TensorSpec:
-        spec, end = spec_of(self.input), self.axis + len(self.indices)
-        require_axes(range(self.axis, end), spec.rank)
-        shapes = {shape_of(index) for index in self.indices}
-        require(len(shapes) == 1, "there should be indices, all of one shape")
-        require(all(dtype_of(i).is_integer for i in self.indices), "indices should be integers")
-        result = spec.with_shape(spec.shape[: self.axis] + shapes.pop() + spec.shape[end:])
-        require(spec.size or not result.size, "there is nothing to gather from an empty tensor")
-        return result
-
-    def compute(self, x: Array, *indices: Array) -> Array:
-        for index, size in zip(indices, self.indexed_sizes):
-            if index.size and not -size <= int(index.min()) <= int(index.max()) < size:
-                raise InputError(self.fault)
-        return x[(*(slice(None),) * self.axis, *indices)]

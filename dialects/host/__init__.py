@@ -5,22 +5,30 @@ from xdsl.ir import Dialect
 from ..definition import defined_ops
 from .attributes import DeviceAttr, ScheduleAttr, ScheduleChoice, device_of, set_device
 from .buffers import AllocOp, DownloadOp, LaunchOp, PlaceOp, StatusOp, UploadOp
+from .control import AppendOp, ClearOp, CopyOp, IfOp, WhileOp
 from .dispatch import DispatchOp, YieldOp
 
-Host = Dialect("host", [DispatchOp, *defined_ops("host")], [DeviceAttr, ScheduleAttr])
+Host = Dialect(
+    "host", [DispatchOp, IfOp, WhileOp, *defined_ops("host")], [DeviceAttr, ScheduleAttr]
+)
 
 __all__ = [
     "AllocOp",
+    "AppendOp",
+    "ClearOp",
+    "CopyOp",
     "DeviceAttr",
     "DispatchOp",
     "DownloadOp",
     "Host",
+    "IfOp",
     "LaunchOp",
     "PlaceOp",
     "ScheduleAttr",
     "ScheduleChoice",
     "StatusOp",
     "UploadOp",
+    "WhileOp",
     "YieldOp",
     "device_of",
     "set_device",

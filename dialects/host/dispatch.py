@@ -17,7 +17,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
 
-from ..definition import Op, op_definition, operands_field, parse_operand, require
+from ..definition import Op, op_definition, operands_field, require
+from ..regions import parse_bindings, parse_body, print_bindings, print_body
 from .attributes import ScheduleAttr
 
 
@@ -60,34 +61,19 @@ class DispatchOp(IRDLOperation):
         )
 
     def print(self, printer: Printer) -> None:
-        def binding(pair: tuple[SSAValue, SSAValue]) -> None:
-            printer.print_operand(pair[0])
-            printer.print_string(" = ")
-            printer.print_operand(pair[1])
-
-        with printer.in_parens():
-            printer.print_list(zip(self.body.block.args, self.inputs), binding)
+        print_bindings(printer, self.body.block.args, self.inputs)
         if self.schedule is not None:
             printer.print_string(" schedule")
             self.schedule.print_parameter(printer)
-        printer.print_string(" ")
-        printer.print_region(self.body, print_entry_block_args=False)
+        print_body(printer, self.body)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def binding() -> tuple[Parser.Argument, SSAValue]:
-            argument = parser.parse_argument(expect_type=False)
-            parser.parse_punctuation("=")
-            operand = parse_operand(parser)
-            return argument.resolve(operand.type), operand
-
-        bindings = parser.parse_comma_separated_list(parser.Delimiter.PAREN, binding)
+        arguments, inputs = parse_bindings(parser)
         schedule = None
         if parser.parse_optional_keyword("schedule"):
             schedule = ScheduleAttr(ScheduleAttr.parse_parameter(parser))
-        region = parser.parse_region([argument for argument, _ in bindings])
-        body = region.detach_block(0) if region.blocks else Block()
-        return cls([operand for _, operand in bindings], body, schedule)
+        return cls(inputs, parse_body(parser, arguments), schedule)
 
 
 @op_definition

@@ -118,7 +118,8 @@ def _arithmetic(names: str, arity: int, kinds: str) -> dict[str, type[Arithmetic
 ARITHMETIC = {
     **_arithmetic("neg", 1, "iuf"),
     **_arithmetic("not", 1, "biu"),
-    **_arithmetic("abs floor ceil round sqrt rsqrt exp expm1 log log1p sin cos tanh erf", 1, "f"),
+    **_arithmetic("abs floor ceil round sqrt rsqrt exp expm1 log log1p erf", 1, "f"),
+    **_arithmetic("sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh", 1, "f"),
     # Integer `div` and `rem` round towards zero, and must not be given a divisor of zero.
     **_arithmetic("add sub mul div rem", 2, "iuf"),
     **_arithmetic("and or xor", 2, "biu"),

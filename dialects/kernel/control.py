@@ -19,18 +19,9 @@ from xdsl.traits import IsolatedFromAbove, NoTerminator, SymbolOpInterface
 
 from ...support.dtypes import DType
 from ..definition import parse_operand, require
+from ..regions import parse_body, print_body
 from .arithmetic import require_index
 from .types import Lanes, lanes_of, memory_of
-
-
-def _print_body(printer: Printer, body: Region) -> None:
-    printer.print_string(" ")
-    printer.print_region(body, print_entry_block_args=False, print_empty_block=False)
-
-
-def _parse_body(parser: Parser, arguments: list[Parser.Argument] | None = None) -> Block:
-    region = parser.parse_region(arguments)
-    return region.detach_block(0) if region.blocks else Block()
 
 
 @irdl_op_definition
@@ -65,7 +56,7 @@ class FuncOp(IRDLOperation):
         with printer.in_parens():
             printer.print_list(self.body.block.args, printer.print_block_argument)
         printer.print_string(f" groups({self.groups.data}) of({self.group_size.data})")
-        _print_body(printer, self.body)
+        print_body(printer, self.body)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -81,7 +72,7 @@ class FuncOp(IRDLOperation):
 
         name = parser.parse_symbol_name().data
         arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
-        return cls(name, count("groups"), count("of"), _parse_body(parser, arguments))
+        return cls(name, count("groups"), count("of"), parse_body(parser, arguments))
 
 
 @irdl_op_definition
@@ -110,7 +101,7 @@ class ForOp(IRDLOperation):
         printer.print_operand(self.count)
         if self.unroll is not None:
             printer.print_string(" unroll")
-        _print_body(printer, self.body)
+        print_body(printer, self.body)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -118,7 +109,7 @@ class ForOp(IRDLOperation):
         parser.parse_keyword("to")
         count = parse_operand(parser)
         unroll = parser.parse_optional_keyword("unroll") is not None
-        return cls(count, _parse_body(parser, [counter.resolve(count.type)]), unroll)
+        return cls(count, parse_body(parser, [counter.resolve(count.type)]), unroll)
 
 
 @irdl_op_definition
@@ -140,8 +131,8 @@ class IfOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_operand(self.condition)
-        _print_body(printer, self.body)
+        print_body(printer, self.body)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        return cls(parse_operand(parser), _parse_body(parser))
+        return cls(parse_operand(parser), parse_body(parser))

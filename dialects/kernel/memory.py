@@ -37,7 +37,7 @@ def loaded_dtype(stored: DType) -> DType:
         DType.BFLOAT16: DType.UINT16,
         DType.BOOL: DType.UINT8,
     }
-    return exceptions.get(stored, stored)
+    return DType.UINT8 if stored.is_storage else exceptions.get(stored, stored)
 
 
 @op_definition

@@ -19,7 +19,7 @@ WIDTHS = (1, 2, 4, 8, 16)
 
 @dataclass(frozen=True)
 class Lanes:
-    """A scalar or a vector. Half types exist only in memory, and are float32 once loaded."""
+    """A scalar or a vector. Half and storage types exist only in memory, and widen once loaded."""
 
     dtype: DType
     width: int = 1
@@ -27,7 +27,7 @@ class Lanes:
 
 @cache
 def lanes_type(lanes: Lanes) -> Attribute:
-    if lanes.width not in WIDTHS or lanes.dtype.is_half:
+    if lanes.width not in WIDTHS or lanes.dtype.widened is not lanes.dtype:
         raise VerifyException(f"there are no values of {lanes.width} × {lanes.dtype}")
     element = ELEMENT_TYPES[lanes.dtype]
     return element if lanes.width == 1 else VectorType(element, [lanes.width])

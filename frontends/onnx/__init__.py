@@ -1,6 +1,6 @@
 """The ONNX importer."""
 
-from .importer import import_onnx
-from .reading import read_model
+from .importer import OnnxModel
+from .reading import decode_model, read_model
 
-__all__ = ["import_onnx", "read_model"]
+__all__ = ["OnnxModel", "decode_model", "read_model"]

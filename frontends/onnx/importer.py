@@ -1,129 +1,96 @@
-"""Walks an ONNX graph and converts its nodes."""
+"""An ONNX model's inputs and outputs."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
+from pathlib import Path
 
 import onnx
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.utils.exceptions import VerifyException
 
 from ...dialects.graph import Tensor
-from ...support.dtypes import TensorSpec
-from ...support.errors import Error, ModelError
-from ..input_shapes import DeclaredShape, fix_shapes
+from ...support.dtypes import DType, TensorSpec
+from ...support.errors import InputError, ModelError
+from ..converting import ImportOptions, refuse_unknown
+from ..input_shapes import Declaration, fix_shapes
 from ..model_builder import ModelBuilder
-from .node import Node
-from .operators import CONVERTERS
-from .reading import array_from_onnx, dtype_from_onnx
-
-OLDEST_OPSET = 7
-_DEFAULT_DOMAINS = ("", "ai.onnx")
+from ..pieces import Value, element_name
+from .reading import array_from_onnx, declaration_of
+from .scope import Library, Scope, needed
 
 
-def import_onnx(
-    model: onnx.ModelProto, batch: int = 1, input_shapes: Mapping[str, Sequence[int]] | None = None
-) -> ModuleOp:
-    _refuse_unknown_operators(model.graph)
-    importer = _Importer(model)
-    importer.add_inputs(batch, input_shapes or {})
-    for node in model.graph.node:
-        importer.add_node(node)
-    outputs = [(output.name, importer.lookup(output.name)) for output in model.graph.output]
-    if not outputs:
-        raise ModelError("the model has no outputs")
-    return importer.builder.finish(outputs)
+class OnnxModel:
+    def __init__(self, proto: onnx.ModelProto, path: Path | None = None) -> None:
+        """`path` is where the model was read, beside any external data."""
+        self._graph, self._library = proto.graph, Library(proto, path)
+        self._initializers = {tensor.name: tensor for tensor in proto.graph.initializer}
+        listed = [info for info in proto.graph.input if info.name not in self._initializers]
+        self.inputs = {info.name: declaration_of(info) for info in listed}
+        # Older files had to list their constants as inputs.
+        self.defaulted_inputs = {
+            info.name: declaration_of(info)
+            for info in proto.graph.input
+            if info.name in self._initializers and proto.ir_version >= 4
+        }
 
+    def required_inputs(self, options: ImportOptions) -> list[str]:
+        return [name for name, declared in self.inputs.items() if not declared.is_optional]
 
-class _Importer:
-    def __init__(self, model: onnx.ModelProto) -> None:
-        self.builder = ModelBuilder()
-        self._model = model
-        self._opset = _default_opset(model)
-        self._initializers = {tensor.name: tensor for tensor in model.graph.initializer}
-        self._tensors: dict[str, Tensor] = {}
+    def declared_outputs(self, options: ImportOptions) -> dict[str, Declaration]:
+        infos = {info.name: info for info in (*self._graph.value_info, *self._graph.output)}
+        return {
+            name: declaration_of(infos[name]) if name in infos else Declaration(None, None)
+            for name in self._output_names(options)
+        }
 
-    def add_inputs(self, batch: int, input_shapes: Mapping[str, Sequence[int]]) -> None:
-        inputs = self._model.graph.input
-        declared = {i.name: _declared_shape(i) for i in inputs if i.name not in self._initializers}
-        shapes = fix_shapes(declared, batch, input_shapes)
-        for info in inputs:
-            if info.name in shapes:
-                dtype = dtype_from_onnx(info.type.tensor_type.elem_type)
-                spec, default = TensorSpec(shapes[info.name], dtype), None
-            elif self._model.ir_version >= 4:
-                default = array_from_onnx(self._initializers[info.name])
-                spec = TensorSpec.of(default)
-            else:
-                continue  # older files had to list their constants as inputs
-            self._tensors[info.name] = self.builder.input(info.name, spec, default)
+    def check_operators(self, options: ImportOptions) -> None:
+        nodes = needed(self._graph.node, self._output_names(options))
+        refuse_unknown(self._library.unknown_nodes(nodes))
 
-    def add_node(self, proto: onnx.NodeProto) -> None:
-        name = _node_name(proto)
-        try:
-            inputs = [self.lookup(tensor) if tensor else None for tensor in proto.input]
-            self.builder.enter_node(name)
-            results = CONVERTERS[proto.op_type](Node(proto, inputs, self._opset, self.builder))
-            results = [results] if isinstance(results, Tensor) else results
-            if extra := [output for output in proto.output[len(results) :] if output]:
-                raise ModelError(f"its output {extra[0]!r} is not supported")
-        except (
-            Error,
-            VerifyException,
-            ValueError,
-            TypeError,
-            LookupError,
-            ArithmeticError,
-        ) as error:
-            # A malformed node can break a converter's arithmetic in any of these ways.
-            raise ModelError(f"{proto.op_type} node {name!r}: {error}") from error
-        self._tensors.update(zip(proto.output, results))
+    def build(self, options: ImportOptions, b: ModelBuilder) -> Mapping[str, Value]:
+        if not options.skip_unknown_operators:
+            self.check_operators(options)
+        names = self._output_names(options)
+        scope = Scope(self._library, b, options.loop_limit)
+        results = scope.run(self._graph, self._add_inputs(options, b), names)
+        return dict(zip(names, results))
 
-    def lookup(self, name: str) -> Tensor:
-        if name not in self._tensors:
-            if name not in self._initializers:
-                raise ModelError(f"tensor {name!r} is used, but nothing before that defines it")
-            self.builder.enter_node(name)
-            self._tensors[name] = self.builder.constant(array_from_onnx(self._initializers[name]))
-        return self._tensors[name]
+    def _output_names(self, options: ImportOptions) -> Sequence[str]:
+        names = options.outputs or [output.name for output in self._graph.output]
+        made = (name for node in self._graph.node for name in node.output)
+        known = {*made, *self.inputs, *self._initializers}
+        for name in options.outputs or ():
+            if name not in known:
+                raise InputError(f"the model has no tensor {name!r} to give as an output")
+        if not names:
+            raise ModelError("the model has no outputs")
+        return names
 
-
-def _node_name(node: onnx.NodeProto) -> str:
-    return node.name or next(iter(node.output), node.op_type)
-
-
-def _default_opset(model: onnx.ModelProto) -> int:
-    versions = [entry.version for entry in model.opset_import if entry.domain in _DEFAULT_DOMAINS]
-    if not versions:
-        raise ModelError("the model does not say which opset it uses")
-    if versions[0] < OLDEST_OPSET:
-        raise ModelError(
-            f"the model has opset {versions[0]}; the oldest supported is {OLDEST_OPSET}"
+    def _add_inputs(self, options: ImportOptions, b: ModelBuilder) -> dict[str, Value]:
+        """A sequence or an optional has the tensors that `input_shapes` names, or none."""
+        given = options.input_shapes
+        declared = self.inputs | {n: d for n, d in self.defaulted_inputs.items() if n in given}
+        members = {name: _members(name, each, given) for name, each in declared.items()}
+        shapes = fix_shapes(
+            {n: declared[name] for name in declared for n in members[name]}, options
         )
-    return versions[0]
+
+        def tensor(name: str, dtype: DType | None) -> Tensor:
+            if dtype is None:
+                raise ModelError(f"input {name!r} has a type that is not supported")
+            return b.input(name, TensorSpec(shapes[name], dtype))
+
+        values: dict[str, Value] = {}
+        for name in (info.name for info in self._graph.input):
+            if name in declared:
+                tensors = [tensor(member, declared[name].dtype) for member in members[name]]
+                is_list = declared[name].is_sequence and (tensors or not declared[name].is_optional)
+                values[name] = tensors if is_list else next(iter(tensors), None)
+            elif name in self.defaulted_inputs:
+                default = array_from_onnx(self._initializers[name], self._library.path)
+                values[name] = b.input(name, TensorSpec.of(default), default)
+        return values
 
 
-def _declared_shape(info: onnx.ValueInfoProto) -> DeclaredShape:
-    if not info.type.HasField("tensor_type"):
-        raise ModelError(f"input {info.name!r} is not a tensor")
-    if not info.type.tensor_type.HasField("shape"):
-        return None
-    return [
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param
-        for dim in info.type.tensor_type.shape.dim
-    ]
-
-
-def _refuse_unknown_operators(graph: onnx.GraphProto) -> None:
-    unknown: dict[str, list[str]] = {}
-    for node in graph.node:
-        operator = (
-            node.op_type if node.domain in _DEFAULT_DOMAINS else f"{node.domain}.{node.op_type}"
-        )
-        if operator not in CONVERTERS:
-            unknown.setdefault(operator, []).append(_node_name(node))
-    if unknown:
-        listed = ", ".join(
-            f"{operator} (node {nodes[0]!r}"
-            + (f" and {len(nodes) - 1} more)" if nodes[1:] else ")")
-            for operator, nodes in unknown.items()
-        )
-        raise ModelError(f"unsupported operator{'s' * (len(unknown) > 1)}: {listed}")
+def _members(name: str, declared: Declaration, given: Mapping[str, object]) -> list[str]:
+    if declared.is_sequence:
+        return list(takewhile(given.__contains__, (element_name(name, n) for n in count())))
+    return [] if declared.is_optional and name not in given else [name]

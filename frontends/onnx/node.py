@@ -1,30 +1,40 @@
 """What an operator's converter sees of a node, and how converters are registered."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import onnx
 
 from ...dialects.graph import Tensor
-from ...support.dtypes import Array
+from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
-from ..model_builder import ModelBuilder
+from ..converting import from_front
+from ..pieces import Value
+from .reading import array_from_onnx, dtype_from_onnx
+
+if TYPE_CHECKING:
+    from .scope import Scope
 
 T = TypeVar("T")
 
 
 class Node:
-    """An ONNX node, with its inputs already imported. `node[i]` is a required input."""
+    """An ONNX node, with its inputs already imported. `node[i]` is a required tensor."""
 
     def __init__(
-        self, proto: onnx.NodeProto, inputs: list[Tensor | None], opset: int, builder: ModelBuilder
+        self,
+        proto: onnx.NodeProto,
+        attributes: Mapping[str, onnx.AttributeProto],
+        values: list[Value],
+        opset: int,
+        scope: "Scope",
     ) -> None:
         self.op_type = proto.op_type
         self.outputs = list(proto.output)
+        self.values = values
         self.opset = opset
-        self.builder = builder
-        self._inputs = inputs
-        self._attributes = {attribute.name: attribute for attribute in proto.attribute}
+        self.scope, self.builder = scope, scope.builder
+        self._attributes = attributes
 
     def __getitem__(self, position: int) -> Tensor:
         if (tensor := self.optional(position)) is None:
@@ -33,10 +43,22 @@ class Node:
 
     @property
     def inputs(self) -> list[Tensor]:
-        return [self[position] for position in range(max(len(self._inputs), 1))]
+        return [self[position] for position in range(max(len(self.values), 1))]
 
     def optional(self, position: int) -> Tensor | None:
-        return self._inputs[position] if position < len(self._inputs) else None
+        value = self.values[position] if position < len(self.values) else None
+        if isinstance(value, list):
+            raise ModelError(f"input {position} should be a tensor, not a sequence")
+        return value
+
+    def sequence(self, position: int) -> list[Tensor]:
+        if not isinstance(value := self.values[position], list):
+            raise ModelError(f"input {position} should be a sequence")
+        return value
+
+    def wants(self, output: int) -> bool:
+        """Whether the node has this output, or any later one."""
+        return any(self.outputs[output:])
 
     def constant(self, position: int) -> Array:
         """The value of an input that has to be known at compile time."""
@@ -60,6 +82,12 @@ class Node:
         value = onnx.helper.get_attribute_value(self._attributes[name])
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
+    def array(self, name: str) -> Array:
+        return array_from_onnx(self.required(name), self.scope.library.path)
+
+    def dtype(self, name: str, default: DType) -> DType:
+        return dtype_from_onnx(code) if (code := self.attribute(name, 0)) else default
+
     def flag(self, name: str, default: bool = False) -> bool:
         return bool(self.attribute(name, int(default)))
 
@@ -81,20 +109,14 @@ class Node:
         return from_front(self.attribute("axis", default), self[0].rank if rank is None else rank)
 
 
-def from_front(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise ModelError(f"axis {axis} is outside a tensor of rank {rank}")
-    return axis % rank
-
-
-Converter = Callable[[Node], Tensor | Sequence[Tensor]]
+Converter = Callable[[Node], Tensor | Sequence[Value]]
 ConverterT = TypeVar("ConverterT", bound=Converter)
 
 CONVERTERS: dict[str, Converter] = {}
 
 
 def converts(*op_types: str) -> Callable[[ConverterT], ConverterT]:
-    """Registers a function as the meaning of operators of the default domain."""
+    """Registers a function as the meaning of operators, with their domain if they have one."""
 
     def register(converter: ConverterT) -> ConverterT:
         CONVERTERS.update(dict.fromkeys(op_types, converter))

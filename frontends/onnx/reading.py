@@ -1,48 +1,118 @@
 """Reading ONNX files, and the tensors and types in them."""
 
+import math
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import external_data_helper, numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
+from ..input_shapes import Declaration
+from ..pieces import Value
 
 
 def read_model(path: Path) -> onnx.ModelProto:
+    """External data stays in its files until a tensor is needed, so a model may pass 2 GB."""
     try:
-        model = onnx.load_model_from_string(path.read_bytes())
+        return decode_model(path.read_bytes(), str(path))
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
-    except DecodeError:
-        raise ModelError(f"{path} is truncated, damaged or not an ONNX model") from None
-    if not model.HasField("graph") or not model.opset_import:
-        raise ModelError(f"{path} is empty, truncated or not an ONNX model")
+
+
+def decode_model(data: bytes, name: str) -> onnx.ModelProto:
     try:
-        onnx.load_external_data_for_model(model, str(path.parent))
-    except (OSError, ValueError, onnx.checker.ValidationError) as error:
-        raise ModelError(f"cannot read the external data of {path}: {error}") from None
+        model = onnx.load_model_from_string(data)
+    except DecodeError:
+        raise ModelError(f"{name} is truncated, damaged or not an ONNX model") from None
+    if not model.HasField("graph") or not model.opset_import:
+        raise ModelError(f"{name} is empty, truncated or not an ONNX model")
     return model
 
 
 def dtype_from_onnx(code: int) -> DType:
     try:
-        return DType.of(onnx.helper.tensor_dtype_to_np_dtype(code))
+        return DType.of(helper.tensor_dtype_to_np_dtype(code))
     except KeyError:
         names = {number: name for name, number in onnx.TensorProto.DataType.items()}
         raise ModelError(f"the element type {names.get(code, code)} is not supported") from None
 
 
-def array_from_onnx(tensor: onnx.TensorProto) -> Array:
-    dtype_from_onnx(tensor.data_type)
-    if external_data_helper.uses_external_data(tensor):
-        raise ModelError(f"tensor {tensor.name!r} is in an external file: pass the model's path")
+def declaration_of(info: onnx.ValueInfoProto) -> Declaration:
+    type_, dtype = info.type, None
+    if is_optional := type_.HasField("optional_type"):
+        type_ = type_.optional_type.elem_type
+    if is_sequence := type_.HasField("sequence_type"):
+        type_ = type_.sequence_type.elem_type
+    with suppress(ModelError):
+        dtype = dtype_from_onnx(type_.tensor_type.elem_type)
+    shape = [
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param
+        for dim in type_.tensor_type.shape.dim
+    ]
+    has_shape = type_.tensor_type.HasField("shape") and not is_sequence
+    return Declaration(dtype, shape if has_shape else None, is_sequence, is_optional)
+
+
+def type_of(value: Value) -> onnx.TypeProto:
+    if isinstance(value, list):
+        element = type_of(value[0]) if value else helper.make_tensor_type_proto(1, None)
+        return helper.make_sequence_type_proto(element)
+    if value is None:
+        return onnx.TypeProto()
+    code = helper.np_dtype_to_tensor_dtype(value.dtype.numpy)
+    return helper.make_tensor_type_proto(code, value.shape)
+
+
+def array_from_onnx(
+    tensor: onnx.TensorProto | onnx.SparseTensorProto, model_path: Path | None
+) -> Array:
+    if isinstance(tensor, onnx.SparseTensorProto):
+        return _densified(tensor, model_path)
+    dtype = dtype_from_onnx(tensor.data_type)
     try:
         if min(tensor.dims, default=0) < 0:
             raise ValueError("a size is negative")
-        return numpy_helper.to_array(tensor)
+        if not external_data_helper.uses_external_data(tensor):
+            return numpy_helper.to_array(tensor)
+        bits = math.prod(tensor.dims) * (dtype.bits if dtype.is_storage else 8 * dtype.itemsize)
+        data = _external_bytes(tensor, model_path, -(-bits // 8))
+        if not dtype.is_storage:
+            return data.view(dtype.numpy).reshape(tensor.dims)
+        packed = onnx.TensorProto(
+            dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes()
+        )
+        return numpy_helper.to_array(packed)
     except (ValueError, TypeError) as error:
         raise ModelError(
             f"tensor {tensor.name!r} does not hold data of shape {list(tensor.dims)}: {error}"
         ) from None
+
+
+def _densified(tensor: onnx.SparseTensorProto, model_path: Path | None) -> Array:
+    values, places = (array_from_onnx(part, model_path) for part in (tensor.values, tensor.indices))
+    dense = np.zeros(tuple(tensor.dims), values.dtype)
+    dense.flat[
+        places if places.ndim == 1 else np.ravel_multi_index(tuple(places.T), dense.shape)
+    ] = values
+    return dense
+
+
+def _external_bytes(tensor: onnx.TensorProto, model_path: Path | None, size: int) -> Array:
+    if model_path is None:
+        raise ModelError(f"tensor {tensor.name!r} is in an external file: pass the model's path")
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    file, offset = model_path.parent / entries.get("location", ""), int(entries.get("offset", 0))
+    # Download caches link both the model and its data into one other folder.
+    folders = model_path.parent.resolve(), model_path.resolve().parent
+    if not any(map(file.resolve().is_relative_to, folders)):
+        raise ModelError(f"the data of tensor {tensor.name!r} lies outside the model's folder")
+    try:
+        if not 0 <= offset <= file.stat().st_size - size:
+            raise ModelError(f"{file} is too short to hold tensor {tensor.name!r}")
+        return np.fromfile(file, np.uint8, size, offset=offset)
+    except OSError as error:
+        raise ModelError(f"cannot read the external data {file}: {error.strerror}") from None

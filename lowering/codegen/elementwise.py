@@ -1,9 +1,11 @@
 """What each elementwise graph op does to kernel values."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ...dialects import graph
 from ...support.dtypes import DType
+from .formats import from_bits, to_bits, unsigned
 from .memory import round_to
 from .values import Value
 
@@ -14,6 +16,8 @@ def apply_elementwise(op: graph.ElementwiseOp, operands: list[Value]) -> Value:
             return operands[0].compare(op.kind, operands[1])
         case graph.CastOp():
             return _cast(operands[0], op.dtype)
+        case graph.BitcastOp():
+            return from_bits(to_bits(operands[0], graph.dtype_of(op.input)), op.dtype)
         case _ if type(op) in _SPELLED_OUT:
             return _SPELLED_OUT[type(op)](*operands)
         case _:
@@ -21,8 +25,8 @@ def apply_elementwise(op: graph.ElementwiseOp, operands: list[Value]) -> Value:
 
 
 def _cast(x: Value, dtype: DType) -> Value:
-    if dtype.is_half:
-        return round_to(x.cast(DType.FLOAT32), dtype)
+    if dtype.widened is not dtype:
+        return round_to(_cast(x, dtype.widened), dtype)
     if x.dtype.is_float and dtype.is_integer and dtype.itemsize < 4:
         x = x.cast(DType.INT32)  # so that values out of range wrap, as in NumPy
     return x.cast(dtype)
@@ -89,6 +93,14 @@ def _power(base: Value, exponent: Value) -> Value:
     return is_fraction.select(base.like(0), result.value)
 
 
+def _shift(operation: str, x: Value, places: Value) -> Value:
+    """OpenCL would take `places` modulo the number of bits."""
+    fits = places.bitcast(unsigned(x.dtype)) < x.dtype.bits
+    keeps_sign = operation == "shr" and not x.dtype.is_unsigned
+    emptied = x.apply("shr", x.dtype.bits - 1) if keeps_sign else 0
+    return fits.select(x.apply(operation, places), emptied)
+
+
 _SPELLED_OUT: dict[type[graph.ElementwiseOp], Callable[..., Value]] = {
     graph.IdentityOp: _identity,
     graph.AbsOp: _abs,
@@ -100,5 +112,7 @@ _SPELLED_OUT: dict[type[graph.ElementwiseOp], Callable[..., Value]] = {
     graph.DivOp: _divide,
     graph.RemOp: _remainder,
     graph.PowOp: _power,
+    graph.ShlOp: partial(_shift, "shl"),
+    graph.ShrOp: partial(_shift, "shr"),
     graph.SelectOp: Value.select,
 }

@@ -14,6 +14,7 @@ from ...dialects import kernel
 from ...support.dtypes import DType
 from .builder import KernelBuilder
 from .coordinates import ALWAYS, Mask
+from .formats import from_bits, to_bits
 from .index import Index, Variable, lanes
 from .values import Value
 
@@ -94,6 +95,11 @@ class Memory:
     def prefetch(self, address: Index) -> None:
         self.builder.insert(kernel.PrefetchOp(self.ssa, self._index(address)))
 
+    @property
+    def _holds_bits(self) -> bool:
+        """Whether the device cannot convert the elements by itself."""
+        return self.dtype.is_storage or self.dtype in (DType.BFLOAT16, DType.BOOL)
+
     def _index(self, address: Index) -> SSAValue:
         return self.builder.index(address - self.origin).ssa
 
@@ -109,14 +115,11 @@ class Memory:
         condition = None if mask.always else k.condition(mask).ssa
         aligned = width > 1 and address.is_multiple_of(width)
         value = k.value(kernel.LoadOp(self.ssa, self._index(address), condition, width, aligned))
-        if self.dtype is DType.BFLOAT16:
-            return value.cast(DType.UINT32).apply("shl", 16).bitcast(DType.FLOAT32)
-        return value.cast(self.dtype.widened)
+        return from_bits(value, self.dtype) if self._holds_bits else value
 
     def _store(self, address: Index, value: Value) -> None:
-        if self.dtype is DType.BFLOAT16:
-            value = _bfloat16_bits(value)
-        value = value.cast(kernel.loaded_dtype(self.dtype))
+        value = value.cast(self.dtype.widened)
+        value = to_bits(value, self.dtype) if self._holds_bits else value
         aligned = value.width > 1 and address.is_multiple_of(value.width)
         self.builder.insert(kernel.StoreOp(self.ssa, self._index(address), value.ssa, aligned))
 
@@ -133,15 +136,10 @@ def lane_by_lane(
 
 
 def round_to(value: Value, dtype: DType) -> Value:
-    """The nearest value of a half type, as float32."""
+    """The nearest value of a half or storage type, in the type that holds it."""
+    if dtype is not DType.FLOAT16:
+        return from_bits(to_bits(value, dtype), dtype)
     cell = Memory.allocate(value.builder, "rounded", "private", value.width, dtype)
     address = lanes(value.width)
     cell.store(address, value)
     return cell.load(address)
-
-
-def _bfloat16_bits(value: Value) -> Value:
-    """Rounds to nearest even, in the upper half of a float32's bits."""
-    bits = value.bitcast(DType.UINT32)
-    rounded = (bits + (bits.apply("shr", 16) & 1) + 0x7FFF).apply("shr", 16)
-    return value.is_nan().select(bits.like(0x7FC0), rounded)

@@ -73,6 +73,15 @@ class RegionKernel(KernelBuilder):
                 output = self.memory(Slot("output", position, spec))
                 output.store(flatten(at, spec.shape), value, mask)
 
+    def checked_indices(
+        self, op: graph.IndexedOp, at: Coordinates, mask: Mask = ALWAYS
+    ) -> Coordinates:
+        """Indices from data. One outside its axis is reported, and replaced with 0."""
+        return tuple(
+            self._checked_index(op, self.load(indices, at, mask), size, mask)
+            for indices, size in zip(op.index_operands, op.indexed_sizes)
+        )
+
     def input_memory(self, argument: BlockArgument) -> Memory:
         return self.memory(Slot("input", argument.index, graph.spec_of(argument)))
 
@@ -123,22 +132,18 @@ class RegionKernel(KernelBuilder):
 
             return lane_by_lane(self, lane, op.spec.dtype, scalar)
 
-        chosen = [
-            self._checked_index(op, self.load(indices, at[op.axis : end], mask), size, mask)
-            for indices, size in zip(op.indices, op.indexed_sizes)
-        ]
+        chosen = self.checked_indices(op, at[op.axis : end], mask)
         return self.load(op.input, (*at[: op.axis], *chosen, *at[end:]), mask)
 
-    def _checked_index(self, op: graph.GatherOp, given: Value, size: int, mask: Mask) -> Index:
-        """An index from data. One outside its axis is reported, and replaced with 0."""
+    def _checked_index(self, op: graph.IndexedOp, given: Value, size: int, mask: Mask) -> Index:
         index = given.cast(DType.INT64)
         if not given.dtype.is_unsigned:
             index = (index < 0).select(index + size, index)
         outside = index.bitcast(DType.UINT64).compare("ge", size)
-        gathers = self.region.gathers
-        status = self.memory(Slot("status", 0, TensorSpec((len(gathers),), DType.INT32)))
+        checked = self.region.indexed_ops
+        status = self.memory(Slot("status", 0, TensorSpec((len(checked),), DType.INT32)))
         with self.when(outside & self.condition(mask).combine_lanes("max")):
-            status.store(Index(gathers.index(op)), self.constant(1, DType.INT32))
+            status.store(Index(checked.index(op)), self.constant(1, DType.INT32))
         return self.as_index(outside.select(index.like(0), index), size)
 
 

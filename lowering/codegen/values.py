@@ -111,7 +111,7 @@ class Value:
         return self.builder.pure(kernel.CastOp, self.ssa, dtype)
 
     def bitcast(self, dtype: DType) -> Value:
-        return self.builder.pure(kernel.BitcastOp, self.ssa, dtype)
+        return self if dtype is self.dtype else self.builder.pure(kernel.BitcastOp, self.ssa, dtype)
 
     def like(self, number: float) -> Value:
         """A scalar constant of this value's element type."""

@@ -20,6 +20,10 @@ class FormRegions(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         region_dce(op.body)
-        for function in graph.functions(op):
-            outline(function.body.block, group_ops(function.body.block))
+        for block in graph.blocks(op):
+            if any(
+                isinstance(inner, graph.GraphOp) and not isinstance(inner, graph.ConstantOp)
+                for inner in block.ops
+            ):
+                outline(block, group_ops(block))
         region_dce(op.body)

@@ -29,6 +29,8 @@ class Group:
     borrowed: list[graph.GraphOp] = field(default_factory=list[graph.GraphOp])
     """Ops that it computes on demand, as other groups may too."""
     buffers: int = 0
+    control: graph.ControlOp | None = None
+    """A branch or a loop, which stands by itself between the regions."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,9 @@ def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
         if isinstance(op, Anchor):
             stage, views[op.result] = len(groups), ()
             groups.append(Group((stage, 0), [op]))
+        elif isinstance(op, graph.ControlOp):
+            stage = len(groups)
+            groups.append(Group((stage, 0), [], control=op))
         elif isinstance(op, graph.CompositeOp):
             raise IRError(f"{describe(op)} has no schedule: run decompose first")
         elif isinstance(op, EpilogueOp) and stage >= 0:
@@ -129,7 +134,7 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     """How `op` reads an operand, when it is itself read by `access`."""
     if isinstance(op, graph.ElementwiseOp):
         return access
-    repeats = isinstance(op, graph.DotOp | graph.WindowOp) or (
+    repeats = isinstance(op, graph.DotOp | graph.WindowOp | graph.SortOp) or (
         isinstance(op, graph.BroadcastOp | graph.GatherOp)
         and position == 0
         and op.spec.size > graph.spec_of(op.input).size

@@ -11,20 +11,24 @@ from .grouping import Group
 def outline(block: Block, groups: list[Group]) -> None:
     """Adds a region for each group, and leaves the ops that they replace unused."""
     terminator = block.last_op
-    if not groups or terminator is None:
-        return
+    assert terminator is not None
     for op in block.ops:
-        if op is not terminator and not isinstance(op, graph.GraphOp):
+        if op is not terminator and not isinstance(op, graph.GraphOp | graph.ControlOp):
             raise IRError(f"{describe(op)} cannot stand among ops that are not fused yet")
     positions = {op: position for position, op in enumerate(block.ops)}
     members = {
         group: sorted(group.own + group.borrowed, key=positions.__getitem__) for group in groups
     }
     inputs = {group: _inputs(ops) for group, ops in members.items()}
-    stored = {value for values in inputs.values() for value in values} | set(terminator.operands)
+    stored = {value for values in inputs.values() for value in values}
+    stored |= {x for op in block.ops if not isinstance(op, graph.GraphOp) for x in op.operands}
 
     results: dict[SSAValue, SSAValue] = {}
     for group, ops in members.items():
+        if (control := group.control) is not None:
+            control.operands = [results.get(value, value) for value in control.operands]
+            block.insert_op_before(block.detach_op(control), terminator)
+            continue
         body = Block(arg_types=[value.type for value in inputs[group]])
         inside: dict[SSAValue, SSAValue] = dict(zip(inputs[group], body.args))
         body.add_ops(op.clone(inside) for op in ops)

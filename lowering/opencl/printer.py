@@ -1,6 +1,6 @@
 """Prints kernels. Unrolled loops are expanded here, and their counters folded away."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -51,14 +51,19 @@ _FOLDED = Lanes(DType.INT32), Lanes(DType.BOOL)
 
 
 def print_opencl(module: ModuleOp) -> str:
-    kernels = [_KernelPrinter(op).text for op in module.ops if isinstance(op, kernel.FuncOp)]
-    preamble = [
-        "" if graph.allows_fast_math(module) else _STRICT_MATH,
-        _DOUBLES if any("double" in text for text in kernels) else "",
-        _WIDE_VECTORS if any("WIDE_VECTORS" in text for text in kernels) else "",
-        _PREFETCH if any("PREFETCH" in text for text in kernels) else "",
-    ]
-    return "\n".join(filter(None, [*preamble, *kernels]))
+    kernels = [print_kernel(op) for op in module.ops if isinstance(op, kernel.FuncOp)]
+    return "\n".join(filter(None, [print_preamble(module, kernels), *kernels]))
+
+
+def print_kernel(function: kernel.FuncOp) -> str:
+    return _KernelPrinter(function).text
+
+
+def print_preamble(module: ModuleOp, kernels: Sequence[str]) -> str:
+    """What the printed kernels need before them."""
+    needs = {"double": _DOUBLES, "WIDE_VECTORS": _WIDE_VECTORS, "PREFETCH": _PREFETCH}
+    parts = [part for word, part in needs.items() if any(word in text for text in kernels)]
+    return "\n".join(parts if graph.allows_fast_math(module) else [_STRICT_MATH, *parts])
 
 
 def build_options(module: ModuleOp) -> tuple[str, ...]:

@@ -9,14 +9,26 @@ from ..region import Region
 from .base import Launches, PackingSchedule, Schedule
 from .depthwise import Depthwise
 from .local_tile import LocalTile
+from .merge_sort import MergeSort
 from .pointwise import Naive, Vectorized
 from .reduction import Reduction
 from .register_tile import RegisterTile
 from .rows import Rows
+from .scatter import Scatter
 
 SCHEDULES: dict[str, type[Schedule]] = {
     schedule.name: schedule
-    for schedule in (Depthwise, RegisterTile, LocalTile, Rows, Reduction, Vectorized, Naive)
+    for schedule in (
+        Depthwise,
+        RegisterTile,
+        LocalTile,
+        Rows,
+        Reduction,
+        Scatter,
+        MergeSort,
+        Vectorized,
+        Naive,
+    )
 }
 """In order of preference."""
 

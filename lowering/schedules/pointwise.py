@@ -15,7 +15,9 @@ from ..codegen.views import window_coordinates
 from ..region import Region
 from .base import Launches, Schedule
 from .contraction import contraction_of
+from .merge_sort import MergeSort
 from .rows import Rows
+from .scatter import Scatter
 from .spread import each_position, each_vector, fitting_width
 
 
@@ -39,6 +41,10 @@ class Naive(Schedule):
                 Rows(width=1, threads=1, teams=1).emit(launches)
             case graph.ScanOp():
                 _emit_scan(anchor, launches)
+            case graph.ScatterOp():
+                Scatter(width=1).emit(launches)
+            case graph.SortOp():
+                MergeSort(fan_in=2).emit(launches)
             case _:
                 Vectorized(width=1).emit(launches)
 

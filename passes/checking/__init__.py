@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
@@ -30,8 +30,7 @@ class RewriteChecker(Observer):
 
     @contextmanager
     def around_pass(self, pass_: ModulePass, module: ModuleOp) -> Generator[None]:
-        blocks = [function.body.block for function in graph.functions(module)]
-        self._snapshots = {block: snapshot(block) for block in blocks}
+        self._snapshots = {block: snapshot(block) for block in graph.blocks(module)}
         self._passes.append(pass_)
         yield
         self.before_patterns()
@@ -47,7 +46,7 @@ class RewriteChecker(Observer):
     def _check(self, culprit: str, root: Operation | None, exact: bool) -> None:
         for block, before in self._snapshots.items():
             after = self._snapshots[block] = snapshot(block)
-            if not all(isinstance(op, graph.GraphOp | ReturnOp) for op in after):
+            if not all(op.dialect_name() in ("graph", "func") for op in after):
                 continue
             for old, new in changed_values(before, after):
                 if problem := _problem(Fragments(before, after, old, new), old, new, exact):

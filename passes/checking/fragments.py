@@ -46,7 +46,7 @@ def changed_values(before: Snapshot, after: Snapshot) -> list[tuple[SSAValue, SS
             isinstance(x.owner, Operation) and x.owner not in after for x, _ in swapped
         )
         # An op that was changed in place answers only for its own result.
-        in_place = op.results and not (same_op and was_erased)
+        in_place = isinstance(op, graph.GraphOp) and not (same_op and was_erased)
         pairs += [(op.results[0], op.results[0])] if in_place else swapped
     return list(dict.fromkeys(pairs))
 
@@ -94,7 +94,7 @@ class Fragments:
             op = (value := pending.pop()).owner
             if op in ops or value in inputs:
                 continue
-            if isinstance(op, graph.GraphOp) and (
+            if isinstance(op, graph.GraphOp | graph.ControlOp) and (
                 op in self._inside
                 or op not in before
                 or op not in after
@@ -118,9 +118,10 @@ class Fragments:
                 result_types=op.result_types,
                 properties=definition.properties,
                 location=definition.location,
+                regions=[region.clone() for region in op.regions],
             )
             body.add_op(copy)
-            copies[op.results[0]] = copy.results[0]
+            copies.update(zip(op.results, copy.results))
         result = copies[self._results[side]]
         body.add_op(ReturnOp(result))
         return FuncOp(name, (body.arg_types, [result.type]), Region(body))

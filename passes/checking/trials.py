@@ -9,7 +9,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
-from ...dialects.interpreter import interpret
+from ...dialects.interpreter import evaluate, interpret
 from ...dialects.sampling import index_limit
 from ...support.dtypes import Array, DType
 from ...support.errors import InputError
@@ -104,7 +104,12 @@ def _rounding_noise(function: FuncOp, inputs: Sequence[Array], result: Array) ->
     *ops, terminator = function.body.ops
     with np.errstate(all="ignore"):
         for op in ops:
-            assert isinstance(op, graph.GraphOp)
-            values[op.result] = widened(np.asarray(op.meaning(*(values[x] for x in op.operands))))
+            operands = [values[x] for x in op.operands]
+            if isinstance(op, graph.GraphOp) and not isinstance(op, graph.BitcastOp):
+                results = [np.asarray(op.meaning(*operands))]
+            else:
+                types = (graph.dtype_of(x).numpy for x in op.operands)
+                results = evaluate(op, [x.astype(own) for x, own in zip(operands, types)])
+            values.update(zip(op.results, map(widened, results)))
         errors = np.abs(values[terminator.operands[0]] - result.astype(np.float64))
     return float(errors[np.isfinite(errors)].max(initial=0))

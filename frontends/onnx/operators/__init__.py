@@ -1,29 +1,11 @@
 """Converters, grouped by family. Importing a family registers it."""
 
-from ..node import CONVERTERS
-from . import (
-    activations,
-    arithmetic,
-    indexing,
-    linear,
-    norms,
-    reductions,
-    resize,
-    shapes,
-    sources,
-    windows,
-)
+import pkgutil
+from importlib import import_module
 
-__all__ = [
-    "CONVERTERS",
-    "activations",
-    "arithmetic",
-    "indexing",
-    "linear",
-    "norms",
-    "reductions",
-    "resize",
-    "shapes",
-    "sources",
-    "windows",
-]
+from ..node import CONVERTERS
+
+for _family in pkgutil.iter_modules(__path__):
+    import_module(f".{_family.name}", __name__)
+
+__all__ = ["CONVERTERS"]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
+from ...layers import functions
 from ..node import Node, converts
 
 Activation = Callable[[Node, Tensor], Tensor]
@@ -40,13 +41,14 @@ def thresholded_relu(node: Node, x: Tensor) -> Tensor:
 
 @activation("Elu")
 def elu(node: Node, x: Tensor) -> Tensor:
-    return (x < 0).select(x.apply(graph.Expm1Op) * node.attribute("alpha", 1.0), x)
+    return functions.elu(x, node.attribute("alpha", 1.0))
 
 
 @activation("Selu")
 def selu(node: Node, x: Tensor) -> Tensor:
-    negative = x.apply(graph.Expm1Op) * node.attribute("alpha", 1.6732632423543772)
-    return (x < 0).select(negative, x) * node.attribute("gamma", 1.0507009873554805)
+    return functions.selu(
+        x, **{name: node.required(name) for name in ("alpha", "gamma") if node.has(name)}
+    )
 
 
 @activation("Celu")
@@ -57,12 +59,12 @@ def celu(node: Node, x: Tensor) -> Tensor:
 
 @activation("HardSigmoid")
 def hard_sigmoid(node: Node, x: Tensor) -> Tensor:
-    return (x * node.attribute("alpha", 0.2) + node.attribute("beta", 0.5)).maximum(0).minimum(1)
+    return (x * node.attribute("alpha", 0.2) + node.attribute("beta", 0.5)).clamp(0, 1)
 
 
 @activation("HardSwish")
 def hard_swish(node: Node, x: Tensor) -> Tensor:
-    return x * (x * (1 / 6) + 0.5).maximum(0).minimum(1)
+    return x * (x * (1 / 6) + 0.5).clamp(0, 1)
 
 
 @activation("Swish")
@@ -72,7 +74,7 @@ def swish(node: Node, x: Tensor) -> Tensor:
 
 @activation("Softplus")
 def softplus(node: Node, x: Tensor) -> Tensor:
-    return x.maximum(0) + (-abs(x)).apply(graph.ExpOp).apply(graph.Log1pOp)
+    return functions.softplus(x)
 
 
 @activation("Softsign")
@@ -108,6 +110,4 @@ def softmax(node: Node) -> Tensor:
 @activation("LogSoftmax")
 def log_softmax(node: Node, x: Tensor) -> Tensor:
     rows, axis = _softmax_rows(node, x)
-    shifted = rows - rows.reduce("max", [axis], keep_axes=True)
-    total = shifted.apply(graph.ExpOp).reduce("add", [axis], keep_axes=True)
-    return (shifted - total.apply(graph.LogOp)).reshape(x.shape)
+    return functions.log_softmax(rows, axis).reshape(x.shape)

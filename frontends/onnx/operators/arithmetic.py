@@ -1,4 +1,4 @@
-"""Elementwise arithmetic, logic and casts."""
+"""Elementwise arithmetic and logic."""
 
 import math
 from functools import reduce
@@ -7,19 +7,28 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
+from ...layers.functions import floor_remainder
+from ...pieces import Value
 from ..node import Node, converts
-from ..reading import dtype_from_onnx
 
 UNARY: dict[str, type[graph.UnaryOp]] = {
     "Abs": graph.AbsOp,
+    "Acos": graph.AcosOp,
+    "Acosh": graph.AcoshOp,
+    "Asin": graph.AsinOp,
+    "Asinh": graph.AsinhOp,
+    "Atan": graph.AtanOp,
+    "Atanh": graph.AtanhOp,
     "BitwiseNot": graph.NotOp,
     "Ceil": graph.CeilOp,
     "Cos": graph.CosOp,
+    "Cosh": graph.CoshOp,
     "Erf": graph.ErfOp,
     "Exp": graph.ExpOp,
+    "Expm1": graph.Expm1Op,
     "Floor": graph.FloorOp,
-    "Identity": graph.IdentityOp,
     "Log": graph.LogOp,
+    "Log1p": graph.Log1pOp,
     "Neg": graph.NegOp,
     "Not": graph.NotOp,
     "Relu": graph.ReluOp,
@@ -27,7 +36,9 @@ UNARY: dict[str, type[graph.UnaryOp]] = {
     "Sigmoid": graph.SigmoidOp,
     "Sign": graph.SignOp,
     "Sin": graph.SinOp,
+    "Sinh": graph.SinhOp,
     "Sqrt": graph.SqrtOp,
+    "Tan": graph.TanOp,
     "Tanh": graph.TanhOp,
 }
 
@@ -71,6 +82,18 @@ def comparison(node: Node) -> Tensor:
     return node[0].compare(COMPARISONS[node.op_type], node[1])
 
 
+@converts("Identity")
+def identity(node: Node) -> list[Value]:
+    (value,) = node.values
+    return [value.apply(graph.IdentityOp) if isinstance(value, Tensor) else value]
+
+
+@converts("BitShift")
+def bit_shift(node: Node) -> Tensor:
+    is_left = node.choice("direction", "LEFT", "RIGHT") == "LEFT"
+    return node[0] << node[1] if is_left else node[0] >> node[1]
+
+
 @converts("Mean")
 def mean(node: Node) -> Tensor:
     total = reduce(Tensor.__add__, (x.widened() for x in node.inputs))
@@ -84,12 +107,9 @@ def reciprocal(node: Node) -> Tensor:
 
 @converts("Mod")
 def mod(node: Node) -> Tensor:
-    divisor = node[1]
-    remainder = node[0].combine(graph.RemOp, divisor)
-    if node.flag("fmod") or divisor.dtype.is_unsigned:
-        return remainder
-    signs_differ = (remainder < 0).compare("ne", divisor < 0) & remainder.compare("ne", 0)
-    return signs_differ.select(remainder + divisor, remainder)
+    if node.flag("fmod"):
+        return node[0].combine(graph.RemOp, node[1])
+    return floor_remainder(node[0], node[1])
 
 
 @converts("Pow")
@@ -118,23 +138,14 @@ def where(node: Node) -> Tensor:
 
 @converts("IsNaN")
 def is_nan(node: Node) -> Tensor:
-    return node[0].compare("ne", node[0])
+    return node[0].widened().compare("ne", node[0].widened())
 
 
 @converts("IsInf")
 def is_inf(node: Node) -> Tensor:
-    positive = node[0].compare("eq", math.inf) & node.flag("detect_positive", True)
-    return positive | (node[0].compare("eq", -math.inf) & node.flag("detect_negative", True))
-
-
-@converts("Cast")
-def cast(node: Node) -> Tensor:
-    return node[0].apply(graph.CastOp, dtype_from_onnx(node.required("to")))
-
-
-@converts("CastLike")
-def cast_like(node: Node) -> Tensor:
-    return node[0].cast(node[1].dtype)
+    x = node[0].widened()
+    positive = x.compare("eq", math.inf) & node.flag("detect_positive", True)
+    return positive | (x.compare("eq", -math.inf) & node.flag("detect_negative", True))
 
 
 @converts("Dropout")

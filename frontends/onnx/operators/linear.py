@@ -1,11 +1,11 @@
 """Matrix products."""
 
 import math
-import string
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.errors import ModelError
+from ...layers.einsum import einsum
 from ..node import Node, converts
 
 
@@ -16,7 +16,10 @@ def matmul(node: Node) -> Tensor:
 
 @converts("Gemm")
 def gemm(node: Node) -> Tensor:
-    product = node[0].apply(graph.DotOp, node[1].value, node.flag("transA"), node.flag("transB"))
+    x, is_vector = node[0], node[0].rank == 1
+    flags = node.flag("transA") and not is_vector, node.flag("transB")
+    product = (x.unsqueeze([0]) if is_vector else x).apply(graph.DotOp, node[1].value, *flags)
+    product = product.take(0, 0) if is_vector else product
     result = _scaled(product, node.attribute("alpha", 1.0))
     if (bias := node.optional(2)) is not None and (beta := node.attribute("beta", 1.0)):
         result = result + _scaled(bias, beta).broadcast_to(result.shape)
@@ -30,59 +33,29 @@ def _scaled(x: Tensor, factor: float) -> Tensor:
 
 
 @converts("Einsum")
-def einsum(node: Node) -> Tensor:
-    terms, output = _parse_equation(node.required("equation"), [x.rank for x in node.inputs])
-    (result, labels), *rest = map(_diagonals, node.inputs, terms)
-    while rest:
-        (other, other_labels), *rest = rest
-        needed = output + "".join(term for _, term in rest)
-        result, labels = _contract(result, labels, other, other_labels, needed)
-    return _arranged(result, labels, output)
+def einstein_sum(node: Node) -> Tensor:
+    return einsum(node.required("equation"), node.inputs)
 
 
-def _parse_equation(equation: str, ranks: list[int]) -> tuple[list[str], str]:
-    """One label for each axis. The axes under an ellipsis get digits, aligned at the end."""
-    left, arrow, output = equation.replace(" ", "").partition("->")
-    terms = left.split(",")
-    spans = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
-    batch = string.digits[: max(spans)]
-    terms = [term.replace("...", batch[len(batch) - span :]) for term, span in zip(terms, spans)]
-    if list(map(len, terms)) != ranks:
-        raise ModelError(f"the equation {equation!r} does not fit operands of ranks {ranks}")
-    if not arrow:
-        output = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
-    return terms, output.replace("...", batch)
+@converts("Det")
+def determinant(node: Node) -> Tensor:
+    """Gaussian elimination with row pivoting."""
+    *batch, size, _ = node[0].shape
+    b, count = node.builder, math.prod(batch)
+    rows, matrices = b.iota([count, size], 1), b.iota([count, size], 0)
 
+    def eliminate(step: Tensor, state: list[Tensor]) -> tuple[bool, list[Tensor], list[Tensor]]:
+        x, product = state
+        sizes = (rows >= step).select(abs(x.gather(step, axis=2)), -1)
+        best = sizes.apply(graph.ArgReduceOp, "max", 1).unsqueeze([1])
+        swapped = rows.compare("eq", step).select(best, rows.compare("eq", best).select(step, rows))
+        x = x.gather(matrices, swapped)
+        row = x.gather(step, axis=1)
+        pivot = row.gather(step, axis=1).unsqueeze([1])
+        factors = ((rows > step) & pivot.compare("ne", 0)).select(x.gather(step, axis=2) / pivot, 0)
+        x = x - factors.unsqueeze([2]) * row.unsqueeze([1])
+        return True, [x, product * best.compare("eq", step).select(pivot, -pivot)], []
 
-def _diagonals(x: Tensor, labels: str) -> tuple[Tensor, str]:
-    """A label that repeats in one operand takes the diagonal."""
-    distinct = "".join(dict.fromkeys(labels))
-    if distinct != labels:
-        shape = [x.shape[labels.index(label)] for label in distinct]
-        x = x.gather(*(x.builder.iota(shape, distinct.index(label)) for label in labels))
-    return x, distinct
-
-
-def _arranged(x: Tensor, labels: str, wanted: str) -> Tensor:
-    """Sums over the labels that are not wanted, and orders the others."""
-    kept = [label for label in labels if label in wanted]
-    x = x.reduce("add", [axis for axis, label in enumerate(labels) if label not in wanted])
-    return x.transpose(kept.index(label) for label in wanted)
-
-
-def _contract(a: Tensor, in_a: str, b: Tensor, in_b: str, needed: str) -> tuple[Tensor, str]:
-    batch = "".join(c for c in in_a if c in in_b and c in needed)
-    inner = "".join(c for c in in_a if c in in_b and c not in needed)
-    rows = "".join(c for c in in_a if c not in in_b and c in needed)
-    columns = "".join(c for c in in_b if c not in in_a and c in needed)
-    sizes = dict(zip(in_a, a.shape))
-    sizes |= {c: size for c, size in zip(in_b, b.shape) if sizes.get(c, 1) == 1}
-
-    def matrices(x: Tensor, labels: str, *groups: str) -> Tensor:
-        wanted = "".join(groups)
-        x = _arranged(x, labels, wanted).broadcast_to([sizes[c] for c in wanted])
-        return x.reshape([math.prod(sizes[c] for c in group) for group in groups])
-
-    product = matrices(a, in_a, *batch, rows, inner) @ matrices(b, in_b, *batch, inner, columns)
-    labels = batch + rows + columns
-    return product.reshape([sizes[c] for c in labels]), labels
+    x = node[0].widened().reshape([count, size, size])
+    _, (_, product), _ = graph.loop(b, eliminate, [x, b.full([count, 1], 1, x.dtype)], size)
+    return product.reshape(batch).cast(node[0].dtype)

@@ -6,6 +6,8 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
+from ...converting import from_front
+from ...layers.functions import local_response_norm
 from ..node import Node, converts
 
 
@@ -37,7 +39,7 @@ def layer_normalization(node: Node) -> list[Tensor]:
     if (bias := node.optional(2)) is not None:
         result = result + bias.widened()
     results = [result.cast(node[0].dtype)]
-    if any(node.outputs[1:]):
+    if node.wants(1):
         mean = x.mean(range(axis, x.rank), keep_axes=True)
         variance = ((x - mean) * (x - mean)).mean(range(axis, x.rank), keep_axes=True)
         statistics = mean, (variance + _epsilon(node)).apply(graph.RsqrtOp)
@@ -45,7 +47,7 @@ def layer_normalization(node: Node) -> list[Tensor]:
     return results
 
 
-@converts("RMSNormalization")
+@converts("RMSNormalization", "SimplifiedLayerNormalization")
 def rms_normalization(node: Node) -> Tensor:
     x, axis = node[0].widened(), node.axis(-1)
     result = _rows_from(x, axis).apply(graph.RmsNormOp, axis, _epsilon(node)).reshape(x.shape)
@@ -77,10 +79,22 @@ def lp_normalization(node: Node) -> Tensor:
 
 @converts("LRN")
 def local_response_normalization(node: Node) -> Tensor:
-    x, size = node[0].widened(), node.required("size")
-    widths = [((size - 1) // 2, size // 2) if axis == 1 else (0, 0) for axis in range(x.rank)]
-    padded = x.pad(widths)
-    neighbours = [padded.narrow(1, start, x.shape[1]) for start in range(size)]
-    squares = sum((n * n for n in neighbours[1:]), neighbours[0] * neighbours[0])
-    base = squares * (node.attribute("alpha", 1e-4) / size) + node.attribute("bias", 1.0)
-    return (x / base ** node.attribute("beta", 0.75)).cast(node[0].dtype)
+    size = node.required("size")
+    settings = (
+        node.attribute("alpha", 1e-4) / size,
+        node.attribute("bias", 1.0),
+        node.attribute("beta", 0.75),
+    )
+    return local_response_norm(node[0].widened(), 1, size, *settings).cast(node[0].dtype)
+
+
+@converts("MeanVarianceNormalization")
+def mean_variance_normalization(node: Node) -> Tensor:
+    """ONNX's own definition subtracts the squared mean, which cancels badly."""
+    x = node[0].widened()
+    axes = sorted(from_front(axis, x.rank) for axis in node.attribute("axes", [0, 2, 3])) or range(
+        x.rank
+    )
+    centred = x - x.mean(axes, keep_axes=True)
+    deviation = (centred * centred).mean(axes, keep_axes=True).apply(graph.SqrtOp)
+    return (centred / (deviation + node.attribute("epsilon", 1e-9))).cast(node[0].dtype)

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
-from ..node import Node, converts, from_front
+from ...converting import from_front
+from ...layers.selection import cumulative
+from ..node import Node, converts
 
 
 def _in_float(x: Tensor, op: type[graph.UnaryOp]) -> Tensor:
@@ -66,11 +68,8 @@ def arg_reduction(node: Node) -> Tensor:
     return position.unsqueeze([axis]) if node.flag("keepdims", True) else position
 
 
-@converts("CumSum")
-def cumulative_sum(node: Node) -> Tensor:
+@converts("CumSum", "CumProd")
+def running_total(node: Node) -> Tensor:
     axis = from_front(node.constant(1).item(), node[0].rank)
-    backward = [axis] if node.flag("reverse") else []
-    x = node[0].reverse(backward)
-    if node.flag("exclusive"):
-        x = x.pad([(1, -1) if other == axis else (0, 0) for other in range(x.rank)])
-    return x.apply(graph.ScanOp, "add", axis).reverse(backward)
+    kind = "add" if node.op_type == "CumSum" else "mul"
+    return cumulative(node[0], kind, axis, node.flag("exclusive"), node.flag("reverse"))

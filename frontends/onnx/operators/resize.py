@@ -5,9 +5,20 @@ from functools import reduce
 
 import numpy as np
 
+from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import Array, DType
-from ..node import Node, converts, from_front
+from ....support.errors import ModelError
+from ...converting import from_front
+from ...layers.sampling import cubic_taps, linear_taps, resample, take_clamped
+from ..node import Node, converts
+
+_ROUNDINGS: dict[str, tuple[float, type[graph.UnaryOp]]] = {
+    "round_prefer_floor": (-0.5, graph.CeilOp),
+    "round_prefer_ceil": (0.5, graph.FloorOp),
+    "floor": (0, graph.FloorOp),
+    "ceil": (0, graph.CeilOp),
+}
 
 
 @converts("Resize", "Upsample")
@@ -16,20 +27,48 @@ def resize(node: Node) -> Tensor:
     x = node[0]
     if mode != "nearest":
         x = x.widened() if x.dtype.is_float else x.cast(DType.FLOAT32)
-    for axis, (size, scale) in _targets(node).items():
+    targets = _targets(node)
+    if node.attribute("coordinate_transformation_mode", "") == "tf_crop_and_resize":
+        return _crop(node, x, mode, targets).cast(node[0].dtype)
+    for axis, (size, scale) in targets.items():
         if size == x.shape[axis] and scale == 1:
             continue
         sources = _source_positions(node, x.shape[axis], size, scale)
         if mode == "nearest":
-            x = _take(x, axis, _nearest(node, sources, scale))
-            continue
-        taps, weights = _interpolation(node, sources, x.shape[axis], scale)
-        terms = [
-            _take(x, axis, tap) * weight.reshape(-1, *(1,) * (x.rank - axis - 1))
-            for tap, weight in zip(taps.T, weights.T)
-        ]
-        x = reduce(Tensor.__add__, terms)
+            x = take_clamped(x, axis, _nearest(node, sources, scale))
+        else:
+            cubic = node.attribute("cubic_coeff_a", -0.75) if mode == "cubic" else None
+            squeeze = min(scale, 1) if node.flag("antialias") else 1
+            x = resample(x, axis, sources, cubic, squeeze, node.flag("exclude_outside"))
     return x.cast(node[0].dtype)
+
+
+def _crop(node: Node, x: Tensor, mode: str, targets: dict[int, tuple[int, float]]) -> Tensor:
+    """The box is data, so here the positions are computed on the device."""
+    if node.flag("antialias") or node.flag("exclude_outside"):
+        raise ModelError("tf_crop_and_resize with antialias or exclude_outside is not supported")
+    b, fill = node.builder, node.attribute("extrapolation_value", 0.0)
+    box = node[1].cast(x.dtype if x.dtype.is_float else DType.FLOAT32).unstack(0)
+    outside = b.constant(False)
+    for (axis, (size, _)), start, end in zip(targets.items(), box, box[len(targets) :]):
+        last, trailing = x.shape[axis] - 1, [1] * (x.rank - axis - 1)
+        steps = b.constant(np.linspace(0, last, size) if size > 1 else [last / 2], start.dtype)
+        position = steps * (end - start) + start * last
+        outside |= ((position < 0) | (position > last)).reshape([size, *trailing])
+
+        def take(at: Tensor, x: Tensor = x, axis: int = axis, last: int = last) -> Tensor:
+            return x.gather(at.cast(DType.INT32).clamp(0, last), axis=axis)
+
+        if mode == "nearest":
+            shift, rounding = _ROUNDINGS[node.choice("nearest_mode", *_ROUNDINGS)]
+            x = take((position + shift).apply(rounding))
+            continue
+        cubic = node.attribute("cubic_coeff_a", -0.75)
+        taps = linear_taps(position) if mode == "linear" else cubic_taps(position, cubic)
+        x = reduce(
+            Tensor.__add__, (take(t.position) * t.weight.reshape([size, *trailing]) for t in taps)
+        )
+    return outside.select(fill, x)
 
 
 def _targets(node: Node) -> dict[int, tuple[int, float]]:
@@ -70,37 +109,9 @@ def _source_positions(node: Node, old: int, new: int, scale: float) -> Array:
 
 
 def _nearest(node: Node, sources: Array, scale: float) -> Array:
-    sources = sources.round(9)  # so that a tie stays a tie after the division by the scale
-    roundings = {
-        "round_prefer_floor": np.ceil(sources - 0.5),
-        "round_prefer_ceil": np.floor(sources + 0.5),
-        "floor": np.floor(sources),
-        "ceil": np.ceil(sources),
-    }
     if node.opset < 11:
-        return roundings["ceil" if scale < 1 else "floor"]
-    return roundings[node.choice("nearest_mode", *roundings)]
-
-
-def _interpolation(node: Node, sources: Array, old: int, scale: float) -> tuple[Array, Array]:
-    """For each element of the result, the positions of its neighbours and their weights."""
-    is_cubic = node.attribute("mode", "") == "cubic"
-    squeeze = min(scale, 1) if node.flag("antialias") else 1
-    radius = math.ceil((2 if is_cubic else 1) / squeeze)
-    taps = np.floor(sources)[:, None] + np.arange(1 - radius, radius + 1)
-    distance = np.abs(taps - sources[:, None]) * squeeze
-    if is_cubic:
-        a = node.attribute("cubic_coeff_a", -0.75)
-        near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-        far = a * (distance - 1) * (distance - 2) ** 2
-        weights = np.select([distance <= 1, distance < 2], [near, far])
+        shift, rounding = _ROUNDINGS["ceil" if scale < 1 else "floor"]
     else:
-        weights = np.maximum(1 - distance, 0)
-    if node.flag("exclude_outside"):
-        weights = weights * ((taps >= 0) & (taps < old))
-    return taps, weights / weights.sum(1, keepdims=True)
-
-
-def _take(x: Tensor, axis: int, positions: Array) -> Tensor:
-    inside = positions.clip(0, x.shape[axis] - 1)
-    return x.gather(x.builder.constant(inside, DType.INT32), axis=axis)
+        shift, rounding = _ROUNDINGS[node.choice("nearest_mode", *_ROUNDINGS)]
+    sources = sources.round(9) + shift  # so that a tie stays a tie after the division by the scale
+    return np.ceil(sources) if rounding is graph.CeilOp else np.floor(sources)

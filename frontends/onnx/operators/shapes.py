@@ -1,12 +1,13 @@
 """Operators that rearrange elements in a way that is fixed at compile time."""
 
 import math
-from itertools import accumulate
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.errors import ModelError
-from ..node import Node, converts, from_front
+from ...converting import from_front
+from ...layers import arranging
+from ..node import Node, converts
 
 
 def _needed(node: Node, name: str, position: int) -> list[int]:
@@ -31,10 +32,7 @@ def flatten(node: Node) -> Tensor:
 
 @converts("Squeeze")
 def squeeze(node: Node) -> Tensor:
-    x, axes = node[0], node.integers("axes", 1)
-    if axes is None:
-        return x.reshape([size for size in x.shape if size != 1])
-    return x.reshape(graph.without_axes(x.shape, [from_front(axis, x.rank) for axis in axes]))
+    return arranging.squeeze(node[0], node.integers("axes", 1))
 
 
 @converts("Unsqueeze")
@@ -56,10 +54,7 @@ def expand(node: Node) -> Tensor:
 
 @converts("Tile")
 def tile(node: Node) -> Tensor:
-    x = node[0]
-    pairs = list(zip(_needed(node, "repeats", 1), x.shape, strict=True))
-    repeated = x.broadcast([size for pair in pairs for size in pair], range(1, 2 * x.rank, 2))
-    return repeated.reshape([math.prod(pair) for pair in pairs])
+    return arranging.tile(node[0], _needed(node, "repeats", 1))
 
 
 @converts("Concat")
@@ -74,9 +69,7 @@ def split(node: Node) -> list[Tensor]:
     if not sizes:
         each = -(-total // pieces)
         sizes = [max(0, min(each, total - each * piece)) for piece in range(pieces)]
-    if sum(sizes) != total or min(sizes) < 0:
-        raise ModelError(f"pieces of sizes {sizes} do not make up an axis of {total}")
-    return [x.narrow(axis, start, n) for start, n in zip(accumulate(sizes, initial=0), sizes)]
+    return arranging.split(x, axis, sizes)
 
 
 @converts("Slice")
@@ -108,22 +101,7 @@ def pad(node: Node) -> Tensor:
     return x.pad(widths, value, mode)
 
 
-@converts("DepthToSpace")
-def depth_to_space(node: Node) -> Tensor:
-    (batch, depth, height, width), block = node[0].shape, node.required("blocksize")
-    channels = depth // block**2
-    if node.choice("mode", "DCR", "CRD") == "DCR":
-        split, order = [block, block, channels], [0, 3, 4, 1, 5, 2]
-    else:
-        split, order = [channels, block, block], [0, 1, 4, 2, 5, 3]
-    blocks = node[0].reshape([batch, *split, height, width]).transpose(order)
-    return blocks.reshape([batch, channels, height * block, width * block])
-
-
-@converts("SpaceToDepth")
-def space_to_depth(node: Node) -> Tensor:
-    (batch, channels, height, width), block = node[0].shape, node.required("blocksize")
-    order = [0, 3, 5, 1, 2, 4] if node.choice("mode", "DCR", "CRD") == "DCR" else [0, 1, 3, 5, 2, 4]
-    rows, columns = height // block, width // block
-    blocks = node[0].reshape([batch, channels, rows, block, columns, block]).transpose(order)
-    return blocks.reshape([batch, channels * block**2, rows, columns])
+@converts("DepthToSpace", "SpaceToDepth")
+def move_blocks(node: Node) -> Tensor:
+    move = arranging.depth_to_space if node.op_type == "DepthToSpace" else arranging.space_to_depth
+    return move(node[0], node.required("blocksize"), node.choice("mode", "DCR", "CRD") == "CRD")

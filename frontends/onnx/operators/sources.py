@@ -1,14 +1,12 @@
 """Operators that make a tensor from nothing, or from a shape."""
 
-import math
-
 import numpy as np
 
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
+from ...layers import arranging
 from ..node import Node, converts
-from ..reading import array_from_onnx
 
 _LITERALS = {
     "value_float": DType.FLOAT32,
@@ -20,17 +18,17 @@ _LITERALS = {
 
 @converts("Constant")
 def constant(node: Node) -> Tensor:
-    if node.has("value"):
-        return node.builder.constant(array_from_onnx(node.required("value")))
+    for name in filter(node.has, ["value", "sparse_value"]):
+        return node.builder.constant(node.array(name))
     for name, dtype in _LITERALS.items():
         if node.has(name):
             return node.builder.constant(node.required(name), dtype)
-    raise ModelError("only dense tensors of numbers are supported")
+    raise ModelError("only tensors of numbers are supported")
 
 
 @converts("ConstantOfShape")
 def constant_of_shape(node: Node) -> Tensor:
-    value = array_from_onnx(node.required("value")) if node.has("value") else np.zeros(1, "f4")
+    value = node.array("value") if node.has("value") else np.zeros(1, "f4")
     return node.builder.constant(np.broadcast_to(value.reshape(()), node.constant(0).tolist()))
 
 
@@ -48,6 +46,11 @@ def size(node: Node) -> Tensor:
 @converts("Range")
 def arange(node: Node) -> Tensor:
     start, limit, delta = (node.constant(position).item() for position in range(3))
-    dtype = node[0].dtype
-    count = math.ceil((limit - start) / delta) if dtype.is_float else -((start - limit) // delta)
-    return (node.builder.iota([max(count, 0)], 0, dtype.widened) * delta + start).cast(dtype)
+    return arranging.arange(node.builder, start, limit, delta, node[0].dtype)
+
+
+@converts("EyeLike")
+def eye_like(node: Node) -> Tensor:
+    rows, columns = (node.builder.iota(node[0].shape, axis) for axis in range(2))
+    ones = (columns - rows).compare("eq", node.attribute("k", 0))
+    return ones.cast(node.dtype("dtype", node[0].dtype))

@@ -1,0 +1,1 @@
+"""Layers that several source formats have, spelled with graph ops."""

@@ -1,0 +1,54 @@
+"""Rearrangements that take several views."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+
+from ...dialects import graph
+from ...dialects.graph import GraphBuilder, Tensor
+from ...support.dtypes import DType
+from ...support.errors import ModelError
+from ..converting import from_front
+
+
+def arange(b: GraphBuilder, start: float, limit: float, delta: float, dtype: DType) -> Tensor:
+    count = math.ceil((limit - start) / delta) if dtype.is_float else -((start - limit) // delta)
+    return (b.iota([max(int(count), 0)], 0, dtype.widened) * delta + start).cast(dtype)
+
+
+def squeeze(x: Tensor, axes: Sequence[int] | None) -> Tensor:
+    if axes is None:
+        return x.reshape([size for size in x.shape if size != 1])
+    return x.reshape(graph.without_axes(x.shape, [from_front(axis, x.rank) for axis in axes]))
+
+
+def tile(x: Tensor, repeats: Sequence[int]) -> Tensor:
+    pairs = list(zip(repeats, x.shape, strict=True))
+    repeated = x.broadcast([size for pair in pairs for size in pair], range(1, 2 * x.rank, 2))
+    return repeated.reshape([math.prod(pair) for pair in pairs])
+
+
+def split(x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
+    if sum(sizes) != x.shape[axis] or min(sizes, default=0) < 0:
+        raise ModelError(f"pieces of sizes {sizes} do not make up an axis of {x.shape[axis]}")
+    return [x.narrow(axis, start, n) for start, n in zip(accumulate(sizes, initial=0), sizes)]
+
+
+def depth_to_space(x: Tensor, block: int, channels_outermost: bool = False) -> Tensor:
+    """With channels first."""
+    batch, depth, height, width = x.shape
+    channels = depth // block**2
+    if channels_outermost:
+        parts, order = [channels, block, block], [0, 1, 4, 2, 5, 3]
+    else:
+        parts, order = [block, block, channels], [0, 3, 4, 1, 5, 2]
+    blocks = x.reshape([batch, *parts, height, width]).transpose(order)
+    return blocks.reshape([batch, channels, height * block, width * block])
+
+
+def space_to_depth(x: Tensor, block: int, channels_outermost: bool = False) -> Tensor:
+    batch, channels, height, width = x.shape
+    order = [0, 1, 3, 5, 2, 4] if channels_outermost else [0, 3, 5, 1, 2, 4]
+    rows, columns = height // block, width // block
+    blocks = x.reshape([batch, channels, rows, block, columns, block]).transpose(order)
+    return blocks.reshape([batch, channels * block**2, rows, columns])

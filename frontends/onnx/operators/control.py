@@ -1,0 +1,79 @@
+"""If, Loop and Scan."""
+
+from collections.abc import Sequence
+
+from ....dialects.graph import Tensor
+from ....support.dtypes import DType
+from ....support.errors import ModelError
+from ...control_flow import choose, repeat
+from ...converting import from_front
+from ...pieces import Value
+from ..node import Node, converts
+
+Results = tuple[Tensor, Sequence[Value], Sequence[Value]]
+
+
+def _tensor(value: Value) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise ModelError("its body gives something else where a tensor is needed")
+    return value
+
+
+@converts("If")
+def if_(node: Node) -> Sequence[Value]:
+    return choose(
+        node.builder,
+        node[0],
+        lambda: node.scope.call(node.required("then_branch"), []),
+        lambda: node.scope.call(node.required("else_branch"), []),
+    )
+
+
+@converts("Loop")
+def loop(node: Node) -> Sequence[Value]:
+    b, state = node.builder, node.values[2:]
+    count, holds = node.optional(0), b.constant(True)
+    if count and len(node.outputs) > len(state):  # it decides the length of the stacked outputs
+        count = b.constant(node.constant(0))
+
+    def body(done: Tensor, current: Sequence[Value]) -> Results:
+        again, *results = node.scope.call(node.required("body"), [done, holds, *current])
+        return _tensor(again), results[: len(state)], results[len(state) :]
+
+    return repeat(b, body, state, node.optional(1) or holds, count, node.scope.loop_limit)
+
+
+@converts("Scan")
+def scan(node: Node) -> Sequence[Value]:
+    if node.opset >= 9:
+        return _scan(node, node.inputs, "scan_input_directions")
+    if node.optional(0) is not None:
+        raise ModelError("sequence_lens is not supported")
+    inputs = [node[position].unstack(0) for position in range(1, len(node.values))]
+    results = [_scan(node, sample, "directions") for sample in zip(*inputs)]
+    return [node.builder.stack(batch, 0) for batch in zip(*results)]
+
+
+def _scan(node: Node, inputs: Sequence[Tensor], directions: str) -> list[Tensor]:
+    b, count = node.builder, len(inputs) - node.required("num_scan_inputs")
+
+    def settings(name: str) -> list[int]:
+        return node.attribute(name, [0] * (len(inputs) + len(node.outputs)))
+
+    scanned = [
+        x.move_axis(from_front(axis, x.rank), 0).reverse([0] * backward)
+        for x, axis, backward in zip(
+            inputs[count:], settings("scan_input_axes"), settings(directions)
+        )
+    ]
+    holds, length = b.constant(True), scanned[0].shape[0]
+
+    def body(done: Tensor, state: Sequence[Value]) -> Results:
+        rows = [x.gather(done) if length else b.full(x.shape[1:], 0, x.dtype) for x in scanned]
+        results = node.scope.call(node.required("body"), [*state, *rows])
+        return holds, results[:count], results[count:]
+
+    results = repeat(b, body, inputs[:count], holds, b.constant(length, DType.INT64), length)
+    results = list(map(_tensor, results))
+    stacks = zip(results[count:], settings("scan_output_axes"), settings("scan_output_directions"))
+    return results[:count] + [x.reverse([0] * back).move_axis(0, axis) for x, axis, back in stacks]

@@ -1,0 +1,122 @@
+"""Operators on boxes."""
+
+import math
+from functools import reduce
+
+from ....dialects import graph
+from ....dialects.graph import Tensor
+from ....support.dtypes import DType
+from ...layers.sampling import Tap, linear_taps, weighted_taps
+from ...layers.selection import true_coordinates
+from ..node import Node, converts
+
+Step = tuple[Tensor | bool, list[Tensor], list[Tensor]]
+MOST_SAMPLES = 1 << 24
+"""In one bin. It only ends the loop for a box that is absurdly large."""
+
+
+@converts("RoiAlign")
+def roi_align(node: Node) -> Tensor:
+    """Loops over the samples in a bin, whose number may follow the size of the largest box."""
+    b, image = node.builder, node[0].widened().move_axis(1, -1)
+    is_mean = node.choice("mode", "avg", "max") == "avg"
+    modes = "half_pixel", "output_half_pixel"
+    is_centred = (
+        node.opset >= 16 and node.choice("coordinate_transformation_mode", *modes) == modes[0]
+    )
+    boxes = node[1].widened() * node.attribute("spatial_scale", 1.0) - 0.5 * is_centred
+    left, top, right, bottom = boxes.reshape([*boxes.shape, 1, 1]).unstack(1)
+    bins = node.attribute("output_height", 1), node.attribute("output_width", 1)
+    extents = [e if is_centred else e.maximum(1) for e in (bottom - top, right - left)]
+    sizes, ratio = (
+        [extent / n for extent, n in zip(extents, bins)],
+        node.attribute("sampling_ratio", 0),
+    )
+    counts = [
+        b.full(s.shape, ratio, s.dtype) if ratio > 0 else s.apply(graph.CeilOp) for s in sizes
+    ]
+    down, across = (
+        count.reduce("max", range(3)).clamp(1, MOST_SAMPLES).cast(DType.INT64) for count in counts
+    )
+
+    def add_sample(done: Tensor, state: list[Tensor]) -> Step:
+        samples = [n.cast(image.dtype) for n in (done / across, done.combine(graph.RemOp, across))]
+        taps = [
+            _roi_taps(
+                start + (b.iota(bins, axis, image.dtype) + (sample + 0.5) / count) * size,
+                image.shape[1 + axis],
+            )
+            for axis, (start, size, count, sample) in enumerate(
+                zip((top, left), sizes, counts, samples)
+            )
+        ]
+        terms = weighted_taps(image, [node[2].unsqueeze([1, 2])], taps)
+        total = reduce(Tensor.__add__ if is_mean else Tensor.maximum, terms, state[0])
+        exists = ((samples[0] < counts[0]) & (samples[1] < counts[1])).unsqueeze([3])
+        return done + 1 < down * across, [exists.select(total, state[0])], []
+
+    start = b.full(
+        [boxes.shape[0], *bins, image.shape[3]], 0 if is_mean else -math.inf, image.dtype
+    )
+    _, (total,), _ = graph.loop(b, add_sample, [start], MOST_SAMPLES, or_fail=True)
+    count = (counts[0].maximum(0) * counts[1].maximum(0)).unsqueeze([3])
+    result = (count > 0).select(total / count if is_mean else total, 0)
+    return result.move_axis(-1, 1).cast(node[0].dtype)
+
+
+def _roi_taps(position: Tensor, size: int) -> list[Tap]:
+    """Within a pixel of the image, its edge goes on. Further out it is zero."""
+    is_near = (position >= -1) & (position <= size)
+    return linear_taps(is_near.select(position.clamp(0, size - 1), -2))
+
+
+@converts("MaxRoiPool")
+def max_roi_pool(node: Node) -> Tensor:
+    """A masked maximum over the rows, and then one over the columns."""
+    b, boxes = node.builder, node[1].widened()
+    scaled = boxes.narrow(1, 1, 4) * node.attribute("spatial_scale", 1.0)
+    corners = (abs(scaled) + 0.5).apply(graph.FloorOp) * scaled.apply(graph.SignOp)
+    left, top, right, bottom = corners.reshape([*corners.shape, 1, 1, 1, 1]).unstack(1)
+    x = node[0].gather(boxes.take(1, 0).cast(DType.INT64))
+    for bins, start, end in zip(node.required("pooled_shape"), (top, left), (bottom, right)):
+        size, number = (end - start + 1).maximum(1), b.iota([bins, 1], 0, boxes.dtype)
+        position = b.iota([x.shape[2]], 0, boxes.dtype) - start
+        inside = ((position + 1) * bins > number * size) & (position * bins < (number + 1) * size)
+        x = inside.select(x.move_axis(2, 3).unsqueeze([3]), -math.inf).reduce("max", [4])
+    return x.compare("eq", -math.inf).select(0, x)
+
+
+@converts("NonMaxSuppression")
+def non_max_suppression(node: Node) -> Tensor:
+    """Each iteration takes the best box that is left, for every image and class at once."""
+    b, scores = node.builder, node[1]
+    batch, _, count = scores.shape
+    most = min(max(node.constant(2).item(), 0), count) if node.optional(2) else 0
+    if not most:
+        return b.full([0, 3], 0, DType.INT64)
+    first, second = node[0].reshape([batch, count, 2, 2]).unstack(2)
+    if node.flag("center_point_box"):
+        first, second = first - second / 2, first + second / 2
+    low, high = first.minimum(second), first.maximum(second)
+    overlap, floor = (x and x.reshape([]) for x in (node.optional(3), node.optional(4)))
+
+    def take_best(done: Tensor, state: list[Tensor]) -> Step:
+        (left,) = state
+        best = left.select(scores.maximum(-3e38), -math.inf).apply(graph.ArgReduceOp, "max", 2)
+        own = [corner.gather(b.iota(best.shape, 0), best).unsqueeze([2]) for corner in (low, high)]
+        lows, highs = low.unsqueeze([1]), high.unsqueeze([1])
+        shared = _area(own[0].maximum(lows), own[1].minimum(highs))
+        ratio = shared / (_area(*own) + _area(lows, highs) - shared)
+        is_best = b.iota([count], 0).compare("eq", best.unsqueeze([2]))
+        following = left & ~(is_best | (ratio > (overlap or 0)))
+        return following.reduce("max", range(3)), [following], [best, left.reduce("max", [2])]
+
+    candidates = scores > floor if floor else scores.compare("eq", scores)
+    _, _, (chosen, is_real) = graph.loop(b, take_best, [candidates], most)
+    image, kind, rank = true_coordinates(b, is_real.move_axis(0, 2)).unstack(0)
+    return b.stack([image, kind, chosen.gather(rank, image, kind)], 1)
+
+
+def _area(low: Tensor, high: Tensor) -> Tensor:
+    height, width = (high - low).maximum(0).unstack(-1)
+    return height * width

@@ -1,0 +1,106 @@
+"""Pools, and the operators that spread windows out again."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ....dialects import graph
+from ....dialects.graph import Padding, Tensor
+from ....support.dtypes import DType
+from ...layers.windows import window_sizes
+from ..node import Node, converts
+from .windows import Window
+
+
+def _padding(node: Node, window: Window) -> Padding:
+    """`ceil_mode` pads the end for one more window, unless that would start outside the input."""
+    if not node.flag("ceil_mode") or window.auto_pad != "NOTSET":
+        return window.padding
+    padding: list[tuple[int, int]] = []
+    for a, (low, high) in zip(window.axes, window.padding):
+        last = math.ceil((a.size + low + high - a.reach) / a.stride) * a.stride
+        if last >= a.size + low:
+            last -= a.stride
+        padding.append((low, max(0, last + a.reach - a.size - low)))
+    return tuple(padding)
+
+
+def _pool(node: Node, x: Tensor) -> tuple[graph.PoolOp, Window]:
+    window = Window(node, tuple(node.required("kernel_shape")))
+    kind = "max" if node.op_type == "MaxPool" else "add"
+    settings: dict[str, Any] = {"strides": window.strides, "dilations": window.dilations}
+    return graph.PoolOp(
+        x.value, kind, window.shape, padding=_padding(node, window), **settings
+    ), window
+
+
+@converts("AveragePool")
+def average_pool(node: Node) -> Tensor:
+    op, window = _pool(node, node[0].widened())
+    sizes = window_sizes(
+        window.axes, window.padding, op.spec.shape[2:], node.flag("count_include_pad")
+    )
+    return (node.builder.insert(op) / sizes).cast(node[0].dtype)
+
+
+@converts("LpPool", "GlobalLpPool")
+def lp_pool(node: Node) -> Tensor:
+    p = node.attribute("p", 2)
+    powers = abs(node[0].widened()) ** p
+    if node.op_type == "LpPool":
+        sums = node.builder.insert(_pool(node, powers)[0])
+    else:
+        sums = powers.reduce("add", range(2, powers.rank), keep_axes=True)
+    return (sums ** (1 / p)).cast(node[0].dtype)
+
+
+@converts("MaxPool")
+def max_pool(node: Node) -> list[Tensor]:
+    """The position of a maximum is that of the first tap that equals it."""
+    b, x = node.builder, node[0]
+    op, _ = _pool(node, x)
+    widths, outputs, taps = [(0, 0), (0, 0), *op.padding], op.output_image_shape, op.window
+    views = [op.strided_view(tap, outputs)[1:] for tap in np.ndindex(taps) if node.wants(1)]
+    pooled = b.insert(op)
+    if not views:
+        return [pooled]
+    order = [0, 1, *range(2, x.rank)[:: -1 if node.flag("storage_order") else 1]]
+    positions = b.iota([x.spec.size], 0).reshape([x.shape[axis] for axis in order]).transpose(order)
+    x, positions, found = x.pad(widths), positions.pad(widths, -1), b.constant(-1, DType.INT64)
+    for view in reversed(views):
+        ranges = [*map(range, x.shape[:2]), *(range(s.start, s.stop, s.step) for s in view)]
+        seen, position = x.slice(ranges), positions.slice(ranges)
+        is_it = (seen.compare("eq", pooled) | seen.compare("ne", seen)) & (position >= 0)
+        found = is_it.select(position, found)
+    return [pooled, found]
+
+
+@converts("MaxUnpool")
+def max_unpool(node: Node) -> Tensor:
+    x, window = node[0], Window(node, tuple(node.required("kernel_shape")))
+    image = [
+        (a.size - 1) * a.stride + a.window - sum(p) for a, p in zip(window.axes, window.padding)
+    ]
+    shape = node.integers("output_shape", 2) or [*x.shape[:2], *image]
+    return node.builder.full([math.prod(shape)], 0, x.dtype).scatter(x, node[1]).reshape(shape)
+
+
+@converts("Col2Im")
+def col2im(node: Node) -> Tensor:
+    """A transposed convolution that puts each channel at its own tap."""
+    x, image, block = node[0], node.constant(1).tolist(), node.constant(2).tolist()
+    window, taps = Window(node, tuple(block), image), math.prod(block)
+    spans = [a.size + sum(pad) - a.reach for a, pad in zip(window.axes, window.padding)]
+    outputs = [span // a.stride + 1 for span, a in zip(spans, window.axes)]
+    result = x.reshape([-1, taps, *outputs]).apply(
+        graph.ConvTransposeOp,
+        node.builder.constant(np.eye(taps).reshape(taps, 1, *block), x.dtype).value,
+        strides=window.strides,
+        dilations=window.dilations,
+        padding=tuple(
+            (low, high - span % a.stride)
+            for (low, high), span, a in zip(window.padding, spans, window.axes)
+        ),
+    )
+    return result.reshape([x.shape[0], -1, *image])

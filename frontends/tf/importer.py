@@ -1,0 +1,96 @@
+"""A frozen graph's inputs and outputs."""
+
+import dataclasses
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ...dialects.graph import Tensor
+from ...support.dtypes import TensorSpec
+from ...support.errors import InputError, ModelError
+from ..converting import ImportOptions, is_opaque, refuse_unknown
+from ..input_shapes import Declaration, fix_shapes
+from ..model_builder import ModelBuilder
+from ..pieces import Value
+from .reading import dtype_from_tf
+from .schema import Message
+from .scope import SOURCES, Graph, Scope, data_edges, is_known, reachable, split_edge
+
+_NEVER_OUTPUTS = (*SOURCES, "Const", "NoOp", "Assert")
+_VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+
+
+class TensorFlowModel:
+    def __init__(self, proto: Message, nhwc: bool = True) -> None:
+        """Without `nhwc`, four-dimensional inputs and outputs have their channels first."""
+        self._graph, self._nhwc = Graph(proto.node), nhwc
+        self._functions = {each.signature.name: each for each in proto.library.function}
+        sources = [node for node in proto.node if node.op in SOURCES]
+        self.inputs = {n.name: self._declaration(n) for n in sources if not data_edges(n)}
+        self.defaulted_inputs = {n.name: self._declaration(n) for n in sources if data_edges(n)}
+
+    def required_inputs(self, options: ImportOptions) -> list[str]:
+        return [node.name for node in self._needed(options) if node.name in self.inputs]
+
+    def declared_outputs(self, options: ImportOptions) -> dict[str, Declaration]:
+        return dict.fromkeys(self._output_names(options), Declaration(None, None))
+
+    def check_operators(self, options: ImportOptions) -> None:
+        nodes = list(reachable(self._needed(options), self._functions))
+        if variable := next((node for node in nodes if node.op in _VARIABLES), None):
+            raise ModelError(f"the graph is not frozen: node {variable.name!r} is a variable")
+        unknown = [n for n in nodes if n.op not in SOURCES and not is_known(n, self._functions)]
+        refuse_unknown((node.op, node.name) for node in unknown)
+
+    def build(self, options: ImportOptions, b: ModelBuilder) -> Mapping[str, Value]:
+        if not options.skip_unknown_operators:
+            self.check_operators(options)
+        names = self._output_names(options)
+        scope = Scope(self._functions, b, options.loop_limit)
+        results = scope.run(self._graph, self._add_inputs(options, b), names)
+        return {
+            name: x.move_axis(3, 1) if isinstance(x, Tensor) and self._is_moved(x) else x
+            for name, x in zip(names, results)
+        }
+
+    def _is_moved(self, x: Tensor) -> bool:
+        return not self._nhwc and not is_opaque(x) and x.rank == 4
+
+    def _declaration(self, node: Message) -> Declaration:
+        attributes, dtype, shape = {entry.key: entry.value for entry in node.attr}, None, None
+        with suppress(ModelError, KeyError):
+            dtype = dtype_from_tf(attributes["dtype"].type)
+        if "shape" in attributes and not attributes["shape"].shape.unknown_rank:
+            shape = [d.size if d.size >= 0 else d.name for d in attributes["shape"].shape.dim]
+            if len(shape) == 4 and not self._nhwc:
+                shape.insert(1, shape.pop())
+        return Declaration(dtype, shape)
+
+    def _output_names(self, options: ImportOptions) -> list[str]:
+        """By default, the nodes that nothing uses."""
+        nodes = self._graph.nodes.values()
+        for name in options.outputs or ():
+            if split_edge(name)[0] not in self._graph.nodes:
+                raise InputError(f"the graph has no node {name!r} to give as an output")
+        used = {split_edge(edge.lstrip("^"))[0] for node in nodes for edge in node.input}
+        ends = [n.name for n in nodes if n.name not in used and n.op not in _NEVER_OUTPUTS]
+        if not (names := options.outputs or ends):
+            raise ModelError("the graph has no outputs")
+        return [name.removesuffix(":0") for name in names]
+
+    def _needed(self, options: ImportOptions) -> list[Message]:
+        return self._graph.needed(self._output_names(options), ())
+
+    def _add_inputs(self, options: ImportOptions, b: ModelBuilder) -> dict[str, Value]:
+        """Only the placeholders that the outputs need, or that are given a shape."""
+        given = {name.removesuffix(":0"): shape for name, shape in options.input_shapes.items()}
+        wanted = {node.name for node in self._needed(options)} | given.keys()
+        declared = {name: each for name, each in self.inputs.items() if name in wanted}
+        declared |= {name: each for name, each in self.defaulted_inputs.items() if name in given}
+        shapes = fix_shapes(declared, dataclasses.replace(options, input_shapes=given))
+        values: dict[str, Value] = {}
+        for name, each in declared.items():
+            if each.dtype is None:
+                raise ModelError(f"input {name!r} has a type that is not supported")
+            x = b.input(name, TensorSpec(shapes[name], each.dtype))
+            values[name] = x.move_axis(1, 3) if self._is_moved(x) else x
+        return values

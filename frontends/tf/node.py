@@ -1,0 +1,88 @@
+"""What an operator's converter sees of a node, and how converters are registered."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ...dialects.graph import Tensor
+from ...support.dtypes import Array, DType
+from ...support.errors import ModelError
+from ..converting import from_front
+from ..pieces import Value
+from .reading import dtype_from_tf
+from .schema import Message
+
+if TYPE_CHECKING:
+    from .scope import Scope
+
+T = TypeVar("T")
+
+
+class Node:
+    """A TensorFlow node, with its inputs already imported."""
+
+    def __init__(
+        self, op_type: str, attributes: Mapping[str, Message], inputs: list[Tensor], scope: "Scope"
+    ) -> None:
+        self.op_type, self.inputs = op_type, inputs
+        self.scope, self.builder = scope, scope.builder
+        self._attributes = attributes
+
+    def __getitem__(self, position: int) -> Tensor:
+        if position >= len(self.inputs):
+            raise ModelError(f"input {position} is missing")
+        return self.inputs[position]
+
+    def constant(self, position: int) -> Array:
+        """The value of an input that has to be known at compile time."""
+        return self.builder.value_of(self[position])
+
+    def integers(self, position: int) -> list[int]:
+        return [int(value) for value in self.constant(position).flat]
+
+    def axis(self, position: int, rank: int | None = None) -> int:
+        return from_front(self.constant(position).item(), self[0].rank if rank is None else rank)
+
+    def required(self, name: str) -> Any:
+        if name not in self._attributes:
+            raise ModelError(f"attribute {name!r} is missing")
+        return _plain(self._attributes[name])
+
+    def attribute(self, name: str, default: T) -> T:
+        return self.required(name) if name in self._attributes else default
+
+    def dtype(self, name: str, default: DType | None = None) -> DType:
+        return (
+            default
+            if default and name not in self._attributes
+            else dtype_from_tf(self.required(name))
+        )
+
+    @property
+    def channel_axis(self) -> int:
+        is_first = self.attribute("data_format", "NHWC").startswith("NC")
+        return 1 if is_first else self[0].rank - 1
+
+
+def _plain(value: Message) -> Any:
+    """Only one field of an attribute, or of its list, is set."""
+    for field, found in value.ListFields():
+        if field.name == "list":
+            return [item for _, items in found.ListFields() for item in items]
+        return found.decode(errors="replace") if field.name == "s" else found
+    return []
+
+
+Converter = Callable[[Node], Tensor | Sequence[Value]]
+ConverterT = TypeVar("ConverterT", bound=Converter)
+
+CONVERTERS: dict[str, Converter] = {}
+
+
+def converts(*op_types: str) -> Callable[[ConverterT], ConverterT]:
+    """Registers a function as the meaning of some operators."""
+
+    def register(converter: ConverterT) -> ConverterT:
+        CONVERTERS.update(dict.fromkeys(op_types, converter))
+        return converter
+
+    return register

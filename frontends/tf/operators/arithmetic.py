@@ -1,0 +1,125 @@
+"""Elementwise arithmetic, logic and activations."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+
+from ....dialects import graph
+from ....dialects.graph import Tensor
+from ...layers import functions
+from ..node import Node, converts
+
+_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Neg
+Relu Rsqrt Sigmoid Sign Sin Sinh Sqrt Tan Tanh"""
+
+UNARY: dict[str, type[graph.UnaryOp]] = {
+    **{name: getattr(graph, f"{name}Op") for name in _SAME_NAME.split()},
+    "Invert": graph.NotOp,
+    "LogicalNot": graph.NotOp,
+    "Rint": graph.RoundOp,
+}
+
+SPELLED_OUT: dict[str, Callable[[Tensor], Tensor]] = {
+    "Elu": functions.elu,
+    "Erfc": lambda x: (-x).apply(graph.ErfOp) + 1,
+    "Inv": lambda x: 1 / x,
+    "Reciprocal": lambda x: 1 / x,
+    "Relu6": lambda x: x.clamp(0, 6),
+    "Round": lambda x: x.apply(graph.RoundOp) if x.dtype.is_float else x,
+    "Selu": functions.selu,
+    "Softplus": functions.softplus,
+    "Softsign": lambda x: x / (abs(x) + 1),
+    "Square": lambda x: x * x,
+}
+
+TESTS: dict[str, Callable[[Tensor], Tensor]] = {
+    "IsFinite": lambda x: abs(x) < math.inf,
+    "IsInf": lambda x: abs(x).compare("eq", math.inf),
+    "IsNan": lambda x: x.compare("ne", x),
+}
+
+BINARY: dict[str, type[graph.BinaryOp]] = {
+    **dict.fromkeys(["Add", "AddN", "AddV2"], graph.AddOp),
+    **dict.fromkeys(["BitwiseAnd", "LogicalAnd"], graph.AndOp),
+    **dict.fromkeys(["BitwiseOr", "LogicalOr"], graph.OrOp),
+    **dict.fromkeys(["Div", "RealDiv"], graph.DivOp),
+    **dict.fromkeys(["Mod", "TruncateMod"], graph.RemOp),
+    "BitwiseXor": graph.XorOp,
+    "LeftShift": graph.ShlOp,
+    "Maximum": graph.MaxOp,
+    "Minimum": graph.MinOp,
+    "Mul": graph.MulOp,
+    "Pow": graph.PowOp,
+    "RightShift": graph.ShrOp,
+    "Sub": graph.SubOp,
+}
+
+
+def _floor_divide(x: Tensor, y: Tensor) -> Tensor:
+    return (
+        (x / y).apply(graph.FloorOp)
+        if x.dtype.is_float
+        else (x - functions.floor_remainder(x, y)) / y
+    )
+
+
+PAIRS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "DivNoNan": lambda x, y: y.compare("eq", 0).select(0, x / y),
+    "Equal": lambda x, y: x.compare("eq", y),
+    "FloorDiv": _floor_divide,
+    "FloorMod": functions.floor_remainder,
+    "Greater": Tensor.__gt__,
+    "GreaterEqual": Tensor.__ge__,
+    "Less": Tensor.__lt__,
+    "LessEqual": Tensor.__le__,
+    "MulNoNan": lambda x, y: y.compare("eq", 0).select(0, x * y),
+    "NotEqual": lambda x, y: x.compare("ne", y),
+    "SquaredDifference": lambda x, y: SPELLED_OUT["Square"](x - y),
+}
+
+
+@converts(*UNARY)
+def unary(node: Node) -> Tensor:
+    return node[0].apply(UNARY[node.op_type])
+
+
+@converts(*SPELLED_OUT)
+def spelled_out(node: Node) -> Tensor:
+    return SPELLED_OUT[node.op_type](node[0].widened()).cast(node[0].dtype)
+
+
+@converts(*TESTS)
+def classify(node: Node) -> Tensor:
+    return TESTS[node.op_type](node[0])
+
+
+@converts(*BINARY)
+def binary(node: Node) -> Tensor:
+    return reduce(lambda a, b: a.combine(BINARY[node.op_type], b), node.inputs)
+
+
+@converts(*PAIRS)
+def pair(node: Node) -> Tensor:
+    return PAIRS[node.op_type](node[0], node[1])
+
+
+@converts("LeakyRelu")
+def leaky_relu(node: Node) -> Tensor:
+    return (node[0] < 0).select(node[0] * node.attribute("alpha", 0.2), node[0])
+
+
+@converts("ClipByValue")
+def clip(node: Node) -> Tensor:
+    return node[0].minimum(node[2]).maximum(node[1])
+
+
+@converts("Select", "SelectV2")
+def select(node: Node) -> Tensor:
+    """In the first version, a vector of conditions chooses whole rows."""
+    by_row = node.op_type == "Select" and node[0].rank == 1
+    return (node[0].broadcast(node[1].shape, [0]) if by_row else node[0]).select(node[1], node[2])
+
+
+@converts("Cast")
+def cast(node: Node) -> Tensor:
+    return node[0].cast(node.dtype("DstT"))

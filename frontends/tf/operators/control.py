@@ -1,0 +1,59 @@
+"""Calls, branches, loops, and the operators that only pass values on."""
+
+from collections.abc import Sequence
+
+from ....dialects.graph import Tensor
+from ....support.dtypes import DType
+from ....support.errors import ModelError
+from ...control_flow import choose, repeat
+from ...pieces import Value
+from ..node import Node, converts
+
+_PASSING = """Identity IdentityN Snapshot StopGradient PreventGradient CheckNumerics EnsureShape
+ReadVariableOp PlaceholderWithDefault"""
+
+
+@converts(*_PASSING.split())
+def identity(node: Node) -> list[Tensor]:
+    return node.inputs
+
+
+@converts("PartitionedCall", "StatefulPartitionedCall")
+def call(node: Node) -> list[Value]:
+    return node.scope.call(node.required("f").name, node.inputs)
+
+
+@converts("If", "StatelessIf")
+def if_(node: Node) -> Sequence[Value]:
+    return choose(
+        node.builder,
+        node[0].cast(DType.BOOL),
+        lambda: node.scope.call(node.required("then_branch").name, node.inputs[1:]),
+        lambda: node.scope.call(node.required("else_branch").name, node.inputs[1:]),
+    )
+
+
+@converts("While", "StatelessWhile")
+def while_(node: Node) -> Sequence[Value]:
+    def holds(state: Sequence[Value]) -> Tensor:
+        (flag,) = node.scope.call(node.required("cond").name, state)
+        if not isinstance(flag, Tensor):
+            raise ModelError("its condition is not a tensor")
+        return flag.cast(DType.BOOL)
+
+    def body(_: Tensor, state: Sequence[Value]) -> tuple[Tensor, list[Value], list[Value]]:
+        following = node.scope.call(node.required("body").name, state)
+        return holds(following), following, []
+
+    return repeat(node.builder, body, node.inputs, holds(node.inputs), None, node.scope.loop_limit)
+
+
+@converts("Switch")
+def switch(node: Node) -> list[Value]:
+    return [None, node[0]] if node.constant(1) else [node[0], None]
+
+
+@converts("Merge")
+def merge(node: Node) -> Tensor:
+    """Only the side that was taken reaches it."""
+    return node[0]

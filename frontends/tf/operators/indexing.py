@@ -1,0 +1,65 @@
+"""Operators that read and write at computed positions."""
+
+from ....dialects import graph
+from ....dialects.graph import Tensor
+from ...converting import from_front
+from ...layers import selection
+from ..node import Node, converts
+
+_SCATTERS: dict[str, graph.ScatterKind] = {
+    "TensorScatterUpdate": "set",
+    "TensorScatterAdd": "add",
+    "TensorScatterMax": "max",
+    "TensorScatterMin": "min",
+}
+
+
+@converts("Gather", "GatherV2", "ResourceGather")
+def gather(node: Node) -> Tensor:
+    x, indices, batch = node[0], node[1], node.attribute("batch_dims", 0)
+    batch += indices.rank * (batch < 0)
+    axis = node.axis(2) if node.op_type == "GatherV2" else batch
+    if not batch:
+        return x.gather(indices, axis=axis)
+    positions = [node.builder.iota(indices.shape, n) for n in range(batch)]
+    result = x.move_axis(axis, batch).gather(*positions, indices)
+    between = range(indices.rank, indices.rank + axis - batch)
+    order = [
+        *range(batch),
+        *between,
+        *range(batch, indices.rank),
+        *range(between.stop, result.rank),
+    ]
+    return result.transpose(order)
+
+
+@converts("GatherNd")
+def gather_nd(node: Node) -> Tensor:
+    return selection.gather_nd(node[0], node[1])
+
+
+@converts(*_SCATTERS)
+def tensor_scatter(node: Node) -> Tensor:
+    return node[0].scatter(node[2], *node[1].unstack(-1), kind=_SCATTERS[node.op_type])
+
+
+@converts("ScatterNd")
+def scatter_nd(node: Node) -> Tensor:
+    zeros = node.builder.full(node.integers(2), 0, node[1].dtype)
+    return zeros.scatter(node[1], *node[0].unstack(-1), kind="add")
+
+
+@converts("OneHot")
+def one_hot(node: Node) -> Tensor:
+    axis = from_front(node.attribute("axis", -1), node[0].rank + 1)
+    return selection.one_hot(node[0], node.constant(1).item(), axis).select(node[2], node[3])
+
+
+@converts("MatrixBandPart")
+def band_part(node: Node) -> Tensor:
+    rows, columns = (
+        node.builder.iota(node[0].shape[-2:], axis, node[1].dtype) for axis in range(2)
+    )
+    below, above = node[1], node[2]
+    inside = ((below < 0) | (rows - columns <= below)) & ((above < 0) | (columns - rows <= above))
+    return inside.select(node[0], 0)

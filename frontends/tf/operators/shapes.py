@@ -1,0 +1,186 @@
+"""Operators that make tensors, or rearrange them in a way that is fixed at compile time."""
+
+from ....dialects.graph import Tensor
+from ....support.dtypes import DType
+from ...converting import from_front
+from ...layers import arranging
+from ..node import Node, converts
+from ..reading import array_from_tf
+
+
+@converts("Const")
+def constant(node: Node) -> Tensor:
+    return node.builder.constant(array_from_tf(node.required("value")))
+
+
+@converts("Shape", "ShapeN", "Size", "Rank")
+def shape(node: Node) -> list[Tensor]:
+    facts = [{"Size": x.spec.size, "Rank": x.rank}.get(node.op_type, x.shape) for x in node.inputs]
+    return [node.builder.constant(fact, node.dtype("out_type", DType.INT32)) for fact in facts]
+
+
+@converts("Fill")
+def fill(node: Node) -> Tensor:
+    return node[1].broadcast_to(node.integers(0))
+
+
+@converts("ZerosLike", "OnesLike")
+def filled_like(node: Node) -> Tensor:
+    return node.builder.full(node[0].shape, node.op_type == "OnesLike", node[0].dtype)
+
+
+@converts("Range")
+def arange(node: Node) -> Tensor:
+    start, limit, delta = (node.constant(position).item() for position in range(3))
+    return arranging.arange(node.builder, start, limit, delta, node[0].dtype)
+
+
+@converts("Reshape")
+def reshape(node: Node) -> Tensor:
+    return node[0].reshape(node.integers(1))
+
+
+@converts("ExpandDims")
+def expand_dims(node: Node) -> Tensor:
+    return node[0].unsqueeze([node.axis(1, node[0].rank + 1)])
+
+
+@converts("Squeeze")
+def squeeze(node: Node) -> Tensor:
+    return arranging.squeeze(node[0], node.attribute("squeeze_dims", list[int]()) or None)
+
+
+@converts("Transpose", "ConjugateTranspose")
+def transpose(node: Node) -> Tensor:
+    return node[0].transpose(from_front(axis, node[0].rank) for axis in node.integers(1))
+
+
+@converts("BroadcastTo")
+def broadcast_to(node: Node) -> Tensor:
+    return node[0].broadcast_to(node.integers(1))
+
+
+@converts("Tile")
+def tile(node: Node) -> Tensor:
+    return arranging.tile(node[0], node.integers(1))
+
+
+@converts("ReverseV2")
+def reverse(node: Node) -> Tensor:
+    return node[0].reverse(from_front(axis, node[0].rank) for axis in node.integers(1))
+
+
+@converts("Concat", "ConcatV2")
+def concat(node: Node) -> Tensor:
+    axis, pieces = (0, node.inputs[1:]) if node.op_type == "Concat" else (-1, node.inputs[:-1])
+    return node.builder.concat(pieces, node.axis(axis, pieces[0].rank))
+
+
+@converts("Pack")
+def pack(node: Node) -> Tensor:
+    return node.builder.stack(node.inputs, from_front(node.attribute("axis", 0), node[0].rank + 1))
+
+
+@converts("Unpack")
+def unpack(node: Node) -> list[Tensor]:
+    return node[0].unstack(from_front(node.attribute("axis", 0), node[0].rank))
+
+
+@converts("Split")
+def split(node: Node) -> list[Tensor]:
+    x, axis, count = node[1], node.axis(0, node[1].rank), node.required("num_split")
+    return arranging.split(x, axis, [x.shape[axis] // count] * count)
+
+
+@converts("SplitV")
+def split_unevenly(node: Node) -> list[Tensor]:
+    x, axis, sizes = node[0], node.axis(2), node.integers(1)
+    return arranging.split(
+        x, axis, [x.shape[axis] - sum(sizes) - 1 if n == -1 else n for n in sizes]
+    )
+
+
+@converts("Slice")
+def slice_(node: Node) -> Tensor:
+    bounds = zip(node.integers(1), node.integers(2), node[0].shape, strict=True)
+    return node[0].slice(
+        [range(start, whole if n == -1 else start + n) for start, n, whole in bounds]
+    )
+
+
+@converts("StridedSlice")
+def strided_slice(node: Node) -> Tensor:
+    """Bit `i` of each mask speaks of entry `i`, as in a NumPy subscript."""
+    entries = list(zip(node.integers(1), node.integers(2), node.integers(3), strict=True))
+
+    def has(mask: str, entry: int) -> bool:
+        return bool(node.attribute(f"{mask}_mask", 0) >> entry & 1)
+
+    sizes, ranges, shape = list(node[0].shape), list[range](), list[int]()
+    for entry, (begin, end, step) in enumerate(entries):
+        if has("ellipsis", entry):
+            later = sum(not has("new_axis", other) for other in range(entry + 1, len(entries)))
+            skipped, sizes = sizes[: len(sizes) - later], sizes[len(sizes) - later :]
+            ranges, shape = [*ranges, *map(range, skipped)], shape + skipped
+        elif has("new_axis", entry):
+            shape.append(1)
+        elif has("shrink_axis", entry):
+            position = from_front(begin, sizes.pop(0))
+            ranges.append(range(position, position + 1))
+        else:
+            start, stop = None if has("begin", entry) else begin, None if has("end", entry) else end
+            ranges.append(range(sizes.pop(0))[start:stop:step])
+            shape.append(len(ranges[-1]))
+    return node[0].slice([*ranges, *map(range, sizes)]).reshape(shape + sizes)
+
+
+def _pairs(node: Node, position: int) -> list[tuple[int, int]]:
+    values = node.integers(position)
+    return list(zip(values[::2], values[1::2], strict=True))
+
+
+@converts("Pad", "PadV2")
+def pad(node: Node) -> Tensor:
+    return node[0].pad(_pairs(node, 1), node[2] if node.op_type == "PadV2" else 0)
+
+
+@converts("MirrorPad")
+def mirror_pad(node: Node) -> Tensor:
+    x = node[0]
+    if node.required("mode") == "REFLECT":
+        return x.pad(_pairs(node, 1), mode="reflect")
+    for axis, (low, high) in enumerate(_pairs(node, 1)):
+        before, after = x.narrow(axis, 0, low), x.narrow(axis, x.shape[axis] - high, high)
+        x = node.builder.concat([before.reverse([axis]), x, after.reverse([axis])], axis)
+    return x
+
+
+@converts("DepthToSpace", "SpaceToDepth")
+def move_blocks(node: Node) -> Tensor:
+    move = arranging.depth_to_space if node.op_type == "DepthToSpace" else arranging.space_to_depth
+    x = node[0].move_axis(node.channel_axis, 1)
+    return move(x, node.required("block_size")).move_axis(1, node.channel_axis)
+
+
+@converts("SpaceToBatchND")
+def space_to_batch(node: Node) -> Tensor:
+    block = node.integers(1)
+    rest = node[0].rank - 1 - len(block)
+    x = node[0].pad([(0, 0), *_pairs(node, 2), *[(0, 0)] * rest])
+    coarse = [size // step for size, step in zip(x.shape[1:], block)]
+    trailing, count = x.shape[1 + len(block) :], 2 * len(block)
+    x = x.reshape([x.shape[0], *(n for pair in zip(coarse, block) for n in pair), *trailing])
+    order = [*range(2, count + 1, 2), 0, *range(1, count, 2), *range(count + 1, x.rank)]
+    return x.transpose(order).reshape([-1, *coarse, *trailing])
+
+
+@converts("BatchToSpaceND")
+def batch_to_space(node: Node) -> Tensor:
+    block, count = node.integers(1), node[1].spec.size
+    x = node[0].reshape([*block, -1, *node[0].shape[1:]])
+    pairs = [axis for n in range(count) for axis in (count + 1 + n, n)]
+    x = x.transpose([count, *pairs, *range(2 * count + 1, x.rank)])
+    fine = [size * step for size, step in zip(node[0].shape[1:], block)]
+    x = x.reshape([x.shape[0], *fine, *node[0].shape[1 + count :]])
+    crops = [(-low, -high) for low, high in _pairs(node, 2)]
+    return x.pad([(0, 0), *crops, *[(0, 0)] * (x.rank - 1 - count)])

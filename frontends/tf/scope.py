@@ -1,0 +1,156 @@
+"""Walks a graph or a function's body, from its outputs back, and converts its nodes."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+
+from ...dialects.graph import Tensor
+from ...support.errors import ModelError
+from ..converting import DEEPEST_NESTING, blaming, is_opaque, opaque
+from ..model_builder import ModelBuilder
+from ..pieces import Value
+from .node import Node
+from .operators import CONVERTERS
+from .schema import Message
+
+SOURCES = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+_SECOND_OUTPUTS = ("indices", "output_true")
+
+
+class Graph:
+    """Nodes by name. They may come in any order."""
+
+    def __init__(self, nodes: Sequence[Message]) -> None:
+        self.nodes = {node.name: node for node in nodes}
+
+    def needed(self, outputs: Sequence[str], given: Container[str]) -> list[Message]:
+        """Each after its inputs. Control edges only order side effects, which inference lacks."""
+        inputs: dict[str, list[str]] = {}
+        pending = [split_edge(output)[0] for output in outputs]
+        while pending:
+            if (name := pending.pop()) in inputs or name in given:
+                continue
+            if name not in self.nodes:
+                raise ModelError(f"node {name!r} is used, but the graph does not have it")
+            node = self.nodes[name]
+            edges = [*data_edges(node), *self.pivots(node)] if node.op != "NextIteration" else []
+            inputs[name] = [split_edge(edge)[0] for edge in edges]
+            pending += inputs[name]
+        try:
+            return [self.nodes[n] for n in TopologicalSorter(inputs).static_order() if n in inputs]
+        except CycleError as error:
+            raise ModelError(f"node {error.args[1][0]!r} depends on itself") from None
+
+    def pivots(self, node: Message) -> list[str]:
+        """The control edges that tie a node to one side of a TensorFlow 1 branch."""
+
+        def is_pivot(name: str) -> bool:
+            source = self.nodes.get(name)
+            edges = data_edges(source) if source and source.op == "Identity" else []
+            switch = self.nodes.get(split_edge(edges[0])[0]) if edges else None
+            return switch is not None and switch.op == "Switch"
+
+        return [edge[1:] for edge in node.input if edge.startswith("^") and is_pivot(edge[1:])]
+
+
+@dataclass(frozen=True)
+class Scope:
+    functions: Mapping[str, Message]
+    builder: ModelBuilder
+    loop_limit: int
+    attributes: Mapping[str, Message] = field(default_factory=dict[str, Message])
+    """Those of the node that called this function."""
+    depth: int = 0
+
+    def run(self, graph: Graph, inputs: Mapping[str, Value], outputs: Sequence[str]) -> list[Value]:
+        """A value of None lies on the side of a TensorFlow 1 branch that is not taken."""
+        if self.depth > DEEPEST_NESTING:
+            raise ModelError(f"functions nest more than {DEEPEST_NESTING} deep")
+        values: dict[str, Sequence[Value]] = {name: [value] for name, value in inputs.items()}
+
+        def lookup(edge: str) -> Value:
+            name, position = split_edge(edge)
+            if values[name] and position >= len(values[name]):
+                raise ModelError(f"output {position} of node {name!r} is not supported")
+            return values[name][position] if values[name] else None
+
+        nodes = graph.needed(outputs, inputs)
+        edges = [[*data_edges(node), *graph.pivots(node)] for node in nodes]
+        reads_left = Counter(split_edge(edge)[0] for own in [outputs, *edges] for edge in own)
+        for node, own in zip(nodes, edges):
+            with blaming(node.op, node.name):
+                values[node.name] = self._convert(node, list(map(lookup, own)))
+            for name, _ in map(split_edge, own):
+                reads_left[name] -= 1
+                if not reads_left[name]:  # so that no piece keeps it
+                    del values[name]
+        return list(map(lookup, outputs))
+
+    def call(
+        self, name: str, arguments: Sequence[Value], attributes: Mapping[str, Message] | None = None
+    ) -> list[Value]:
+        if (function := self.functions.get(name)) is None:
+            raise ModelError(f"the graph's library has no function {name!r}")
+        scope = dataclasses.replace(self, attributes=attributes or {}, depth=self.depth + 1)
+        inputs = zip([each.name for each in function.signature.input_arg], arguments, strict=True)
+        caller = self.builder.node
+        try:
+            return scope.run(Graph(function.node_def), dict(inputs), _returned(function))
+        finally:
+            self.builder.enter_node(caller)
+
+    def _convert(self, node: Message, given: list[Value]) -> Sequence[Value]:
+        self.builder.enter_node(node.name)
+        inputs = [x for x in given if isinstance(x, Tensor)]
+        if (not inputs and given) or (len(inputs) < len(given) and node.op != "Merge"):
+            return []
+        inputs = inputs[: len(data_edges(node))]
+        attributes = {
+            entry.key: self.attributes.get(entry.value.placeholder, entry.value)
+            for entry in node.attr
+        }
+        if any(map(is_opaque, inputs)) or not is_known(node, self.functions):
+            return opaque(self.builder, node.op, inputs, 1) * _MOST_UNKNOWN_OUTPUTS
+        if node.op in self.functions:
+            return self.call(node.op, inputs, attributes)
+        results = CONVERTERS[node.op](Node(node.op, attributes, inputs, self))
+        return [results] if isinstance(results, Tensor) else results
+
+
+_MOST_UNKNOWN_OUTPUTS = 1024
+
+
+def is_known(node: Message, functions: Container[str]) -> bool:
+    return node.op in CONVERTERS or node.op in functions
+
+
+def reachable(nodes: Sequence[Message], functions: Mapping[str, Message]) -> Iterator[Message]:
+    """These nodes, and those that the functions which they call need."""
+    pending, seen = list(nodes), set[str]()
+    for node in pending:
+        yield node
+        callees = [
+            f.name for entry in node.attr for f in (entry.value.func, *entry.value.list.func)
+        ]
+        for name in {node.op, *callees} & functions.keys() - seen:
+            seen.add(name)
+            arguments = [each.name for each in functions[name].signature.input_arg]
+            pending += Graph(functions[name].node_def).needed(_returned(functions[name]), arguments)
+
+
+def data_edges(node: Message) -> list[str]:
+    return [edge for edge in node.input if not edge.startswith("^")]
+
+
+def split_edge(edge: str) -> tuple[str, int]:
+    """`node`, `node:1` or, in a function, `node:output:1`."""
+    name, *rest = edge.split(":")
+    position = int(rest[-1]) if rest and rest[-1].isdecimal() else 0
+    return name, position + any(part in _SECOND_OUTPUTS for part in rest)
+
+
+def _returned(function: Message) -> list[str]:
+    edges = {entry.key: entry.value for entry in function.ret}
+    return [edges.get(each.name, each.name) for each in function.signature.output_arg]

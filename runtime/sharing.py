@@ -1,0 +1,52 @@
+"""Weights and built kernels, which the programs on a device share for as long as any needs them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+import pyopencl as cl
+
+from ..support.dtypes import Array
+from ..support.manifest import Manifest
+from ..support.progress import activity
+from .building import build
+from .devices import Device
+from .memory import allocate
+
+
+@dataclass(frozen=True)
+class SharedWeights:
+    buffer: cl.Buffer
+
+
+@dataclass(frozen=True)
+class SharedKernel:
+    program: cl.Program
+    name: str
+
+
+_weights: WeakValueDictionary[tuple[Device, str], SharedWeights] = WeakValueDictionary()
+_kernels: WeakValueDictionary[Hashable, SharedKernel] = WeakValueDictionary()
+
+
+def shared_weights(device: Device, digest: str, array: Array) -> SharedWeights:
+    if (found := _weights.get((device, digest))) is None:
+        found = _weights[device, digest] = SharedWeights(allocate(device, array.nbytes, array))
+    return found
+
+
+def shared_kernels(device: Device, manifest: Manifest) -> dict[str, SharedKernel]:
+    """Those that are missing are built as one program, which is much faster than one each."""
+    settings = device, manifest.preamble, manifest.build_options
+    keys = {
+        name: (settings, kernel.source.replace(name, "", 1))
+        for name, kernel in manifest.kernels.items()
+    }
+    found = {name: kernel for name, key in keys.items() if (kernel := _kernels.get(key))}
+    if missing := [name for name in keys if name not in found]:
+        source = "\n".join([manifest.preamble, *(manifest.kernels[n].source for n in missing)])
+        with activity(f"Building {len(missing)} kernels for {device.name}"):
+            program = build(device, source, manifest.build_options)
+        for name in missing:
+            found[name] = _kernels[keys[name]] = SharedKernel(program, name)
+    return found
