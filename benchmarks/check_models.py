@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import peers
 from measuring import error, print_header, print_row
-from real_models import MODELS, RealModel
+from model_kinds import RealModel
+from real_models import MODELS
 
 import clave
 from clave.runtime.devices import list_devices

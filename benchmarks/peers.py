@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 import numpy as np
-from real_models import Exported, Inputs, RealModel
+from model_kinds import Exported, Inputs, RealModel
 
 Peer = tuple[Callable[[], object], list[np.ndarray]]
 

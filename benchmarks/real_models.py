@@ -1,113 +1,20 @@
-"""The real models that Clave is checked and timed on, fetched or exported into a cache.
+"""The real models that Clave is checked and timed on."""
 
-With `CLAVE_SEEDED_MODELS=1`, the exported ones get seeded weights and need no download.
-"""
-
-import os
-import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
+from model_kinds import Exported, Frozen, Inputs, Published, RealModel
+from networks import bidirectional_lstm, keras_application, pretrained, seeded, tensorflow_bert
 
-FOLDER = Path(os.environ.get("CLAVE_MODELS_DIR") or platformdirs.user_cache_path("clave-models"))
-SEEDED = bool(os.environ.get("CLAVE_SEEDED_MODELS"))
 TOKENS = 128
 
-Inputs = dict[str, np.ndarray]
+
+def normal(name: str, shape: tuple[int, ...], batch: int) -> Inputs:
+    return {name: np.random.default_rng(0).standard_normal((batch, *shape), np.float32)}
 
 
-@dataclass(frozen=True)
-class RealModel:
-    name: str
-    inputs: Callable[[int], Inputs]
-    """Seeded inputs, for a batch size."""
-    tolerance: float = 1e-4
-    """Of the largest output, against onnxruntime."""
-
-    def create(self, path: Path) -> None:
-        raise NotImplementedError
-
-    def path(self) -> Path:
-        path = FOLDER / f"{self.name}{'-seeded' * SEEDED}.onnx"
-        if not path.exists():
-            FOLDER.mkdir(parents=True, exist_ok=True)
-            self.create(unfinished := path.with_suffix(".partial"))
-            unfinished.replace(path)
-        return path
-
-
-@dataclass(frozen=True, kw_only=True)
-class Published(RealModel):
-    repository: str
-    file: str
-
-    def create(self, path: Path) -> None:
-        from huggingface_hub import hf_hub_download
-
-        shutil.copyfile(hf_hub_download(self.repository, self.file), path)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Exported(RealModel):
-    network: Callable[[], Any]
-    dynamo: bool = False
-
-    def module(self) -> Any:
-        """A PyTorch module from the inputs, in order, to the network's first output."""
-        import torch
-
-        torch.manual_seed(0)
-        names, network = list(self.inputs(1)), self.network()
-
-        class FirstOutput(torch.nn.Module):
-            def __init__(self) -> None:
-                super().__init__()
-                self.network = network
-
-            def forward(self, *arrays: Any) -> Any:
-                return self.network(**dict(zip(names, arrays)))[0]
-
-        return FirstOutput().eval()
-
-    def create(self, path: Path) -> None:
-        import torch
-
-        inputs = self.inputs(2)
-        if self.dynamo:
-            shapes = (tuple({0: "batch"} for _ in inputs),)
-            options = {"dynamic_shapes": shapes, "external_data": False, "verbose": False}
-        else:
-            # Constant folding would merge the batch norms, which is Clave's job.
-            axes = {name: {0: "batch"} for name in [*inputs, "output"]}
-            options = {"dynamic_axes": axes, "do_constant_folding": False, "opset_version": 17}
-        torch.onnx.export(
-            self.module(),
-            tuple(map(torch.from_numpy, inputs.values())),
-            path,
-            input_names=list(inputs),
-            output_names=["output"],
-            dynamo=self.dynamo,
-            **options,
-        )
-
-
-def pretrained(architecture: str, repository: str, **settings: Any) -> Any:
-    import transformers
-
-    kind = getattr(transformers, architecture)
-    if SEEDED:
-        return kind(kind.config_class(**settings))
-    return kind.from_pretrained(repository, **settings)
-
-
-def images(batch: int) -> Inputs:
-    shape = (batch, 3, 224, 224)
-    return {"pixel_values": np.random.default_rng(0).standard_normal(shape, np.float32)}
+images = partial(normal, "pixel_values", (3, 224, 224))
 
 
 def sentences(batch: int, tokens: int = TOKENS) -> Inputs:
@@ -121,19 +28,55 @@ def sentences(batch: int, tokens: int = TOKENS) -> Inputs:
     }
 
 
-resnet50 = partial(
-    pretrained, "ResNetForImageClassification", "microsoft/resnet-50", num_labels=1000
-)
-bert = partial(pretrained, "BertModel", "google-bert/bert-base-uncased")
+def prompts(batch: int) -> Inputs:
+    return {name: x for name, x in sentences(batch).items() if name != "token_type_ids"}
+
+
+def phonemes(batch: int) -> Inputs:
+    """With both noise scales at zero."""
+    return {
+        "input": np.random.default_rng(0).integers(3, 120, (batch, 31)),
+        "input_lengths": np.full(batch, 31),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+def from_hub(name: str, inputs: Any, *source: str, dynamo: bool = False, **settings: Any) -> RealModel:
+    network = partial(pretrained, *source, **settings)
+    return Exported(name + "-dynamo" * dynamo, inputs, network=network, dynamo=dynamo)
+
+
+def from_keras(name: str, size: int) -> RealModel:
+    network = partial(keras_application, name, size)
+    return Frozen(f"keras-{name.lower()}", partial(normal, "x", (size, size, 3)), 1e-3, network=network)
+
+
+TRANSFORMERS = {
+    "bert": (sentences, "BertModel", "google-bert/bert-base-uncased"),
+    "vit": (images, "ViTForImageClassification", "google/vit-base-patch16-224"),
+    "distilgpt2": (prompts, "GPT2LMHeadModel", "distilbert/distilgpt2"),
+}
+PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 MODELS: dict[str, RealModel] = {
     model.name: model
     for model in [
-        Exported("resnet50", images, network=resnet50),
-        Published(
-            "minilm", sentences, repository="Xenova/all-MiniLM-L6-v2", file="onnx/model.onnx"
+        from_hub("resnet50", images, "ResNetForImageClassification", "microsoft/resnet-50", num_labels=1000),
+        Published("minilm", sentences, repository="Xenova/all-MiniLM-L6-v2", file="onnx/model.onnx"),
+        *(
+            from_hub(name, *source, dynamo=dynamo, use_cache=False) if name == "distilgpt2" else from_hub(name, *source, dynamo=dynamo)
+            for name, source in TRANSFORMERS.items()
+            for dynamo in (False, True)
         ),
-        Exported("bert", sentences, network=bert),
-        Exported("bert-dynamo", sentences, network=bert, dynamo=True),
+        Exported("mobilenetv2", images, network=partial(seeded, "MobileNetV2ForImageClassification", num_labels=1000)),
+        Exported("lstm", partial(normal, "input", (50, 64)), network=bidirectional_lstm),
+        Published("piper", phonemes, 1e-3, repository="rhasspy/piper-voices", file=PIPER_VOICE),
+        from_hub("detr", images, "DetrForObjectDetection", "facebook/detr-resnet-50"),
+        Exported("segformer", images, network=partial(seeded, "SegformerForSemanticSegmentation")),
+        from_hub("wav2vec2", partial(normal, "input_values", (16000,)), "Wav2Vec2ForCTC", "facebook/wav2vec2-base-960h"),
+        from_keras("ResNet50", 224),
+        from_keras("MobileNetV2", 224),
+        from_keras("InceptionV3", 299),
+        Frozen("bert-tensorflow", sentences, network=tensorflow_bert),
     ]
 }

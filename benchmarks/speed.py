@@ -6,7 +6,8 @@ from contextlib import nullcontext
 
 import peers
 from measuring import alternating, error, print_header, print_row
-from real_models import MODELS, RealModel
+from model_kinds import RealModel
+from real_models import MODELS
 
 import clave
 

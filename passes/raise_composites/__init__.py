@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..driver import PatternPass
 from .attention import RaiseAttention
 from .gelu import RaiseGelu
-from .rows import RaiseNorm, RaiseSoftmax
+from .rows import RaiseDistributedNorm, RaiseNorm, RaiseSoftmax
 
 
 @dataclass(frozen=True)
@@ -13,4 +13,4 @@ class RaiseComposites(PatternPass):
     """Recognises norms, GELU, softmax and attention in the simpler ops that exporters spell."""
 
     name = "raise-composites"
-    patterns = (RaiseNorm(), RaiseSoftmax(), RaiseGelu(), RaiseAttention())
+    patterns = (RaiseNorm(), RaiseDistributedNorm(), RaiseSoftmax(), RaiseGelu(), RaiseAttention())

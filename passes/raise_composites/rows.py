@@ -1,7 +1,7 @@
 """Softmax and the norms."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from xdsl.ir import SSAValue
@@ -18,6 +18,8 @@ from .terms import (
     without_unit_reshapes,
 )
 
+Builds = Callable[[PatternRewriter], graph.Tensor]
+
 
 class RaiseSoftmax(RewritePattern):
     """e / sum(e), where e = exp(x - max(x)) -> softmax(x)."""
@@ -32,8 +34,9 @@ class RaiseSoftmax(RewritePattern):
         if (
             reduced_over(total[0], "add", op.spec.shape, axes) is op.lhs
             and reduced_over(peak[0], "max", op.spec.shape, axes) is shifted.lhs
+            and (softmax := _on_rows(shifted.lhs, axes, graph.SoftmaxOp))
         ):
-            _replace_rows(rewriter, op, shifted.lhs, axes, graph.SoftmaxOp)
+            replace(rewriter, op, softmax(rewriter))
 
 
 class RaiseNorm(RewritePattern):
@@ -43,18 +46,63 @@ class RaiseNorm(RewritePattern):
     def match_and_rewrite(self, op: graph.DivOp | graph.MulOp, rewriter: PatternRewriter) -> None:
         divides = isinstance(op, graph.DivOp)
         for x, factor in [(op.lhs, op.rhs)] if divides else either_order(op):
-            spread = spread_over_rows(factor)
-            radicand = spread and _under_root(spread[0], inverted=not divides)
-            if not spread or not radicand:
-                continue
-            (mean_square, epsilon), axes = unshifted(radicand), spread[1]
-            squares = averaged_over(mean_square, op.spec.shape, axes)
-            if squares is None or as_power(squares, x) != (1, 2):
-                continue
-            uncentred = _uncentred(x, axes)
-            norm = graph.LayerNormOp if uncentred else graph.RmsNormOp
-            _replace_rows(rewriter, op, uncentred or x, axes, partial(norm, epsilon=float(epsilon)))
-            return
+            if norm := _as_norm(x, factor, inverted=not divides):
+                replace(rewriter, op, norm(rewriter))
+                return
+
+
+class RaiseDistributedNorm(RewritePattern):
+    """x * f + (b - mean(x) * f), where f = g / sqrt(var(x) + ε) -> layer_norm(x) * g + b.
+
+    TensorFlow and Keras spell it so.
+    """
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.AddOp, rewriter: PatternRewriter) -> None:
+        for scaled, rest in either_order(op):
+            for x, factor in _factors(scaled):
+                for root, gain in _factors(factor):
+                    for centred in (use.operation for use in x.uses):
+                        if not isinstance(centred, graph.SubOp) or centred.lhs is not x:
+                            continue
+                        shift = _shift_beside(rest, centred.rhs, factor)
+                        if shift and (norm := _as_norm(centred.result, root, inverted=True)):
+                            replace(rewriter, op, norm(rewriter) * gain + shift)
+                            return
+
+
+def _factors(value: SSAValue) -> Iterable[tuple[SSAValue, SSAValue]]:
+    product = producer(value, graph.MulOp)
+    return either_order(product) if product else ()
+
+
+def _shift_beside(value: SSAValue, mean: SSAValue, factor: SSAValue) -> SSAValue | None:
+    """The b of `b - mean * factor`, or of `-mean * factor + b`."""
+    op, spread = value.owner, spread_over_rows(mean)
+    if isinstance(op, graph.SubOp) and (mean, factor) in _factors(op.rhs):
+        return op.lhs
+    for product, shift in either_order(op) if isinstance(op, graph.AddOp) and spread else ():
+        for negated, other in _factors(product):
+            found = spread_over_rows(negated)
+            minus = found and producer(found[0], graph.NegOp)
+            if found and minus and other is factor:
+                return shift if (without_unit_reshapes(minus.input), found[1]) == spread else None
+    return None
+
+
+def _as_norm(x: SSAValue, factor: SSAValue, inverted: bool) -> Builds | None:
+    """How to build `x` over its root mean square, if `factor` is that root or its inverse."""
+    spread = spread_over_rows(factor)
+    radicand = spread and _under_root(spread[0], inverted)
+    if not spread or not radicand:
+        return None
+    (mean_square, epsilon), axes = unshifted(radicand), spread[1]
+    squares = averaged_over(mean_square, graph.shape_of(x), axes)
+    if squares is None or as_power(squares, x) != (1, 2):
+        return None
+    uncentred = _uncentred(x, axes)
+    norm = graph.LayerNormOp if uncentred else graph.RmsNormOp
+    return _on_rows(uncentred or x, axes, partial(norm, epsilon=float(epsilon)))
 
 
 def _under_root(value: SSAValue, inverted: bool) -> SSAValue | None:
@@ -79,16 +127,13 @@ def _uncentred(x: SSAValue, axes: graph.Axes) -> SSAValue | None:
     return centred.lhs if averaged_over(mean[0], centred.spec.shape, axes) is centred.lhs else None
 
 
-def _replace_rows(
-    rewriter: PatternRewriter,
-    op: graph.GraphOp,
-    value: SSAValue,
-    axes: graph.Axes,
-    row_op: Callable[[SSAValue, int], graph.GraphOp],
-) -> None:
+def _on_rows(
+    value: SSAValue, axes: graph.Axes, row_op: Callable[[SSAValue, int], graph.GraphOp]
+) -> Builds | None:
     """Several axes make one row only if they are neighbours."""
-    x, (first, last) = tensor(rewriter, value), (axes[0], axes[-1] + 1)
-    length = math.prod(x.shape[axis] for axis in axes)
-    if x.dtype.is_float and length == math.prod(x.shape[first:last]):
-        rows = x.reshape([*x.shape[:first], length, *x.shape[last:]])
-        replace(rewriter, op, rows.apply(row_op, first).reshape(x.shape))
+    spec, (first, last) = graph.spec_of(value), (axes[0], axes[-1] + 1)
+    length = math.prod(spec.shape[axis] for axis in axes)
+    if not spec.dtype.is_float or length != math.prod(spec.shape[first:last]):
+        return None
+    rows = [*spec.shape[:first], length, *spec.shape[last:]]
+    return lambda r: tensor(r, value).reshape(rows).apply(row_op, first).reshape(spec.shape)

@@ -44,6 +44,8 @@ def as_power(value: SSAValue, base: SSAValue, depth: int = 4) -> tuple[float, fl
         return constant, 0
     if isinstance(op, graph.PowOp) and op.lhs is base and (n := graph.splat_of(op.rhs)) is not None:
         return 1, n
+    if depth and isinstance(op, graph.NegOp) and (inner := as_power(op.input, base, depth - 1)):
+        return -inner[0], inner[1]
     if not depth or not isinstance(op, graph.MulOp | graph.DivOp):
         return None
     left, right = (as_power(side, base, depth - 1) for side in op.operands)

@@ -79,8 +79,9 @@ def assert_same_outputs(actual, expected):
     for name, wanted in expected.items():
         got, dtype = actual[name], DType.of(wanted.dtype)
         assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), name
-        if not dtype.is_float:
-            np.testing.assert_array_equal(got, wanted, name)
+        if not dtype.is_float or dtype.is_storage:
+            exact = dtype.widened.numpy
+            np.testing.assert_array_equal(got.astype(exact), wanted.astype(exact), name)
             continue
         got, wanted = got.astype(np.float64), wanted.astype(np.float64)
         tolerance = dtype.limits.epsilon * (2 if dtype.is_half else 40)

@@ -42,3 +42,19 @@ func.func @index_outside() -> tensor<f32> {
   %0 = graph.gather %a, %i : tensor<f32>
   func.return %0 : tensor<f32>
 }
+
+// The state changes, so its constant start stays outside.
+// CHECK-LABEL: @into_a_loop
+// CHECK:         graph.while %true, %i to 3 (%sum = %two) with(%y = %x) {
+// CHECK:           graph.constant -2.0
+func.func @into_a_loop(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %true = graph.constant true : tensor<i1>
+  %two = graph.constant 2.0 : tensor<2xf32>
+  %n, %0 = graph.while %true, %i to 3 (%sum = %two) with(%again = %true, %w = %two, %y = %x) {
+    %1 = graph.neg %w : tensor<2xf32>
+    %2 = graph.mul %sum, %1 : tensor<2xf32>
+    %3 = graph.add %2, %y : tensor<2xf32>
+    graph.yield %again, %3
+  }
+  func.return %0 : tensor<2xf32>
+}

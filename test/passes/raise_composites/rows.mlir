@@ -65,3 +65,32 @@ func.func @softmax(%x: !m) -> (!m, !m) {
   %5 = graph.div %powers, %crossed : !m
   func.return %4, %5 : !m, !m
 }
+
+// The second sum subtracts something other than the mean.
+// CHECK-LABEL: @as_tensorflow_spells_it
+// CHECK:         [[NORM:%\w+]] = graph.layer_norm %x, axis = 1, epsilon = 0.25
+// CHECK-NEXT:    [[SCALED:%\w+]] = graph.mul [[NORM]], %gain
+// CHECK-NEXT:    graph.add [[SCALED]], %shift
+// CHECK-NOT:     graph.layer_norm
+func.func @as_tensorflow_spells_it(%x: !m, %gain: !m, %shift: !m) -> (!m, !m) {
+  %quarter = graph.constant 0.25 : !v
+  %sum = graph.reduce add %x, axes = [1] : !v
+  %mean = graph.mul %sum, %quarter : !v
+  %means = graph.broadcast %mean, axes = [0] : !m
+  %centred = graph.sub %x, %means : !m
+  %squares = graph.mul %centred, %centred : !m
+  %0 = graph.reduce add %squares, axes = [1] : !v
+  %1 = graph.mul %0, %quarter : !v
+  %2 = graph.add %1, %quarter : !v
+  %3 = graph.rsqrt %2 : !v
+  %4 = graph.broadcast %3, axes = [0] : !m
+  %factor = graph.mul %4, %gain : !m
+  %5 = graph.mul %x, %factor : !m
+  %6 = graph.mul %means, %factor : !m
+  %7 = graph.sub %shift, %6 : !m
+  %8 = graph.add %5, %7 : !m
+  %9 = graph.mul %gain, %factor : !m
+  %10 = graph.sub %shift, %9 : !m
+  %11 = graph.add %5, %10 : !m
+  func.return %8, %11 : !m, !m
+}

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from onnx_models import CASES, assert_close
+
+import clave
+
+FILES = sorted(CASES.glob("tf/*/model.pb*"))
+
+
+def arrays(model, kind):
+    return dict(np.load(model.parent / f"{kind}.npz"))
+
+
+@pytest.mark.parametrize("target", ["ref", pytest.param("auto", marks=pytest.mark.kernel)])
+@pytest.mark.parametrize("model", FILES, ids=lambda file: f"{file.parent.name}{file.suffix}")
+def test_stored_case(model, target):
+    inputs, expected = arrays(model, "inputs"), arrays(model, "outputs")
+    program = clave.parse_tf(model, batch=len(next(iter(inputs.values()))))
+    actual = program.compile(target).run(inputs)
+    assert actual.keys() == expected.keys()
+    assert_close([actual[name] for name in expected], expected.values(), rtol=1e-4)
+
+
+def test_channels_first():
+    model = CASES / "tf/conv_same_bn_relu6/model.pb"
+    inputs, expected = (
+        {name: x.transpose(0, 3, 1, 2) for name, x in arrays(model, kind).items()}
+        for kind in ("inputs", "outputs")
+    )
+    shapes = {f"{name}:0": x.shape for name, x in inputs.items()}
+    actual = clave.parse_tf(model, nhwc=False, input_shapes=shapes).compile("ref").run(inputs)
+    assert_close(actual.values(), expected.values(), rtol=1e-4)
+
+
+def test_text_as_windows_editors_save_it(tmp_path):
+    model = CASES / "tf/attention/model.pbtxt"
+    (tmp_path / "MODEL.PBTXT").write_text(model.read_text(), "utf-8-sig", newline="\r\n")
+    assert str(clave.parse_tf(tmp_path / "MODEL.PBTXT")) == str(clave.parse_tf(model))
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("saved_model.pb", "tf.saved_model.load"),
+        ("model.keras", "tf.keras.models.load_model"),
+        ("model.H5", "convert_variables_to_constants_v2"),
+        ("model.tflite", "tf2onnx.convert --tflite"),
+    ],
+)
+def test_other_formats_say_how_to_convert(name, advice, tmp_path):
+    (tmp_path / name).write_bytes(b"\x08\x01")
+    for path in [tmp_path / name, *[tmp_path] * name.startswith("saved")]:
+        with pytest.raises(clave.ModelError, match=advice):
+            clave.InferenceSession(path)
+
+
+PLACEHOLDER = """node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+    attr { key: "shape" value { shape { dim { size: 2 } } } } }"""
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ('node { name: "y" op: "Foo" input: "x" }', r"unsupported operator: Foo \(1 node, 'y'\)"),
+        ('node { name: "y" op: "Neg" input: "z" }', "node 'z' is used, but"),
+        ('node { name: "y" op: "Neg" input: "x:1" }', "output 1 of node 'x'"),
+        ('node { name: "v" op: "VariableV2" } node { name: "y" op: "Neg" input: "v" }', "not frozen"),
+        ('node { name: "a" op: "Neg" input: "a" } node { name: "y" op: "Neg" input: "a" }', "itself"),
+        ("node {", "not a GraphDef in text form"),
+    ],
+)
+def test_bad_graphs(nodes, message, tmp_path):
+    (tmp_path / "bad.pbtxt").write_text(PLACEHOLDER + nodes)
+    with pytest.raises(clave.ModelError, match=message):
+        clave.parse_tf(tmp_path / "bad.pbtxt")
