@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from . import backend
     from .api.loading import builtin_model, parse_mlir, parse_onnx, parse_tf
     from .api.program import Program
+    from .api.saving import load
     from .api.session import InferenceSession
     from .runtime.compiled import CompiledProgram
     from .support.dtypes import DType, TensorSpec
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 # Each is imported on first use, since xdsl, onnx and pyopencl all take a while to load.
 _MODULES = {
     "api.loading": ["builtin_model", "parse_mlir", "parse_onnx", "parse_tf"],
+    "api.saving": ["load"],
     "api.session": ["InferenceSession"],
     "api.program": ["Program"],
     "runtime.compiled": ["CompiledProgram"],
@@ -60,6 +62,7 @@ __all__ = [
     "TensorSpec",
     "backend",
     "builtin_model",
+    "load",
     "parse_mlir",
     "parse_onnx",
     "parse_tf",

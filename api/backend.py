@@ -8,8 +8,8 @@ import onnx
 from onnx import helper
 from onnx.backend import base
 
+from ..support.device import Target
 from ..support.errors import DeviceError, InputError
-from .program import Target
 from .session import InferenceSession
 
 _TARGETS: dict[str, Target] = {

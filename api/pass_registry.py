@@ -34,6 +34,7 @@ _PLACES = {
     "simplify-algebra": "passes.simplify_algebra:SimplifyAlgebra",
     "simplify-reshapes": "passes.simplify_reshapes:SimplifyReshapes",
     "optimize": "passes.optimize:Optimize",
+    "disable-fast-math": "passes.disable_fast_math:DisableFastMath",
     "describe-device": "lowering.describe_device:DescribeDevice",
     "choose-layouts": "lowering.layout:ChooseLayouts",
     "decompose": "lowering.decompose:Decompose",

@@ -2,13 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Literal
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import graph, host
-from ..dialects.sampling import sample
+from ..dialects.sampling import signature_of
 from ..dialects.storage import write_ir
 from ..dialects.text import new_context, print_ir, verify_ir
 from ..passes.checking import RewriteChecker
@@ -16,19 +14,14 @@ from ..passes.driver import run_pass
 from ..passes.observers import observing
 from ..passes.optimize import Optimize
 from ..runtime.compiled import CompiledProgram
+from ..runtime.saved import Executable, save
+from ..support.device import Target, checked_target
 from ..support.dtypes import Array, TensorSpec
 from ..support.errors import InputError
 from ..support.progress import activity
+from .excerpts import trimmed
 from .pass_registry import PassLike, as_passes
-from .reference import ReferenceProgram
-
-Target = Literal["auto", "gpu", "cpu", "ref"]
-
-
-def checked_target(target: str) -> Target:
-    if (kind := str(target).strip().lower()) not in ("auto", "gpu", "cpu", "ref"):
-        raise InputError(f"there is no target {target!r}; choose auto, gpu, cpu or ref")
-    return kind
+from .reference import ReferenceProgram, saved_graph
 
 
 class Program:
@@ -44,7 +37,7 @@ class Program:
 
     @property
     def outputs(self) -> dict[str, TensorSpec]:
-        return graph.signature(self._function)[1]
+        return graph.runnable_specs(self._function)[1]
 
     def to_module(self) -> ModuleOp:
         """A copy of the IR, which shares the weights."""
@@ -54,16 +47,23 @@ class Program:
         return print_ir(self._module)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `name.mlir`, and large constants into `name.weights.safetensors` beside it."""
-        if Path(path).suffix.lower() != ".mlir":
-            raise InputError(f"cannot save as {path}: the name should end in .mlir")
-        write_ir(Path(path), self._module)
+        """Writes a `.clave`, `.json` or `.mlir` file, the last with its weights beside it."""
+        if (suffix := Path(path).suffix.lower()) == ".mlir":
+            write_ir(Path(path), self._module)
+        elif suffix in (".clave", ".json"):
+            save(saved_graph(self._module), path)
+        else:
+            raise InputError(
+                f"cannot save as {path}: the name should end in .clave, .json or .mlir"
+            )
 
     def sample_inputs(self, seed: int = 0) -> dict[str, Array]:
         """Random arrays for the inputs that have no default, with indices in range."""
-        random, defaults = np.random.default_rng(seed), graph.input_defaults(self._function)
-        inputs = graph.named_inputs(self._function)
-        return {name: sample(x, random) for name, x in inputs.items() if name not in defaults}
+        return signature_of(self._function).sample_inputs(seed)
+
+    def trim(self, count: int) -> "Program":
+        """A new program without the last `count` ops, which gives the last value left."""
+        return Program(trimmed(self._function, count))
 
     def run_passes(self, *passes: PassLike, check_rewrites: bool = False) -> "Program":
         """A new program, after pipelines such as `"cse,dce"`, passes or rewrite patterns."""
@@ -86,8 +86,7 @@ class Program:
         device: str | int | None = None,
     ) -> CompiledProgram:
         """`"auto"` takes a GPU if there is one. `device` is an index or part of a name."""
-        kind = checked_target(target)
-        graph.signature(self._function)  # refuses unknown operators
+        kind, signature = checked_target(target), signature_of(self._function)
         if kind == "ref":
             return ReferenceProgram(self._prepared(optimize, fast_math))
 
@@ -102,8 +101,11 @@ class Program:
             host.set_device(module, chosen.description)
         with activity("Lowering"):
             run_pass(Lower(), new_context(), module)
-            manifest, weights = build_manifest(module)
-        return DeviceProgram(chosen, manifest, weights)
+            manifest, weights = build_manifest(module, signature.index_limits)
+            executable = Executable(
+                manifest, print_ir(module, locations=True), weights, str(chosen)
+            )
+        return DeviceProgram(chosen, executable)
 
     def _prepared(self, optimize: bool, fast_math: bool) -> ModuleOp:
         module = self.to_module()

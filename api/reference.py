@@ -1,31 +1,36 @@
 """The `ref` target."""
 
-from collections.abc import Callable, Generator
-from contextlib import contextmanager
+import os
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import graph
 from ..dialects.interpreter import interpret
+from ..dialects.sampling import signature_of
+from ..dialects.storage import stored_arrays
+from ..dialects.text import print_ir
 from ..runtime.compiled import CompiledProgram
+from ..runtime.saved import SavedGraph, save
 from ..support.dtypes import Array
+
+
+def saved_graph(module: ModuleOp, is_reference: bool = False) -> SavedGraph:
+    return SavedGraph(print_ir(module, locations=True), stored_arrays(module), is_reference)
 
 
 class ReferenceProgram(CompiledProgram):
     """Interprets graph IR with NumPy."""
 
     def __init__(self, module: ModuleOp) -> None:
-        self._function = graph.main_function(module)
+        self.module, self._function = module, graph.main_function(module)
         self._defaults = graph.input_defaults(self._function)
-        inputs, outputs = graph.signature(self._function)
-        super().__init__("NumPy reference", inputs, outputs, self._defaults)
+        super().__init__("the NumPy reference", signature_of(self._function))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save(saved_graph(self.module, is_reference=True), path)
 
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
         arguments = [inputs[n] if n in inputs else self._defaults[n].array for n in self.inputs]
         results = interpret(self._function.body.block, arguments)
         return {name: np.array(result, order="C") for name, result in zip(self.outputs, results)}
-
-    @contextmanager
-    def _repeatable(self, inputs: dict[str, Array]) -> Generator[Callable[[], object]]:
-        yield lambda: self._run(inputs)

@@ -17,11 +17,12 @@ from ..frontends.input_shapes import Declaration
 from ..frontends.pieces import element_name, import_piece
 from ..frontends.source import SourceModel
 from ..runtime.compiled import CompiledProgram
+from ..support.device import Target, checked_target
 from ..support.dtypes import Array, DType
 from ..support.errors import InputError
 from ..support.inputs import as_array
 from .loading import ModelLike, open_model
-from .program import Program, Target, checked_target
+from .program import Program
 
 Result = Array | list[Array] | None
 """A tensor, a sequence, or an optional that holds nothing."""

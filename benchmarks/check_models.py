@@ -1,17 +1,19 @@
-"""Checks Clave on real models, against onnxruntime, on every OpenCL device."""
+"""Checks Clave on real models, against onnxruntime or TensorFlow, on every OpenCL device."""
 
 import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import peers
 from measuring import error, print_header, print_row
-from model_kinds import RealModel
+from model_kinds import Frozen, RealModel
 from real_models import MODELS
 
 import clave
 from clave.runtime.devices import list_devices
+from clave.support.manifest import Manifest
 
 Check = tuple[str, object, bool]
 BERT_LAYERS = 12
@@ -21,15 +23,37 @@ def op_counts(program: clave.Program) -> Counter[str]:
     return Counter(op.name.partition(".")[2] for op in program.to_module().walk())
 
 
-def results(model: RealModel, program: clave.Program) -> Iterator[Check]:
-    inputs = model.inputs(1)
-    _, expected = peers.onnxruntime(model, inputs)
+def results(model: RealModel) -> Iterator[Check]:
+    inputs, path = model.inputs(1), model.path()
+    if isinstance(model, Frozen):
+        expected = [np.load(path.with_suffix(".npy"))]
+    else:
+        _, expected = peers.onnxruntime(model, inputs)
     for index, device in enumerate(list_devices()):
-        found = error(program.compile(device=index).run(inputs).values(), expected)
+        session = clave.InferenceSession(path, device=index)
+        found = error(session.run(None, inputs), expected)
         yield f"error on {device.driver.split()[0]}", f"{found:.1e}", found <= model.tolerance
+        if model.name in ("resnet50", "bert") and index == 0:
+            manifest = session.programs[0].manifest
+            ratio = manifest.arena_bytes / most_live_bytes(manifest)
+            yield "arena over the most that is live", f"{ratio:.2f}", ratio <= 1.25
 
 
-def structure(model: RealModel, program: clave.Program) -> Iterator[Check]:
+def most_live_bytes(manifest: Manifest) -> int:
+    steps = [launch.buffers for launch in manifest.launches] + [manifest.outputs.values()]
+    live = np.zeros(len(steps), int)
+    for number, buffer in enumerate(manifest.buffers):
+        if buffer.offset is not None:
+            uses = [step for step, buffers in enumerate(steps) if number in buffers]
+            live[uses[0] : uses[-1] + 1] += buffer.spec.nbytes
+    return live.max()
+
+
+def structure(model: RealModel) -> Iterator[Check]:
+    try:
+        program = model.program(model.inputs(1))
+    except clave.DynamicShapeError:
+        return
     is_checked = model.name in ("resnet50", "minilm")
     optimised = program.run_passes("optimize", check_rewrites=is_checked)
     if is_checked:
@@ -42,12 +66,17 @@ def structure(model: RealModel, program: clave.Program) -> Iterator[Check]:
         yield "batch norms, identities and pads", left, not left
         regions = op_counts(optimised.run_passes("choose-layouts,decompose,form-regions"))
         yield "dispatch regions", regions["dispatch"], regions["dispatch"] <= 60
+    if model.name.startswith("keras"):
+        left = sum(counts[name] for name in ("batch_norm", "mul", "sub", "rsqrt"))
+        left -= counts["reduce"]  # a mean is a sum and a product
+        yield "remains of batch norms", max(left, 0), left <= 0
     if model.name.startswith("bert"):
         yield from bert_layers(counts)
 
 
 def bert_layers(counts: Counter[str]) -> Iterator[Check]:
     counts["layer_norm"] -= 1  # after the embeddings
+    counts["dot"] -= 3 - counts["gather"]  # TensorFlow's BERT looks one table up with a dot
     for name, wanted in {"dot": 4, "attention": 1, "gelu": 1, "layer_norm": 2}.items():
         yield f"{name} in a layer", counts[name] / BERT_LAYERS, counts[name] == wanted * BERT_LAYERS
     arithmetic = counts["concat"] + max(counts["gather"] - 3, 0)  # beside the three embeddings
@@ -60,10 +89,8 @@ def main() -> None:
     failures = 0
     print_header("Check", "Found", "")
     for model in map(MODELS.__getitem__, parser.parse_args().models):
-        shapes = {name: array.shape for name, array in model.inputs(1).items()}
-        program = clave.parse_onnx(model.path(), input_shapes=shapes)
         for check in results, structure:
-            for title, found, passed in check(model, program):
+            for title, found, passed in check(model):
                 print_row(f"{model.name}: {title}", found, "ok" if passed else "FAILED")
                 failures += not passed
     sys.exit(f"{failures} checks failed" if failures else 0)

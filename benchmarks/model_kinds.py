@@ -7,7 +7,6 @@ import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +30,12 @@ class RealModel:
 
     def create(self, path: Path) -> None:
         raise NotImplementedError
+
+    def program(self, inputs: Inputs) -> Any:
+        import clave
+
+        parse = clave.parse_onnx if self.suffix == ".onnx" else clave.parse_tf
+        return parse(self.path(), input_shapes={name: x.shape for name, x in inputs.items()})
 
     def path(self) -> Path:
         path = FOLDER / f"{self.name}{'-seeded' * SEEDED}{self.suffix}"

@@ -10,7 +10,9 @@ def pretrained(architecture: str, repository: str, **settings: Any) -> Any:
     import transformers
 
     kind = getattr(transformers, architecture)
-    return seeded(architecture, **settings) if SEEDED else kind.from_pretrained(repository, **settings)
+    return (
+        seeded(architecture, **settings) if SEEDED else kind.from_pretrained(repository, **settings)
+    )
 
 
 def seeded(architecture: str, **settings: Any) -> Any:
@@ -26,6 +28,13 @@ def seeded(architecture: str, **settings: Any) -> Any:
         with torch.no_grad():
             network.train()(torch.randn(2, 3, 224, 224))
     return network
+
+
+def detr() -> Any:
+    import transformers
+
+    backbone = transformers.ResNetConfig(out_features=["stage4"])
+    return seeded("DetrForObjectDetection", backbone_config=backbone)
 
 
 def bidirectional_lstm() -> Any:

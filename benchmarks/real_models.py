@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 from model_kinds import Exported, Frozen, Inputs, Published, RealModel
-from networks import bidirectional_lstm, keras_application, pretrained, seeded, tensorflow_bert
+from networks import (
+    bidirectional_lstm,
+    detr,
+    keras_application,
+    pretrained,
+    seeded,
+    tensorflow_bert,
+)
 
 TOKENS = 128
 
@@ -41,14 +48,18 @@ def phonemes(batch: int) -> Inputs:
     }
 
 
-def from_hub(name: str, inputs: Any, *source: str, dynamo: bool = False, **settings: Any) -> RealModel:
+def from_hub(
+    name: str, inputs: Any, *source: str, dynamo: bool = False, **settings: Any
+) -> RealModel:
     network = partial(pretrained, *source, **settings)
     return Exported(name + "-dynamo" * dynamo, inputs, network=network, dynamo=dynamo)
 
 
 def from_keras(name: str, size: int) -> RealModel:
     network = partial(keras_application, name, size)
-    return Frozen(f"keras-{name.lower()}", partial(normal, "x", (size, size, 3)), 1e-3, network=network)
+    return Frozen(
+        f"keras-{name.lower()}", partial(normal, "x", (size, size, 3)), 1e-3, network=network
+    )
 
 
 TRANSFORMERS = {
@@ -56,24 +67,42 @@ TRANSFORMERS = {
     "vit": (images, "ViTForImageClassification", "google/vit-base-patch16-224"),
     "distilgpt2": (prompts, "GPT2LMHeadModel", "distilbert/distilgpt2"),
 }
+SETTINGS = {"distilgpt2": {"use_cache": False}}
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 MODELS: dict[str, RealModel] = {
     model.name: model
     for model in [
-        from_hub("resnet50", images, "ResNetForImageClassification", "microsoft/resnet-50", num_labels=1000),
-        Published("minilm", sentences, repository="Xenova/all-MiniLM-L6-v2", file="onnx/model.onnx"),
+        from_hub(
+            "resnet50",
+            images,
+            "ResNetForImageClassification",
+            "microsoft/resnet-50",
+            num_labels=1000,
+        ),
+        Published(
+            "minilm", sentences, repository="Xenova/all-MiniLM-L6-v2", file="onnx/model.onnx"
+        ),
         *(
-            from_hub(name, *source, dynamo=dynamo, use_cache=False) if name == "distilgpt2" else from_hub(name, *source, dynamo=dynamo)
+            from_hub(name, *source, dynamo=dynamo, **SETTINGS.get(name, {}))
             for name, source in TRANSFORMERS.items()
             for dynamo in (False, True)
         ),
-        Exported("mobilenetv2", images, network=partial(seeded, "MobileNetV2ForImageClassification", num_labels=1000)),
+        Exported(
+            "mobilenetv2",
+            images,
+            network=partial(seeded, "MobileNetV2ForImageClassification", num_labels=1000),
+        ),
         Exported("lstm", partial(normal, "input", (50, 64)), network=bidirectional_lstm),
         Published("piper", phonemes, 1e-3, repository="rhasspy/piper-voices", file=PIPER_VOICE),
-        from_hub("detr", images, "DetrForObjectDetection", "facebook/detr-resnet-50"),
+        Exported("detr", images, network=detr),
         Exported("segformer", images, network=partial(seeded, "SegformerForSemanticSegmentation")),
-        from_hub("wav2vec2", partial(normal, "input_values", (16000,)), "Wav2Vec2ForCTC", "facebook/wav2vec2-base-960h"),
+        from_hub(
+            "wav2vec2",
+            partial(normal, "input_values", (16000,)),
+            "Wav2Vec2ForCTC",
+            "facebook/wav2vec2-base-960h",
+        ),
         from_keras("ResNet50", 224),
         from_keras("MobileNetV2", 224),
         from_keras("InceptionV3", 299),

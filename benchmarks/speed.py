@@ -3,21 +3,17 @@
 import argparse
 import sys
 from contextlib import nullcontext
+from functools import partial
 
 import peers
 from measuring import alternating, error, print_header, print_row
 from model_kinds import RealModel
 from real_models import MODELS
 
-import clave
-
 
 def compare(model: RealModel, batch: int, on_gpu: bool) -> bool:
     inputs = model.inputs(batch)
-    shapes = {name: array.shape for name, array in inputs.items()}
-    compiled = clave.parse_onnx(model.path(), input_shapes=shapes).compile(
-        "gpu" if on_gpu else "cpu"
-    )
+    compiled = model.program(inputs).compile("gpu" if on_gpu else "cpu")
     peer, expected = (peers.pytorch if on_gpu else peers.onnxruntime)(model, inputs)
     found = error(compiled.run(inputs).values(), expected)
     with (
@@ -27,6 +23,17 @@ def compare(model: RealModel, batch: int, on_gpu: bool) -> bool:
     times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
     print_row(f"{model.name}, batch {batch}", *times, f"{ours / theirs:.2f}", f"{found:.1e}")
     return found <= model.tolerance
+
+
+def compare_frontends() -> None:
+    """The Keras network strides in its 1 x 1 convolutions, and so does 6% less work."""
+    runs = []
+    for model in MODELS["keras-resnet50"], MODELS["resnet50"]:
+        inputs = model.inputs(1)
+        runs.append(partial(model.program(inputs).compile("cpu").run, inputs))
+    keras, onnx = alternating(runs)
+    print_header("Model", "Keras, ms", "ONNX, ms", "Ratio")
+    print_row("resnet50, batch 1", f"{keras * 1e3:.2f}", f"{onnx * 1e3:.2f}", f"{keras / onnx:.2f}")
 
 
 def main() -> None:
@@ -42,6 +49,8 @@ def main() -> None:
         for name in arguments.models
         for batch in arguments.batch
     ]
+    if not arguments.gpu and "resnet50" in arguments.models:
+        compare_frontends()
     sys.exit(0 if all(right) else "an output differs from the peer's")
 
 

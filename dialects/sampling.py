@@ -1,21 +1,19 @@
-"""Seeded inputs that are valid for their use."""
+"""Which inputs are valid for a function."""
 
 from collections.abc import Iterator
 
-import numpy as np
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from ..support.dtypes import Array
+from ..support.signature import Signature
 from . import graph, host
 
 
-def sample(value: SSAValue, random: np.random.Generator) -> Array:
-    """Floats are normally distributed. Integers span the table that they index, or are 0 and 1."""
-    spec = graph.spec_of(value)
-    if spec.dtype.is_float:
-        return np.asarray(random.standard_normal(spec.shape, np.float32)).astype(spec.dtype.numpy)
-    limit = min(index_limit(value) or 2, int(spec.dtype.highest) + 1)
-    return np.asarray(random.integers(limit, size=spec.shape)).astype(spec.dtype.numpy)
+def signature_of(function: FuncOp) -> Signature:
+    """Refuses a function that cannot run."""
+    inputs, outputs = graph.runnable_specs(function)
+    limits = {name: n for name, x in graph.named_inputs(function).items() if (n := index_limit(x))}
+    return Signature(inputs, outputs, graph.input_defaults(function).keys(), limits)
 
 
 def index_limit(value: SSAValue) -> int | None:

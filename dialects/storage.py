@@ -23,12 +23,7 @@ WEIGHTS_SUFFIX = ".weights.safetensors"
 
 
 def write_ir(path: Path, *modules: ModuleOp) -> None:
-    arrays = {
-        value.digest: _storable(value.array)
-        for module in modules
-        for value in _constants(module)
-        if not value.is_inline
-    }
+    arrays = {key: _storable(x) for module in modules for key, x in stored_arrays(module).items()}
     with replacing(path) as text_file:
         text = f"{SEPARATOR}\n".join(print_ir(module, locations=True) for module in modules)
         text = f"// Clave IR, format {FORMAT_VERSION}\n{text}"
@@ -36,6 +31,11 @@ def write_ir(path: Path, *modules: ModuleOp) -> None:
         if arrays and text_file != path:  # a device such as /dev/null has nothing beside it
             with replacing(path.with_suffix(WEIGHTS_SUFFIX)) as weights_file:
                 _save_arrays(arrays, weights_file)
+
+
+def stored_arrays(module: ModuleOp) -> dict[str, Array]:
+    """By digest, the constants that are too large for the text."""
+    return {value.digest: value.array for value in _constants(module) if not value.is_inline}
 
 
 def read_ir(path: Path) -> ModuleOp:

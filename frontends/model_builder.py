@@ -48,6 +48,10 @@ class ModelBuilder(graph.GraphBuilder):
         builder = Builder(InsertPoint.at_end(self.body), operation_insertion_handler=[self._mark])
         super().__init__(builder, fold_weights=False)
 
+    @property
+    def optional_inputs(self) -> list[str]:
+        return [name for x, name in self.names.items() if x in self._defaults]
+
     def enter_node(self, name: str) -> None:
         self.node, self._location = name, node_location(name)
 

@@ -5,16 +5,21 @@ next import starts again with that answer, and takes what earlier pieces kept as
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ..dialects import graph
+from ..dialects.sampling import index_limit
 from ..support.dtypes import Array
 from ..support.errors import DynamicShapeError
+from ..support.signature import Signature
 from .model_builder import ModelBuilder, UndecidedError, cone
+
+T = TypeVar("T", graph.Tensor, Array)
 
 Value: TypeAlias = graph.Tensor | list[graph.Tensor] | None
 """A tensor, a sequence of tensors, or an optional that holds nothing."""
@@ -46,14 +51,14 @@ def import_whole(importer: Importer) -> ModuleOp:
             f"a shape in node {stop.node!r} depends on {cause}, so the model is not one static "
             "program: run it with `clave run` or clave.InferenceSession"
         ) from None
-    return builder.finish(_flattened(outputs)[0])
+    return builder.finish(flattened(outputs)[0])
 
 
 def import_piece(importer: Importer, answers: Sequence[Array], kept: Sequence[str]) -> Piece:
     """The piece after those that gave these answers, and kept these values."""
     builder, question, held, layout = ModelBuilder(answers), None, set[SSAValue](), {}
     try:
-        outputs, layout = _flattened(importer(builder))
+        outputs, layout = flattened(importer(builder))
         names = _names(builder)
     except UndecidedError as stop:
         names, held = _names(builder), set(stop.held)
@@ -79,6 +84,16 @@ def import_piece(importer: Importer, answers: Sequence[Array], kept: Sequence[st
     return Piece(builder.finish(outputs), question, layout)
 
 
+def input_signature(importer: Importer) -> Signature:
+    """What the model takes, as far as its first piece tells. It has no outputs."""
+    builder = ModelBuilder()
+    with suppress(UndecidedError):
+        importer(builder)
+    inputs = {name: graph.spec_of(x) for x, name in builder.names.items()}
+    limits = {name: n for x, name in builder.names.items() if (n := index_limit(x))}
+    return Signature(inputs, {}, builder.optional_inputs, limits)
+
+
 def element_name(sequence: str, position: int) -> str:
     """A program's inputs and outputs are tensors, so a sequence is there as several."""
     return f"{sequence}[{position}]"
@@ -90,10 +105,11 @@ def _names(builder: ModelBuilder) -> dict[SSAValue, str]:
     return {**builder.names, **{x: f"<value {n}>" for n, x in enumerate(results)}}
 
 
-def _flattened(
-    outputs: Mapping[str, Value],
-) -> tuple[list[tuple[str, graph.Tensor]], dict[str, str | list[str] | None]]:
-    tensors: list[tuple[str, graph.Tensor]] = []
+def flattened(
+    outputs: Mapping[str, T | list[T] | None],
+) -> tuple[list[tuple[str, T]], dict[str, str | list[str] | None]]:
+    """The tensors by name, and which of them make up each output."""
+    tensors: list[tuple[str, T]] = []
     layout: dict[str, str | list[str] | None] = {}
     for name, value in outputs.items():
         if isinstance(value, list):

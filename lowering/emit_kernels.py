@@ -14,6 +14,7 @@ from .describe_device import target_device
 from .host_code import emit_host_code
 from .region import Region
 from .schedules import Launches, schedule_of
+from .work import work_attributes
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class _Kernels:
             self._emitted[fingerprint] = []
             for k in launches.kernels:
                 function = kernel.FuncOp(f"{k.name}_{self._count}", k.groups, k.group_size, k.body)
+                function.attributes |= work_attributes(k)
                 region_dce(function.body)
                 self._module.body.block.add_op(function)
                 self._emitted[fingerprint].append((function.sym_name.data, list(k.arguments)))

@@ -1,5 +1,7 @@
 """From host IR to the plain data that the runtime executes."""
 
+from collections.abc import Mapping
+
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, Region, SSAValue
@@ -10,18 +12,17 @@ from ..support.dtypes import Array
 from ..support.errors import IRError
 from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step
 from .opencl import build_options, print_kernel, print_preamble
+from .work import work_of
 
 
-def build_manifest(module: ModuleOp) -> tuple[Manifest, dict[str, Array]]:
+def build_manifest(
+    module: ModuleOp, index_limits: Mapping[str, int]
+) -> tuple[Manifest, dict[str, Array]]:
     """Also returns the weights, by digest."""
     function = graph.main_function(module)
     table, defaults = _Table(function), graph.input_defaults(function)
     steps = table.steps(function.body)
-    kernels = {
-        op.sym_name.data: Kernel(print_kernel(op), op.groups.data, op.group_size.data)
-        for op in module.ops
-        if isinstance(op, kernel.FuncOp)
-    }
+    kernels = {op.sym_name.data: _kernel(op) for op in module.ops if isinstance(op, kernel.FuncOp)}
     manifest = Manifest(
         preamble=print_preamble(module, [each.source for each in kernels.values()]),
         kernels=kernels,
@@ -32,8 +33,18 @@ def build_manifest(module: ModuleOp) -> tuple[Manifest, dict[str, Array]]:
         inputs={name: table.numbers[x] for name, x in graph.named_inputs(function).items()},
         outputs={name: table.numbers[x] for name, x in graph.named_outputs(function).items()},
         defaults={name: value.digest for name, value in defaults.items()},
+        index_limits=dict(index_limits),
     )
     return manifest, table.weights | {value.digest: value.array for value in defaults.values()}
+
+
+def _kernel(function: kernel.FuncOp) -> Kernel:
+    local = [
+        op for op in function.body.ops if isinstance(op, kernel.AllocOp) and op.space == "local"
+    ]
+    local_bytes = sum(op.size * op.dtype.itemsize for op in local)
+    sizes = function.groups.data, function.group_size.data, local_bytes
+    return Kernel(print_kernel(function), *sizes, work_of(function))
 
 
 class _Table:

@@ -1,27 +1,28 @@
 """What every compiled program offers, whatever it runs on."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy.typing as npt
 
 from ..support.dtypes import Array, TensorSpec
-from ..support.inputs import checked_inputs
+from ..support.errors import DeviceError
+from ..support.inputs import checked_inputs, is_device_array
+from ..support.signature import Signature
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+    from pyopencl.array import Array as DeviceArray
 
 
 class CompiledProgram(ABC):
     """Immutable, and safe to run from several threads at once."""
 
-    def __init__(
-        self,
-        device: str,
-        inputs: Mapping[str, TensorSpec],
-        outputs: Mapping[str, TensorSpec],
-        optional: Collection[str],
-    ) -> None:
-        self._device, self._inputs, self._outputs = device, dict(inputs), dict(outputs)
-        self._optional = frozenset(optional)
+    def __init__(self, device: str, signature: Signature) -> None:
+        self._device, self._signature = device, signature
 
     @property
     def device(self) -> str:
@@ -30,26 +31,57 @@ class CompiledProgram(ABC):
 
     @property
     def inputs(self) -> dict[str, TensorSpec]:
-        return dict(self._inputs)
+        return dict(self._signature.inputs)
 
     @property
     def outputs(self) -> dict[str, TensorSpec]:
-        return dict(self._outputs)
+        return dict(self._signature.outputs)
 
-    def run(self, inputs: Mapping[str, npt.ArrayLike]) -> dict[str, Array]:
-        """New arrays, in the graph's order. Inputs that have a default may be left out."""
-        return self._run(checked_inputs(inputs, self._inputs, self._optional))
+    @property
+    def queue(self) -> "cl.CommandQueue":
+        """A queue in the program's OpenCL context, on which to make device arrays."""
+        raise DeviceError(f"{self._device} has no device arrays")
+
+    def sample_inputs(self, seed: int = 0) -> dict[str, Array]:
+        """Random arrays for the inputs that have no default, with indices in range."""
+        return self._signature.sample_inputs(seed)
+
+    def to_device(self, array: npt.ArrayLike) -> "DeviceArray":
+        from .device_arrays import to_device
+
+        return to_device(self.queue, array)
+
+    @overload
+    def run(self, inputs: Mapping[str, npt.ArrayLike]) -> dict[str, Array]: ...
+    @overload
+    def run(self, inputs: "Mapping[str, DeviceArray]") -> "dict[str, DeviceArray]": ...
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """New arrays, in the graph's order. Inputs that have a default may be left out.
+
+        If any input is a pyopencl array, so are the outputs, and nothing passes through the host.
+        """
+        checked = self._checked(inputs)
+        on_device = any(map(is_device_array, checked.values()))
+        return self._run_on_device(checked) if on_device else self._run(checked)
 
     def repeatable(
         self, inputs: Mapping[str, npt.ArrayLike]
     ) -> AbstractContextManager[Callable[[], object]]:
         """For timing: a function that runs to completion, on inputs that stay on the device."""
-        return self._repeatable(checked_inputs(inputs, self._inputs, self._optional))
+        return self._repeatable(self._checked(inputs))
+
+    @abstractmethod
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.clave` or a `.json` file, for `clave.load`."""
 
     @abstractmethod
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]: ...
 
-    @abstractmethod
-    def _repeatable(
-        self, inputs: dict[str, Array]
-    ) -> AbstractContextManager[Callable[[], object]]: ...
+    def _run_on_device(self, inputs: dict[str, Any]) -> "dict[str, DeviceArray]":
+        raise DeviceError(f"{self._device} takes no device arrays")
+
+    def _repeatable(self, inputs: dict[str, Array]) -> AbstractContextManager[Callable[[], object]]:
+        return nullcontext(lambda: self._run(inputs))
+
+    def _checked(self, inputs: object) -> dict[str, Array]:
+        return checked_inputs(inputs, self._signature.inputs, self._signature.optional)

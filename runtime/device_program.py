@@ -1,61 +1,106 @@
 """A program whose kernels are built, and whose weights are on the device."""
 
-from collections.abc import Callable, Generator, Mapping
+import dataclasses
+import os
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
 
 from ..support.dtypes import Array, DType
 from ..support.errors import DeviceError
-from ..support.manifest import Manifest
+from .building import binaries_of
 from .compiled import CompiledProgram
 from .devices import Device
 from .drivers import driver_errors
 from .execution import ExecutionContext
+from .memory import read
+from .saved import Executable, save
 from .sharing import shared_kernels, shared_weights
+
+if TYPE_CHECKING:
+    from pyopencl.array import Array as DeviceArray
 
 
 class DeviceProgram(CompiledProgram):
-    def __init__(self, device: Device, manifest: Manifest, weights: Mapping[str, Array]) -> None:
-        inputs, outputs = (
-            {name: manifest.buffers[number].spec for name, number in named.items()}
-            for named in (manifest.inputs, manifest.outputs)
-        )
-        super().__init__(str(device), inputs, outputs, manifest.defaults)
-        uses_doubles = any(buffer.spec.dtype is DType.FLOAT64 for buffer in manifest.buffers)
-        if uses_doubles and "cl_khr_fp64" not in device.handle.extensions:
-            raise DeviceError(f"the model uses float64, which {device} does not have")
-        self.manifest, self._target = manifest, device
-        self._weights = {key: shared_weights(device, key, array) for key, array in weights.items()}
-        self._kernels = shared_kernels(device, manifest)
+    def __init__(self, device: Device, executable: Executable) -> None:
+        self.manifest, self.ir, self.target = executable.manifest, executable.ir, device
+        super().__init__(str(device), self.manifest.signature)
+        _require_fit(device, executable)
+        self._weights = {k: shared_weights(device, k, x) for k, x in executable.weights.items()}
+        self._kernels = shared_kernels(device, self.manifest, executable.binaries)
+        self._without_weights = dataclasses.replace(executable, weights={})
         self._idle: SimpleQueue[ExecutionContext] = SimpleQueue()
         self._idle.put(self.new_context())
 
+    @property
+    def queue(self) -> cl.CommandQueue:
+        return self.target.queue
+
+    def executable(self) -> Executable:
+        """The weights come back from the device, so that the host need not keep them."""
+        with driver_errors(f"reading from {self.target}"):
+            weights = {
+                digest: read(self.queue, self._weights[digest].buffer, spec)
+                for digest, spec in self.manifest.weights.items()
+            }
+            binaries = binaries_of(self.target, self.manifest, self._without_weights.binaries)
+        return dataclasses.replace(self._without_weights, weights=weights, binaries=binaries)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save(self.executable(), path)
+
     def new_context(self, profiling: bool = False) -> ExecutionContext:
-        with driver_errors(f"preparing to run on {self._target}"):
+        with driver_errors(f"preparing to run on {self.target}"):
             return ExecutionContext(
-                self._target, self.manifest, self._kernels, self._weights, profiling
+                self.target, self.manifest, self._kernels, self._weights, profiling
             )
 
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
-        with self._borrowed_context() as context:
-            context.upload(inputs)
+        with self._borrowed_context(inputs) as context:
             context.launch()
             return context.download()
 
+    def _run_on_device(self, inputs: dict[str, Any]) -> "dict[str, DeviceArray]":
+        with self._borrowed_context(inputs) as context:
+            context.launch()
+            return context.device_outputs()
+
     @contextmanager
     def _repeatable(self, inputs: dict[str, Array]) -> Generator[Callable[[], object]]:
-        with self._borrowed_context() as context:
-            context.upload(inputs)
+        with self._borrowed_context(inputs) as context:
             yield context.launch_and_wait
             context.download()
 
     @contextmanager
-    def _borrowed_context(self) -> Generator[ExecutionContext]:
+    def _borrowed_context(self, inputs: dict[str, Array]) -> Generator[ExecutionContext]:
         """A context that a run leaves by an error is dropped, with whatever state it holds."""
         try:
             context = self._idle.get_nowait()
         except Empty:
             context = self.new_context()
-        with driver_errors(f"running on {self._target}"):
+        with driver_errors(f"running on {self.target}"):
+            context.upload(inputs)
             yield context
         self._idle.put(context)
+
+
+def _require_fit(device: Device, executable: Executable) -> None:
+    """Kernels are portable source, but their sizes were chosen for one device's limits."""
+    buffers, kernels = executable.manifest.buffers, executable.manifest.kernels.values()
+    uses_doubles = any(buffer.spec.dtype is DType.FLOAT64 for buffer in buffers)
+    if uses_doubles and "cl_khr_fp64" not in device.handle.extensions:
+        raise DeviceError(f"the model uses float64, which {device} does not have")
+    limits = device.description
+    shortfalls = {
+        "larger work-groups": any(each.group_size > limits.max_group_size for each in kernels),
+        "more local memory": any(each.local_bytes > limits.local_memory for each in kernels),
+        "finer alignment": any((each.offset or 0) % device.alignment for each in buffers),
+    }
+    if needs := [need for need, is_short in shortfalls.items() if is_short]:
+        raise DeviceError(
+            f"the program was built for {executable.device}, and needs {' and '.join(needs)} "
+            f"than {device} has: compile it again from its model"
+        )

@@ -31,6 +31,15 @@ class Device:
             return cl.Context([self.handle])
 
     @cached_property
+    def queue(self) -> cl.CommandQueue:
+        """For work outside a run."""
+        return cl.CommandQueue(self.context)
+
+    @property
+    def alignment(self) -> int:
+        return self.handle.mem_base_addr_align // 8
+
+    @cached_property
     def description(self) -> DeviceDescription:
         handle = self.handle
         width = max(handle.native_vector_width_float, 4) if self.kind == "cpu" else 4
@@ -42,7 +51,7 @@ class Device:
             vector_registers=16 if self.kind == "cpu" and is_x86_below_avx512 else 32,
             max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
             local_memory=handle.local_mem_size,
-            alignment=max(handle.mem_base_addr_align // 8, 128),
+            alignment=max(self.alignment, DeviceDescription.alignment),  # so that it is portable
         )
 
 
@@ -59,13 +68,17 @@ def list_devices() -> list[Device]:
     return sorted(map(Device, usable), key=lambda device: device.kind != "gpu")
 
 
-def choose_device(kind: Kind | None = None, wanted: str | int | None = None) -> Device:
+def choose_device(
+    kind: Kind | None = None, wanted: str | int | None = None, built_for: str | None = None
+) -> Device:
     """`wanted` is an index or part of a name. So is `CLAVE_DEVICE`, which `kind` outranks."""
     if wanted is not None:
         candidates = _matching(str(wanted))
     else:
         preferred = os.environ.get("CLAVE_DEVICE", "").strip()
-        candidates = (_matching(preferred) if preferred else []) + list_devices()
+        candidates = (_matching(preferred) if preferred else []) + sorted(
+            list_devices(), key=lambda device: str(device) != built_for
+        )
     for device in candidates:
         if kind in (None, device.kind):
             return device

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import proxy
 
 import numpy as np
 import pyopencl as cl
 
-from ..support.dtypes import Array
+from ..support.dtypes import Array, as_bytes
 from ..support.errors import InputError
+from ..support.inputs import is_device_array
 from ..support.manifest import Branch, Buffer, Copy, Launch, Loop, Manifest, Step
 from .devices import Device
-from .memory import allocate, as_bytes, read
+from .memory import allocate, read
 from .sharing import SharedKernel, SharedWeights
+
+if TYPE_CHECKING:
+    from pyopencl.array import Array as DeviceArray
 
 Action = Callable[[], Any]
 
@@ -36,8 +40,7 @@ class ExecutionContext:
         self._statuses = [n for n, buffer in enumerate(manifest.buffers) if buffer.faults]
         self._holding_default: set[str] = set()
         self._iterations: list[int] = []
-        self.events: list[tuple[Launch, cl.Event]] | None = [] if profiling else None
-        """With profiling, each launch so far."""
+        self._events: list[tuple[Launch, cl.Event]] | None = [] if profiling else None
         self._actions = self._bind_all(manifest.steps)
 
     def upload(self, inputs: Mapping[str, Array]) -> None:
@@ -45,7 +48,7 @@ class ExecutionContext:
             if not (size := self._manifest.buffers[number].spec.nbytes):
                 continue
             if name in inputs:
-                cl.enqueue_copy(self._queue, self._buffers[number], as_bytes(inputs[name]))
+                self._copy_in(name, inputs[name], self._buffers[number])
                 self._holding_default.discard(name)
             elif name not in self._holding_default:
                 default = self._weights[self._manifest.defaults[name]].buffer
@@ -59,13 +62,42 @@ class ExecutionContext:
         self.launch()
         self._queue.finish()
 
+    def profiled_run(self) -> list[tuple[Launch, int, int]]:
+        """With profiling: each launch, and its start and end in the device's nanoseconds."""
+        events = self._events if self._events is not None else []
+        events.clear()
+        self.launch_and_wait()
+        return [(launch, event.profile.start, event.profile.end) for launch, event in events]
+
     def download(self) -> dict[str, Array]:
-        """The outputs, or the first fault that a kernel recorded."""
+        self._raise_faults()
+        return {name: self._read(number) for name, number in self._manifest.outputs.items()}
+
+    def device_outputs(self) -> "dict[str, DeviceArray]":
+        from .device_arrays import copy_out
+
+        self._raise_faults()
+        buffers, owner = self._manifest.buffers, self._device.queue
+        outputs = {
+            name: copy_out(self._queue, self._buffers[number], buffers[number].spec, owner)
+            for name, number in self._manifest.outputs.items()
+        }
+        self._queue.finish()
+        return outputs
+
+    def _copy_in(self, name: str, array: Array, target: cl.Buffer) -> None:
+        if is_device_array(array):
+            from .device_arrays import copy_in
+
+            copy_in(self._queue, target, name, array)
+        else:
+            cl.enqueue_copy(self._queue, target, as_bytes(array))
+
+    def _raise_faults(self) -> None:
         for number in self._statuses:
             for fault, flag in zip(self._manifest.buffers[number].faults, self._read(number)):
                 if flag:
                     raise InputError(fault)
-        return {name: self._read(number) for name, number in self._manifest.outputs.items()}
 
     def _create(self, buffer: Buffer) -> cl.Buffer:
         size = buffer.spec.nbytes
@@ -101,7 +133,7 @@ class ExecutionContext:
             kernel.set_arg(position, self._buffers[number])
         grid = (sizes.groups * sizes.group_size,), (sizes.group_size,)
         enqueue = partial(cl.enqueue_nd_range_kernel, self._queue, kernel, *grid)
-        events = self.events
+        events = self._events
         return enqueue if events is None else lambda: events.append((launch, enqueue()))
 
     def _perform(self, actions: Sequence[Action]) -> None:

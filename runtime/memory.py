@@ -3,7 +3,7 @@
 import numpy as np
 import pyopencl as cl
 
-from ..support.dtypes import Array, TensorSpec
+from ..support.dtypes import Array, TensorSpec, as_bytes
 from ..support.errors import DeviceError
 from .devices import Device
 from .drivers import driver_errors
@@ -24,8 +24,3 @@ def read(queue: cl.CommandQueue, buffer: cl.Buffer, spec: TensorSpec) -> Array:
     if array.size:
         cl.enqueue_copy(queue, as_bytes(array), buffer)
     return array
-
-
-def as_bytes(array: Array) -> Array:
-    """A view if the array is contiguous. The buffer protocol has no name for bfloat16."""
-    return array.ravel().view(np.uint8)

@@ -1,6 +1,6 @@
 """Weights and built kernels, which the programs on a device share for as long as any needs them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -35,7 +35,9 @@ def shared_weights(device: Device, digest: str, array: Array) -> SharedWeights:
     return found
 
 
-def shared_kernels(device: Device, manifest: Manifest) -> dict[str, SharedKernel]:
+def shared_kernels(
+    device: Device, manifest: Manifest, binaries: Mapping[str, Array]
+) -> dict[str, SharedKernel]:
     """Those that are missing are built as one program, which is much faster than one each."""
     settings = device, manifest.preamble, manifest.build_options
     keys = {
@@ -44,9 +46,9 @@ def shared_kernels(device: Device, manifest: Manifest) -> dict[str, SharedKernel
     }
     found = {name: kernel for name, key in keys.items() if (kernel := _kernels.get(key))}
     if missing := [name for name in keys if name not in found]:
-        source = "\n".join([manifest.preamble, *(manifest.kernels[n].source for n in missing)])
+        missing = list(keys) if binaries else missing  # a saved binary holds them all
         with activity(f"Building {len(missing)} kernels for {device.name}"):
-            program = build(device, source, manifest.build_options)
+            program = build(device, manifest, missing, binaries)
         for name in missing:
             found[name] = _kernels[keys[name]] = SharedKernel(program, name)
     return found

@@ -3,6 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from .errors import InputError
+
+Target = Literal["auto", "gpu", "cpu", "ref"]
+
+
+def checked_target(target: str) -> Target:
+    if (kind := str(target).strip().lower()) not in ("auto", "gpu", "cpu", "ref"):
+        raise InputError(f"there is no target {target!r}; choose auto, gpu, cpu or ref")
+    return kind
+
 
 @dataclass(frozen=True)
 class DeviceDescription:
@@ -22,7 +32,7 @@ class DeviceDescription:
 NAMED_DEVICES = {
     "gpu": DeviceDescription(),
     "h100": DeviceDescription(compute_units=132, max_group_size=1024, local_memory=48 * 1024),
-    "avx512": DeviceDescription("cpu", vector_width=16, vector_registers=32, alignment=128),
-    "avx2": DeviceDescription("cpu", vector_width=8, vector_registers=16, alignment=128),
-    "neon": DeviceDescription("cpu", vector_width=4, vector_registers=32, alignment=128),
+    "avx512": DeviceDescription("cpu", vector_width=16, vector_registers=32),
+    "avx2": DeviceDescription("cpu", vector_width=8, vector_registers=16),
+    "neon": DeviceDescription("cpu", vector_width=4, vector_registers=32),
 }

@@ -146,3 +146,8 @@ class TensorSpec:
 
     def __str__(self) -> str:
         return f"{self.dtype.name.lower()}{list(self.shape)}"
+
+
+def as_bytes(array: Array) -> Array:
+    """A view if the array is contiguous. The buffer protocol has no name for bfloat16."""
+    return array.ravel().view(np.uint8)

@@ -26,10 +26,16 @@ def checked_inputs(
     return {name: _checked(name, value, expected[name]) for name, value in given.items()}
 
 
+def is_device_array(value: object) -> bool:
+    """Whether it is one of pyopencl's arrays, which are slow to import just for asking."""
+    return hasattr(value, "base_data")
+
+
 def as_array(name: str, value: object, dtype: DType, convert: bool = False) -> Array:
     """Unless asked to `convert`, it refuses elements of another type."""
     try:
-        array = np.asarray(value, dtype.numpy if convert else None)
+        wanted = dtype.numpy if convert else None
+        array = cast(Array, value) if is_device_array(value) else np.asarray(value, wanted)
     except (ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise InputError(f"input {name!r} is not an array: {error}") from None
     if array.dtype.name != dtype.numpy.name:
@@ -45,4 +51,4 @@ def _checked(name: str, value: object, spec: TensorSpec) -> Array:
         raise InputError(
             f"input {name!r} has shape {list(array.shape)}, but should be {list(spec.shape)}"
         )
-    return np.asarray(array, spec.dtype.numpy, order="C")
+    return array if is_device_array(array) else np.asarray(array, spec.dtype.numpy, order="C")

@@ -1,10 +1,11 @@
 """A compiled program as plain data: all that the runtime needs, beside the weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from .dtypes import TensorSpec
+from .signature import Signature
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,23 @@ class Buffer:
 
 
 @dataclass(frozen=True)
+class Work:
+    """What one launch of a kernel does."""
+
+    kind: str = "other"
+    schedule: str = ""
+    operations: int = 0
+    bytes: int = 0
+    """Of global memory, with each element that it reads or writes counted once."""
+
+
+@dataclass(frozen=True)
 class Kernel:
     source: str
     groups: int
     group_size: int
+    local_bytes: int
+    work: Work
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,26 @@ class Manifest:
     outputs: dict[str, int]
     defaults: dict[str, str]
     """For each input that may be left out, the digest of its default value."""
+    index_limits: dict[str, int]
+
+    @property
+    def signature(self) -> Signature:
+        inputs, outputs = (
+            {name: self.buffers[number].spec for name, number in named.items()}
+            for named in (self.inputs, self.outputs)
+        )
+        return Signature(inputs, outputs, self.defaults, self.index_limits)
+
+    @property
+    def weights(self) -> dict[str, TensorSpec]:
+        """By digest."""
+        defaults = {
+            key: self.buffers[self.inputs[name]].spec for name, key in self.defaults.items()
+        }
+        return defaults | {buffer.weights: buffer.spec for buffer in self.buffers if buffer.weights}
+
+    def source(self, kernels: Iterable[str]) -> str:
+        return "\n".join([self.preamble, *(self.kernels[name].source for name in kernels)])
 
     @property
     def launches(self) -> list[Launch]:

@@ -7,10 +7,19 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import NoReturn, cast
 
 from ..frontends.builtin import BUILTIN_MODELS
 from ..support.errors import Error
+
+_KIND_FLAGS = {
+    "--onnx": "onnx",
+    "--tf": "tf",
+    "--mlir": "mlir",
+    "--clave": "clave",
+    "--clave-json": "json",
+}
 
 
 def run_command(name: str, command: Callable[[], int]) -> NoReturn:
@@ -38,23 +47,22 @@ def run_command(name: str, command: Callable[[], int]) -> NoReturn:
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("loading")
-    group.add_argument(
-        "--model",
-        type=str.lower,
-        choices=BUILTIN_MODELS,
-        help="a built-in model, in place of a file",
-    )
-    group.add_argument(
-        "--batch", type=positive, default=1, metavar="N", help="size of an open first dimension"
-    )
-    group.add_argument(
-        "--input-shape",
-        type=_named_shape,
-        action="append",
-        default=[],
-        metavar="NAME=1,3,224,224",
-        help="the shape of an input with open dimensions; may be repeated",
-    )
+    add = group.add_argument
+    add("--model", type=str.lower, choices=BUILTIN_MODELS, help="built in, in place of a file")
+    kinds = group.add_mutually_exclusive_group()
+    for flag, kind in _KIND_FLAGS.items():
+        meaning = f"read the file as {kind}, whatever its name"
+        kinds.add_argument(flag, dest="kind", action="store_const", const=kind, help=meaning)
+    add("--batch", type=positive, metavar="N", help="the size of an open first dimension")
+    repeated = partial(add, action="append", default=[])
+    repeated("--input-shape", type=_named_shape, metavar="NAME=1,3,224,224", help="may be repeated")
+    repeated("--dim", type=_named_size, metavar="NAME=N", help="the size of a named dimension")
+    repeated("--output-name", "--output-names", metavar="NAME", help="any tensor, as an output")
+    layouts = partial(group.add_mutually_exclusive_group().add_argument, dest="nhwc", default=None)
+    layouts("--nhwc", action="store_true", help="a TensorFlow graph keeps its layout (default)")
+    layouts("--nchw", action="store_false", help="its 4-d inputs and outputs have channels first")
+    add("--skip-unknown-operators", action="store_true", help="read a model that cannot run")
+    add("--loop-limit", type=positive, metavar="N", help="the most iterations of a loop (10000)")
 
 
 def add_fast_math_argument(parser: argparse.ArgumentParser) -> None:
@@ -69,6 +77,19 @@ def positive(text: str) -> int:
     if not text.strip().isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)
+
+
+def whole(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def _named_size(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"{text!r} should look like NAME=128")
+    return name.strip(), whole(size)
 
 
 def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:

@@ -76,7 +76,7 @@ from .function import (
     model_module,
     named_inputs,
     named_outputs,
-    signature,
+    runnable_specs,
 )
 from .indexing import GatherOp, IndexedOp, ScatterKind, ScatterOp, SortOp
 from .movement import (
@@ -216,8 +216,8 @@ __all__ = [
     "named_inputs",
     "named_outputs",
     "neutral_element",
+    "runnable_specs",
     "shape_of",
-    "signature",
     "spec_of",
     "splat_of",
     "without_axes",

@@ -12,7 +12,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ...support.dtypes import Array, DType, TensorSpec
+from ...support.dtypes import Array, DType, TensorSpec, as_bytes
 from ...support.errors import IRError
 from ..settings import Setting, as_setting, parse_setting, print_setting
 from ..types import spec_of, tensor_type
@@ -48,7 +48,7 @@ class FrozenArray:
     def digest(self) -> str:
         stored = compact(self.array) if self.is_splat else self.array
         digest = hashlib.sha256(str(self.spec).encode())
-        digest.update(stored.ravel().view(np.uint8).data)
+        digest.update(as_bytes(stored).data)
         return digest.hexdigest()[:32]
 
     def __eq__(self, other: object) -> bool:
@@ -75,9 +75,9 @@ class StoredArray(FrozenArray):
                 f'the weights "{self.digest}" are missing: write IR with -o, and keep its '
                 ".weights.safetensors file beside it"
             )
-        array = self._read()
-        if array.itemsize == self.spec.dtype.itemsize:
-            array = array.view(self.spec.dtype.numpy)
+        array = as_bytes(self._read())
+        if array.size == self.spec.nbytes:
+            array = array.view(self.spec.dtype.numpy).reshape(self.spec.shape)
         if TensorSpec.of(array) != self.spec or FrozenArray(array).digest != self.digest:
             raise IRError(f'the stored weights "{self.digest}" are damaged, or not {self.spec}')
         return np.broadcast_to(array, array.shape)

@@ -81,7 +81,7 @@ def named_outputs(function: FuncOp) -> dict[str, SSAValue]:
     return dict(zip(_names(function.res_attrs, fallbacks), values))
 
 
-def signature(function: FuncOp) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
+def runnable_specs(function: FuncOp) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
     """The inputs and the outputs, of a function that can run."""
     unknown = [
         f"{op.operator.data} (node {next(iter(node_names(op)), '')!r})"

@@ -56,6 +56,7 @@ class FuncOp(IRDLOperation):
         with printer.in_parens():
             printer.print_list(self.body.block.args, printer.print_block_argument)
         printer.print_string(f" groups({self.groups.data}) of({self.group_size.data})")
+        printer.print_op_attributes(self.attributes, print_keyword=True)
         print_body(printer, self.body)
 
     @classmethod
@@ -72,7 +73,11 @@ class FuncOp(IRDLOperation):
 
         name = parser.parse_symbol_name().data
         arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
-        return cls(name, count("groups"), count("of"), parse_body(parser, arguments))
+        groups, group_size = count("groups"), count("of")
+        attributes = parser.parse_optional_attr_dict_with_keyword()
+        function = cls(name, groups, group_size, parse_body(parser, arguments))
+        function.attributes.update(attributes.data if attributes else {})
+        return function
 
 
 @irdl_op_definition

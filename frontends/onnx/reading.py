@@ -23,6 +23,17 @@ def read_model(path: Path) -> onnx.ModelProto:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
 
 
+def read_tensor(path: Path) -> tuple[str, Array]:
+    """The name and the elements in a file of ONNX's test data."""
+    try:
+        tensor = onnx.TensorProto.FromString(path.read_bytes())
+        return tensor.name, array_from_onnx(tensor, path)
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from None
+    except (DecodeError, ModelError):
+        raise ModelError(f"{path} is truncated, damaged or not an ONNX tensor") from None
+
+
 def decode_model(data: bytes, name: str) -> onnx.ModelProto:
     try:
         model = onnx.load_model_from_string(data)

@@ -1,5 +1,6 @@
 """The contraction for any GPU: a work-group multiplies tiles that it stages in local memory."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -14,10 +15,11 @@ from ..codegen.memory import Memory
 from ..codegen.region_kernel import RegionKernel
 from ..codegen.values import Value
 from ..region import Region
-from .base import Launches, PackingSchedule, ceil_div
+from .base import Launches, PackingSchedule, ceil_div, power_of_two_above
 from .contraction import Contraction, contraction_of, is_float_contraction
 
 WIDTH = 4
+PANEL_COLUMNS = 128
 SKEW = 4
 """Extra elements in each row of a staged tile, so that a column spreads over the memory banks."""
 
@@ -68,7 +70,12 @@ class LocalTile(PackingSchedule):
         return max(threads, 192 + threads / 2) * in_item  # few threads cannot hide latency
 
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
-        return contraction_of(region.anchor).as_panels(weights, self.columns)
+        problem = contraction_of(region.anchor)
+        return problem.as_panels(weights, self.panel_columns(problem))
+
+    def panel_columns(self, problem: Contraction) -> int:
+        """The same for most tiles, so that programs for other input shapes share packed weights."""
+        return math.lcm(self.columns, min(PANEL_COLUMNS, power_of_two_above(problem.n)))
 
     def emit(self, launches: Launches) -> None:
         sizes = self.depth, self.item_rows, self.item_columns
@@ -218,10 +225,11 @@ class _Group:
             if not tile.packed:
                 at = problem.rhs_at(self.batch, depth, n)
                 return k.load(problem.rhs, at, inside & Mask.below(n, problem.n), fill=0)
-            at = flatten(
-                (self.batch, self.panel, depth, column), problem.panels_shape(tile.columns)
-            )
-            value = problem.packed_panels(k, tile.columns).load(at, inside)
+            columns = tile.panel_columns(problem)
+            panel, part = divmod(self.panel, columns // tile.columns)
+            at = self.batch, panel, depth, part * tile.columns + column
+            address = flatten(at, problem.panels_shape(columns))
+            value = problem.packed_panels(k, columns).load(address, inside)
             return value if inside.always else k.condition(inside).select(value, 0)
 
         along_k = not tile.packed and not problem.rhs_runs_along_n()

@@ -1,5 +1,6 @@
 """The contraction for CPUs: a tile of vector registers accumulates along k."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +21,8 @@ BLOCK_BYTES = 32 * 1024
 """How much of a panel all the tiles of a work-item use, before they move on along k."""
 ROWS_IN_AN_ITEM = 128
 CACHE_LINE = 16
+MANY_ROWS = 840
+"""A multiple of every tile's rows."""
 
 
 @dataclass(frozen=True)
@@ -163,13 +166,18 @@ class _Item:
 def _best_tile(problem: Contraction, width: int, registers: int) -> tuple[int, int]:
     """The rows and vectors that take the fewest cycles, on a core with two FMA and load units."""
 
-    def cycles(tile: tuple[int, int]) -> float:
-        rows, vectors = tile
-        step = max(rows * vectors, rows + vectors, 8) + 0.25 * (rows + vectors) + 1
-        return ceil_div(problem.m, rows) * ceil_div(problem.n, vectors * width) * step
+    def best(m: int, choices: Iterable[int]) -> tuple[int, int]:
+        def cycles(tile: tuple[int, int]) -> float:
+            rows, vectors = tile
+            step = max(rows * vectors, rows + vectors, 8) + 0.25 * (rows + vectors) + 1
+            return ceil_div(m, rows) * ceil_div(problem.n, vectors * width) * step
 
-    tiles = [(rows, vectors) for rows in range(1, 9) for vectors in range(1, 9)]
-    return min((t for t in tiles if (t[0] + 1) * t[1] + 2 <= registers), key=cycles)
+        tiles = [(rows, vectors) for vectors in choices for rows in range(1, 9)]
+        return min((t for t in tiles if (t[0] + 1) * t[1] + 2 <= registers), key=cycles)
+
+    # The columns never depend on m, so that programs for other input shapes share packed weights.
+    _, vectors = best(MANY_ROWS, range(1, 9))
+    return best(problem.m, [vectors])
 
 
 def _tiles_in_an_item(row_tiles: int, rows: int, panels: int, cores: int) -> int:

@@ -64,8 +64,14 @@ PLACEHOLDER = """node { name: "x" op: "Placeholder" attr { key: "dtype" value { 
         ('node { name: "y" op: "Foo" input: "x" }', r"unsupported operator: Foo \(1 node, 'y'\)"),
         ('node { name: "y" op: "Neg" input: "z" }', "node 'z' is used, but"),
         ('node { name: "y" op: "Neg" input: "x:1" }', "output 1 of node 'x'"),
-        ('node { name: "v" op: "VariableV2" } node { name: "y" op: "Neg" input: "v" }', "not frozen"),
-        ('node { name: "a" op: "Neg" input: "a" } node { name: "y" op: "Neg" input: "a" }', "itself"),
+        (
+            'node { name: "v" op: "VariableV2" } node { name: "y" op: "Neg" input: "v" }',
+            "not frozen",
+        ),
+        (
+            'node { name: "a" op: "Neg" input: "a" } node { name: "y" op: "Neg" input: "a" }',
+            "itself",
+        ),
         ("node {", "not a GraphDef in text form"),
     ],
 )

@@ -121,7 +121,9 @@ def test_storage_types(like):
         values = np.sort(codes.astype(np.float32))
         if dtype.is_float:  # ties, values just beside them, and overflows
             ties = values[1:] / 2 + values[:-1] / 2
-            values = np.concatenate([ties, np.nextafter(ties, np.inf), values * 1.5, [1e9, -np.inf]])
+            values = np.concatenate(
+                [ties, np.nextafter(ties, np.inf), values * 1.5, [1e9, -np.inf]]
+            )
         if dtype is not DType.FLOAT8_E8M0FNU:
             g.output(g.given((values * 3 if dtype.is_integer else values).astype("f4")).cast(dtype))
     g.check(like)
@@ -132,5 +134,7 @@ def test_bitcasts(like):
     g = Graph()
     halves = np.arange(0, 1 << 16, 7, dtype=np.uint16)
     g.output(*(g.given(halves).bitcast(half) for half in (DType.FLOAT16, DType.BFLOAT16)))
-    g.output(g.input(19, dtype=DType.FLOAT16).bitcast(DType.INT16), g.input(19).bitcast(DType.INT32))
+    g.output(
+        g.input(19, dtype=DType.FLOAT16).bitcast(DType.INT16), g.input(19).bitcast(DType.INT32)
+    )
     g.check(like)

@@ -10,7 +10,9 @@ from commands import ROOT
 pytestmark = pytest.mark.system
 
 
-@pytest.mark.parametrize("suite", ["contractions", "pointwise", "reductions", "indexing", "control"])
+@pytest.mark.parametrize(
+    "suite", ["contractions", "pointwise", "reductions", "indexing", "control"]
+)
 def test_kernels(suite, tmp_path):
     log = tmp_path / "log"
     tests = "-q", "-x", f"test/lowering/test_{suite}.py", "-k", "not every_elementwise_op"

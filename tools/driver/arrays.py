@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +17,54 @@ from ...support.files import replacing
 SHOWN_ELEMENTS = 6
 
 
-def read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
-    """Each is `NAME=FILE.npy`, `FILE.npz`, or just `FILE.npy` for a model with one input."""
-    inputs: dict[str, Array] = {}
+def read_arrays(arguments: Sequence[str], names: Sequence[str], role: str) -> dict[str, Array]:
+    """Each is `NAME=FILE`, a `.npz` file, a test-data folder, or the file for the only name."""
+    arrays: dict[str, Array] = {}
     for argument in arguments:
         # Both a name and a path may hold "=", so known names are tried first.
-        known = max(
-            (name for name in names if argument.startswith(f"{name}=")), key=len, default=""
-        )
+        known = max((n for n in names if argument.startswith(f"{n}=")), key=len, default="")
         name = known or ("" if Path(argument).exists() else argument.rpartition("=")[0])
         path = Path(argument[len(name) + 1 :] if name else argument).expanduser()
-        contents = _load(path)
+        contents = _read_folder(path, names, role) if path.is_dir() else _read_file(path)
         if isinstance(contents, dict):
-            inputs |= {name: contents[name]} if name in contents else contents
+            arrays |= {name: contents[name]} if name in contents else contents
         elif name or len(names) == 1:
-            inputs[name or names[0]] = contents
+            arrays[name or names[0]] = contents
         else:
-            raise InputError(f"say which input {path} is for, as in --input NAME={path}")
-    return inputs
+            raise InputError(
+                f"say which {role} {path} is for, as in NAME={path}, or use a .npz file"
+            )
+    return arrays
 
 
-def write_outputs(path: Path, outputs: Mapping[str, Array]) -> None:
-    """Like `numpy.savez`, which cannot take every name. bfloat16 is saved as float32."""
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        for name, array in outputs.items():
-            is_bfloat = DType.of(array.dtype) is DType.BFLOAT16
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                write_array(member, array.astype(np.float32) if is_bfloat else array)
+def holds_arrays(path: Path) -> bool:
+    """Whether it is not a model."""
+    is_tensor = path.suffix.lower() == ".pb" and path.name.lower().startswith("output_")
+    return is_tensor or path.is_dir() or path.suffix.lower() in (".npy", ".npz")
+
+
+def is_storable(dtype: DType) -> bool:
+    return not dtype.is_storage and dtype is not DType.BFLOAT16
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
+    """Like `numpy.savez`, which cannot take every name. Types that NumPy lacks are widened."""
+
+    def storable(array: Array) -> Array:
+        dtype = DType.of(array.dtype)
+        return array if is_storable(dtype) else array.astype(dtype.widened.numpy)
+
+    is_single = path.suffix.lower() == ".npy"
+    if is_single and len(arrays) != 1:
+        raise InputError(f"{path} cannot hold {len(arrays)} outputs: use a .npz file")
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        if is_single:
+            write_array(file, storable(*arrays.values()))
+            return
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    write_array(member, storable(array))
 
 
 def summary(array: Array) -> str:
@@ -56,7 +78,25 @@ def summary(array: Array) -> str:
     return f"{spec}  {statistics}  [{', '.join(shown)}, ...]"
 
 
-def _load(path: Path) -> Array | dict[str, Array]:
+def _read_folder(path: Path, names: Sequence[str], role: str) -> dict[str, Array]:
+    """`input_0.pb` and so on. A tensor goes by its own name or, failing that, its number."""
+    folder = path / "test_data_set_0" if (path / "test_data_set_0").is_dir() else path
+    files = list(takewhile(Path.exists, (folder / f"{role}_{n}.pb" for n in count())))
+    if not files or len(files) > len(names):
+        raise InputError(f"{folder} has {len(files)} files {role}_N.pb, for {len(names)} {role}s")
+    tensors = zip(map(_read_tensor, files), names)
+    return {own if own in names else numbered: array for (own, array), numbered in tensors}
+
+
+def _read_tensor(path: Path) -> tuple[str, Array]:
+    from ...frontends.onnx.reading import read_tensor
+
+    return read_tensor(path)
+
+
+def _read_file(path: Path) -> Array | dict[str, Array]:
+    if path.suffix.lower() == ".pb":
+        return _read_tensor(path)[1]
     try:
         contents: Array | NpzFile[Any] = np.load(path)
         return dict(contents) if isinstance(contents, NpzFile) else contents

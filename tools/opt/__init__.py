@@ -16,6 +16,7 @@ from ...passes.driver import run_pass
 from ...passes.observers import Observer, observing
 from ...support.errors import InputError, IRError
 from ...support.files import replacing
+from ...support.formats import FORMATS
 from ..console import run_command
 from . import outputs, watchers
 from .arguments import add_arguments
@@ -68,12 +69,13 @@ class ClaveOpt(xDSLOptMain):
     def _chunks(self) -> list[Callable[[], ModuleOp]]:
         """A reader for each module in the input."""
         file: Path | None = None if str(self.args.input_file) == "-" else self.args.input_file
-        if self.args.model or (file and file.suffix.lower() == ".onnx"):
-            from ..models import load_program
+        kind = self.args.kind or FORMATS.get(file.suffix.lower() if file else "", "mlir")
+        if self.args.model or kind != "mlir":
+            from ..models import as_program, imported, open_file
 
-            return [load_program(file, self.args).to_module]
-        if self.args.input_shape or self.args.batch != 1:
-            raise InputError("IR has fixed shapes: --batch and --input-shape are for ONNX files")
+            return [as_program(imported(open_file(file, self.args), self.args)).to_module]
+        if self.args.input_shape or self.args.batch or self.args.dim or self.args.output_name:
+            raise InputError("IR has fixed shapes and outputs: those flags are for models")
         name = str(file or "<stdin>")
         text = (
             storage.read_text(file) if file else storage.decode_text(sys.stdin.buffer.read(), name)
@@ -82,9 +84,7 @@ class ClaveOpt(xDSLOptMain):
         readers: list[Callable[[], ModuleOp]] = []
         lines_before = 0
         for chunk in text.split(storage.SEPARATOR) if self.args.split_input_file else [text]:
-            placed = "\n" * lines_before + chunk.lstrip(
-                "-"
-            )  # so that errors give the file's own lines
+            placed = "\n" * lines_before + chunk.lstrip("-")  # errors give the file's own lines
             options = {
                 "context": self.ctx,
                 "weights": weights,
@@ -116,6 +116,10 @@ class ClaveOpt(xDSLOptMain):
         """Nothing is written until all is done, so a failure leaves an old file as it was."""
         path: Path | None = None if str(self.args.output_file) == "-" else self.args.output_file
         modules = [result for result in results if isinstance(result, ModuleOp)]
+        if path and FORMATS.get(path.suffix.lower(), "mlir") != "mlir":
+            raise InputError(
+                f"cannot write {path}: clave-opt writes text, and `clave read` converts it"
+            )
         if path and modules == results and not self.args.print_op_generic:
             storage.write_ir(path, *modules)
             return
@@ -135,7 +139,7 @@ class ClaveOpt(xDSLOptMain):
 
 def main() -> None:
     def command() -> int:
-        ClaveOpt("Runs passes on Clave's IR, or on an ONNX model.").run()
+        ClaveOpt("Runs passes on Clave's IR, or on a model.").run()
         return 0
 
     run_command("clave-opt", command)

@@ -10,7 +10,9 @@ from .outputs import TARGETS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.prog, parser.allow_abbrev = "clave-opt", False
     parser.set_defaults(frontend=None, syntax_highlight=False)  # which xDSLOptMain reads
-    parser.add_argument("input_file", nargs="?", type=Path, help=".mlir, .onnx, or standard input")
+    parser.add_argument(
+        "input_file", nargs="?", type=Path, help="IR or a model; by default, IR on standard input"
+    )
     add_model_arguments(parser)
     add_fast_math_argument(parser)
 

@@ -1,6 +1,5 @@
 """What `clave-opt` can print in place of IR."""
 
-import inspect
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -14,9 +13,9 @@ from ...dialects import graph
 from ...dialects.text import print_ir
 from ...passes.driver import run_pass
 from ...support.dtypes import TensorSpec
+from ..reference import UPSTREAM_PASSES, first_line, pass_description
 
 TARGETS = ("mlir", "opencl", "checks")
-UPSTREAM_PASSES = ("cse", "dce")
 
 
 def opencl(module: ModuleOp, context: Context) -> str:
@@ -79,13 +78,8 @@ def pass_list(
         *installed_passes(),
         *(n for each in loaded for n in each),
     ]
-    lines = [f"{name:<21} {_first_line(available[name]())}" for name in dict.fromkeys(names)]
+    lines = [
+        f"{name:<21} {first_line(pass_description(available[name]()))}"
+        for name in dict.fromkeys(names)
+    ]
     return "\n".join([*lines, "", "All other passes of xdsl-opt are there too.", ""])
-
-
-def _first_line(kind: type) -> str:
-    known = {"cse": "Merges identical ops (from xDSL).", "dce": "Removes unused ops (from xDSL)."}
-    return (
-        known.get(getattr(kind, "name", ""))
-        or inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
-    )

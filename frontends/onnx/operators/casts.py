@@ -15,7 +15,9 @@ def cast(node: Node) -> Tensor:
     x = saturated(node, node[0], dtype)
     if x.dtype.is_float and dtype.is_integer and dtype.is_storage:
         # ONNX leaves values out of range undefined. Its reference gives 0.
-        x = ((x.widened() > dtype.lowest - 1) & (x.widened() < dtype.highest + 1)).select(x.widened(), 0)
+        x = ((x.widened() > dtype.lowest - 1) & (x.widened() < dtype.highest + 1)).select(
+            x.widened(), 0
+        )
     return x.apply(graph.CastOp, dtype)
 
 

@@ -1,0 +1,103 @@
+"""Cutting some ops out of a function, as a module of their own."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import count
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.transforms.dead_code_elimination import region_dce
+
+from ..dialects import graph
+from ..dialects.locations import node_names
+from ..support.dtypes import Array
+from ..support.errors import InputError
+
+
+def body_ops(function: FuncOp) -> list[Operation]:
+    return list(function.body.ops)[:-1]
+
+
+def working_ops(function: FuncOp) -> list[Operation]:
+    """Those that depend on an input. The others only make constants."""
+    varying: set[SSAValue] = set(function.args)
+    found: list[Operation] = []
+    for op in body_ops(function):
+        if not varying.isdisjoint(op.operands):
+            varying.update(op.results)
+            found.append(op)
+    return found
+
+
+def trimmed(function: FuncOp, dropped: int) -> ModuleOp:
+    """Its outputs are those that remain, and the last value that depends on an input."""
+    ops, outputs = body_ops(function), graph.named_outputs(function)
+    kept = set(ops[: max(len(ops) - dropped, 0)])
+    working = [op for op in working_ops(function) if op in kept]
+    if dropped < 0 or (dropped and not working):
+        raise InputError(f"cannot trim {dropped} of {len(ops)} ops, and leave any work")
+    outputs = {n: x for n, x in outputs.items() if x.owner in kept or x in function.args}
+    last = [x for op in working[-1:] for x in op.results if x not in outputs.values()]
+    outputs |= _named(last if dropped else [], outputs)
+    body = Block(arg_types=[x.type for x in function.args])
+    copies: dict[SSAValue, SSAValue] = dict(zip(function.args, body.args))
+    body.add_ops([op.clone(copies) for op in ops])
+    returned = [(name, copies[x]) for name, x in outputs.items()]
+    names, defaults = list(graph.named_inputs(function)), graph.input_defaults(function)
+    return _like(function, graph.model_module(body, names, returned, defaults))
+
+
+def excerpt(
+    function: FuncOp, groups: Iterable[Sequence[Operation]], values: Mapping[SSAValue, Array]
+) -> tuple[ModuleOp, dict[str, SSAValue]]:
+    """Each group stands alone: it keeps its constants, and takes all else as inputs.
+
+    The inputs have `values` as their defaults. Also returns what each output was in `function`.
+    """
+    working = set(working_ops(function))
+    constant = [op for op in body_ops(function) if op not in working]
+    body, results = Block(), dict[SSAValue, SSAValue]()
+    sources: dict[SSAValue, SSAValue] = {}
+    for group in groups:
+        members = set(group)
+        copies: dict[SSAValue, SSAValue] = {}
+        for op in _with_constants(group, constant):
+            for operand in (x for x in op.operands if x not in copies):
+                if operand not in sources:
+                    sources[operand] = body.insert_arg(operand.type, len(body.args))
+                copies[operand] = sources[operand]
+            body.add_op(op.clone(copies))
+        made = [x for op in group for x in op.results]
+        results |= {x: copies[x] for x in made if any(u.operation not in members for u in x.uses)}
+    inputs, outputs = _named(sources, ()), _named(results, ())
+    defaults = {name: graph.FrozenArray(values[x]) for name, x in inputs.items()}
+    returned = [(name, results[x]) for name, x in outputs.items()]
+    return _like(function, graph.model_module(body, list(inputs), returned, defaults)), outputs
+
+
+def _with_constants(group: Sequence[Operation], constant: Sequence[Operation]) -> list[Operation]:
+    wanted, found = {x for op in group for x in op.operands}, list[Operation]()
+    for op in reversed(constant):
+        if not wanted.isdisjoint(op.results):
+            wanted.update(op.operands)
+            found.append(op)
+    return [*reversed(found), *group]
+
+
+def _named(values: Iterable[SSAValue], taken: Collection[str]) -> dict[str, SSAValue]:
+    """After their source nodes."""
+    named: dict[str, SSAValue] = {}
+    for value in values:
+        nodes = node_names(value.owner) if isinstance(value.owner, Operation) else ()
+        stem = nodes[-1] if nodes else "input"
+        names = (f"{stem}_{n}" if n else stem for n in count())
+        named[next(name for name in names if name not in named and name not in taken)] = value
+    return named
+
+
+def _like(function: FuncOp, module: ModuleOp) -> ModuleOp:
+    """Gives the module the settings of the one around `function`."""
+    if (source := function.parent_op()) is not None:
+        module.attributes.update(source.attributes)
+    region_dce(module.body)
+    return module

@@ -1,0 +1,151 @@
+"""A profile as plain data. Its fields are the keys of `clave perf --json`."""
+
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from ...runtime.compiled import CompiledProgram
+from ...runtime.device_program import DeviceProgram
+from ...support.dtypes import Array
+from ...support.manifest import Manifest
+from .ceilings import Ceilings, measure_ceilings
+from .measuring import TimedLaunch, launch_times, run_times
+
+FORMAT_VERSION = 1
+MOST_PROFILED_RUNS = 30
+
+
+@dataclass(frozen=True)
+class Row:
+    """The launches of one kernel, or of one kind of kernel, in one run."""
+
+    name: str
+    kind: str
+    schedules: list[str]
+    nodes: list[str]
+    calls: int
+    ms: float
+    share: float
+    gflops: float
+    gb_per_s: float
+    of_ceiling: float
+    """The larger of its shares of the two ceilings."""
+
+
+@dataclass(frozen=True)
+class Code:
+    ir: str
+    opencl: str
+
+
+@dataclass
+class Profile:
+    device: str
+    with_transfers: bool
+    iterations: int
+    median_ms: float
+    quartiles_ms: tuple[float, float]
+    range_ms: tuple[float, float]
+    inferences_per_s: float
+    compile_s: float
+    # The reference has no kernels, and so none of the rest.
+    ceilings: Ceilings | None = None
+    launch_overhead_ms: float = 0
+    memory_bytes: dict[str, int] = field(default_factory=dict[str, int])
+    kernels: list[Row] = field(default_factory=list[Row])
+    kinds: list[Row] = field(default_factory=list[Row])
+    timeline: list[TimedLaunch] = field(default_factory=list[TimedLaunch])
+    code: dict[str, Code] = field(default_factory=dict[str, Code])
+
+
+def profile(
+    compiled: CompiledProgram,
+    inputs: Mapping[str, Array],
+    iterations: int,
+    with_transfers: bool,
+    compile_seconds: float,
+) -> Profile:
+    if with_transfers:
+        times = run_times(partial(compiled.run, inputs), iterations)
+    else:
+        with compiled.repeatable(inputs) as run:
+            times = run_times(run, iterations)
+    ms = sorted(1e3 * seconds for seconds in times)
+    median, quarter = statistics.median(ms), len(ms) // 4
+    found = Profile(
+        compiled.device,
+        with_transfers,
+        iterations,
+        median,
+        quartiles_ms=(ms[quarter], ms[-1 - quarter]),
+        range_ms=(ms[0], ms[-1]),
+        inferences_per_s=1e3 * _batch_size(compiled) / median,
+        compile_s=compile_seconds,
+    )
+    if isinstance(compiled, DeviceProgram):
+        _add_kernels(found, compiled, inputs)
+    return found
+
+
+def _batch_size(compiled: CompiledProgram) -> int:
+    """The first dimension, if all inputs and outputs of two or more dimensions share it."""
+    specs = [*compiled.inputs.values(), *compiled.outputs.values()]
+    sizes = {spec.shape[0] for spec in specs if spec.rank > 1}
+    return sizes.pop() if len(sizes) == 1 else 1
+
+
+def _add_kernels(found: Profile, compiled: DeviceProgram, inputs: Mapping[str, Array]) -> None:
+    manifest = compiled.manifest
+    found.timeline = launch_times(compiled, inputs, min(found.iterations, MOST_PROFILED_RUNS))
+    found.ceilings = ceilings = measure_ceilings(compiled.target)
+    found.launch_overhead_ms = len(found.timeline) * ceilings.launch_us * 1e-3
+    own = [each for each in manifest.buffers if each.offset is None and each.weights is None]
+    found.memory_bytes = {
+        "weights": sum(spec.nbytes for spec in manifest.weights.values()),
+        "arena": manifest.arena_bytes,
+        "inputs": sum(buffer.spec.nbytes for buffer in own),
+    }
+    rows = partial(_rows, found.timeline, manifest, ceilings)
+    found.kernels = rows(lambda name: name)
+    found.kinds = rows(lambda name: manifest.kernels[name].work.kind)
+    functions = re.finditer(r"^  kernel\.func @(\w+).*?^  }", compiled.ir, re.MULTILINE | re.DOTALL)
+    found.code = {
+        match[1]: Code(match[0].replace(" loc(unknown)", ""), manifest.kernels[match[1]].source)
+        for match in functions
+    }
+
+
+def _rows(
+    timeline: Sequence[TimedLaunch],
+    manifest: Manifest,
+    ceilings: Ceilings,
+    key: Callable[[str], str],
+) -> list[Row]:
+    """Groups launches by a key of their kernel's name. The slowest comes first."""
+    groups: defaultdict[str, list[TimedLaunch]] = defaultdict(list)
+    for timed in timeline:
+        groups[key(timed.kernel)].append(timed)
+    total = sum(timed.duration_us for timed in timeline) or 1
+
+    def row(name: str, group: list[TimedLaunch]) -> Row:
+        works = [manifest.kernels[timed.kernel].work for timed in group]
+        microseconds = sum(timed.duration_us for timed in group)
+        gflops = 1e-3 * sum(work.operations for work in works) / (microseconds or 1)
+        gb_per_s = 1e-3 * sum(work.bytes for work in works) / (microseconds or 1)
+        return Row(
+            name,
+            works[0].kind,
+            schedules=list(dict.fromkeys(work.schedule for work in works)),
+            nodes=list(dict.fromkeys(node for timed in group for node in timed.nodes)),
+            calls=len(group),
+            ms=microseconds / 1e3,
+            share=microseconds / total,
+            gflops=gflops,
+            gb_per_s=gb_per_s,
+            of_ceiling=max(gflops / ceilings.gflops, gb_per_s / ceilings.gb_per_s),
+        )
+
+    return sorted((row(*item) for item in groups.items()), key=lambda row: -row.ms)

@@ -1,0 +1,1 @@
+"""Checking a program against the reference, and finding the fault when it fails."""

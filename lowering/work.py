@@ -1,0 +1,78 @@
+"""How much a kernel computes and moves, for profiles."""
+
+import math
+
+from xdsl.dialects.builtin import IntegerAttr, StringAttr
+from xdsl.ir import Attribute, SSAValue
+
+from ..dialects import graph, kernel
+from ..support.manifest import Work
+from .codegen.region_kernel import RegionKernel
+from .region import Region
+from .schedules.contraction import contraction_of
+
+ROW_OPERATIONS = 5
+"""For each element of a softmax or a norm."""
+
+
+def work_attributes(k: RegionKernel) -> dict[str, Attribute]:
+    """The region's arithmetic counts for its main kernel. Any other only prepares for that."""
+    region, arguments = k.region, k.region.dispatch.body.block.args
+    is_main, schedule = k.name == region.title, region.dispatch.schedule
+    moved = sum(
+        slot.spec.dtype.itemsize * _elements_read(arguments[slot.position])
+        if slot.role == "input"
+        else slot.spec.nbytes
+        for slot in k.arguments
+    )
+    return {
+        "kind": StringAttr(_kind(region) if is_main else k.name),
+        "schedule": StringAttr(str(schedule.data) if schedule else ""),
+        "operations": IntegerAttr(_operations(region) if is_main else 0, 64),
+        "bytes": IntegerAttr(moved, 64),
+    }
+
+
+def work_of(function: kernel.FuncOp) -> Work:
+    """Reads what `work_attributes` gave. A hand-written kernel may have none."""
+    match [function.attributes.get(name) for name in ("kind", "schedule", "operations", "bytes")]:
+        case [
+            StringAttr(data=kind),
+            StringAttr(data=schedule),
+            IntegerAttr() as done,
+            IntegerAttr() as moved,
+        ]:
+            return Work(kind, schedule, done.value.data, moved.value.data)
+        case _:
+            return Work()
+
+
+def _kind(region: Region) -> str:
+    if region.anchor:
+        return region.anchor.name.removeprefix("graph.")
+    return "gather" if region.indexed_ops else "copy" if region.title == "copy" else "elementwise"
+
+
+def _operations(region: Region) -> int:
+    """A multiplication and an addition are two, and any other function of an element is one."""
+    around = sum(op.spec.size for op in region.ops if isinstance(op, graph.ElementwiseOp))
+    match anchor := region.anchor:
+        case None:
+            return around
+        case graph.DotOp() | graph.ConvOp():
+            return around + 2 * anchor.spec.size * contraction_of(anchor).k
+        case graph.PoolOp():
+            return around + anchor.spec.size * math.prod(anchor.window_shape)
+        case _:
+            each = ROW_OPERATIONS if isinstance(anchor, graph.RowOp) else 1
+            return around + each * graph.spec_of(anchor.operands[0]).size
+
+
+def _elements_read(value: SSAValue) -> int:
+    """Each counts once. A slice or a gather may leave most of its operand alone."""
+    size, read = graph.spec_of(value).size, 0
+    for use in value.uses:
+        op = use.operation
+        picks = isinstance(op, graph.ViewOp | graph.GatherOp) and use.index == 0
+        read += _elements_read(op.results[0]) if picks else size
+    return min(size, read)

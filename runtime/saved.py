@@ -1,0 +1,96 @@
+"""Programs as they are stored, before any device is involved."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..support.container import Container, read_container
+from ..support.dtypes import Array
+from ..support.errors import InputError, ModelError
+from ..support.files import replacing
+from ..support.manifest import Manifest
+
+if TYPE_CHECKING:
+    from cattrs import Converter
+
+
+@dataclass(frozen=True)
+class SavedGraph:
+    ir: str
+    weights: Mapping[str, Array]
+    """By digest."""
+    is_reference: bool = False
+    """Whether it was compiled for the `ref` target."""
+
+    def to_container(self) -> Container:
+        kind = "reference" if self.is_reference else "graph"
+        return _container({"kind": kind}, self.ir, weights=self.weights)
+
+
+@dataclass(frozen=True)
+class Executable:
+    """All that a device needs to run a program."""
+
+    manifest: Manifest
+    ir: str
+    """For people and tools. A run never parses it."""
+    weights: Mapping[str, Array]
+    device: str
+    """What it was compiled for."""
+    binaries: Mapping[str, Array] = field(default_factory=dict[str, Array])
+    """Entries of the kernel cache, which save a build on the same device."""
+
+    def to_container(self) -> Container:
+        manifest = _converter().unstructure(self.manifest)
+        description = {"kind": "compiled", "device": self.device, "manifest": manifest}
+        return _container(description, self.ir, weights=self.weights, binaries=self.binaries)
+
+
+def save(saved: SavedGraph | Executable, path: str | os.PathLike[str]) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".clave", ".json"):
+        raise InputError(f"cannot save as {path}: the name should end in .clave or .json")
+    container = saved.to_container()
+    with replacing(Path(path)) as scratch, scratch.open("wb") as file:
+        (container.write_json if suffix == ".json" else container.write_binary)(file)
+
+
+def read_saved(path: Path, is_json: bool) -> SavedGraph | Executable:
+    container = read_container(path, is_json)
+    description, blobs = container.description, container.blobs
+
+    def folder(name: str) -> dict[str, Array]:
+        return {key.partition("/")[2]: blobs[key] for key in blobs if key.startswith(f"{name}/")}
+
+    try:
+        kind, ir = description["kind"], "\n".join(description["ir"])
+        if kind != "compiled":
+            return SavedGraph(ir, folder("weights"), kind == "reference")
+        manifest = _converter().structure(description["manifest"], Manifest)
+        return Executable(
+            manifest, ir, folder("weights"), description["device"], folder("binaries")
+        )
+    except (LookupError, TypeError, ExceptionGroup) as error:
+        raise ModelError(f"{path} does not describe a program: {error!r}") from None
+
+
+def _container(description: dict[str, Any], ir: str, **folders: Mapping[str, Array]) -> Container:
+    blobs = {f"{name}/{key}": x for name, folder in folders.items() for key, x in folder.items()}
+    return Container(description | {"ir": ir.split("\n")}, blobs)
+
+
+@cache
+def _converter() -> "Converter":
+    """Inputs and outputs become lists of pairs, since the keys of JSON have no order."""
+    from cattrs.preconf.json import make_converter
+
+    def is_numbered(hint: object) -> bool:
+        return hint == dict[str, int]
+
+    converter = make_converter()
+    converter.register_unstructure_hook_func(is_numbered, lambda named: list(named.items()))
+    converter.register_structure_hook_func(is_numbered, lambda pairs, _: dict(pairs))
+    return converter

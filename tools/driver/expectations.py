@@ -1,0 +1,72 @@
+"""What `verify` compares with: the reference, another runtime, or stored outputs."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ...runtime.saved import Executable
+from ...support.dtypes import Array
+from ...support.errors import InputError
+from ...support.formats import format_of
+from ..models import imported, open_file
+from .arrays import holds_arrays, read_arrays
+from .jobs import Job
+
+
+def expected_outputs(job: Job, arguments: Namespace, names: Sequence[str]) -> dict[str, Array]:
+    """For some or all of the outputs `names`."""
+    against: Path | None = arguments.against
+    if against is None:
+        return _reference(job, arguments.file)
+    if str(against).lower() == "onnxruntime":
+        found = _onnxruntime(job, arguments)
+    elif holds_arrays(against):
+        found = read_arrays([str(against)], names, "output")
+    else:
+        own = Namespace(**vars(arguments) | {"model": None, "kind": None})
+        shapes = {name: array.shape for name, array in job.inputs.items()}
+        found = _reference(Job(imported(open_file(against, own), own, shapes), job.inputs), against)
+    if found.keys().isdisjoint(names):
+        theirs, ours = (", ".join(map(repr, each)) or "nothing" for each in (found, names))
+        raise InputError(f"{against} gives {theirs}, but the outputs are {ours}")
+    return {name: found[name] for name in names if name in found}
+
+
+def _reference(job: Job, name: object) -> dict[str, Array]:
+    if isinstance(job.model, Executable):
+        raise InputError(
+            f"{name} is compiled, so it has no reference: "
+            "give --against its source model, or stored outputs"
+        )
+    return job.model.compile("ref", False).run(job.inputs)
+
+
+def _onnxruntime(job: Job, arguments: Namespace) -> dict[str, Array]:
+    file: Path | None = arguments.file
+    if file and (arguments.kind or format_of(file)) != "onnx":
+        raise InputError(f"onnxruntime cannot run {file}, which is not an ONNX model")
+    try:
+        onnxruntime: Any = import_module("onnxruntime")
+    except ImportError:
+        raise InputError("onnxruntime is not installed: pip install onnxruntime") from None
+    onnxruntime.set_default_logger_severity(4)
+    model = None if file and not arguments.output_name else _with_outputs(file, arguments)
+    try:
+        session = onnxruntime.InferenceSession(model or file, providers=["CPUExecutionProvider"])
+        names = [output.name for output in session.get_outputs()]
+        return dict(zip(names, session.run(names, job.inputs)))
+    except Exception as error:  # its errors have no base of their own
+        raise InputError(f"onnxruntime cannot run the model: {error}") from None
+
+
+def _with_outputs(file: Path | None, arguments: Namespace) -> bytes:
+    import onnx
+
+    from ...frontends.builtin import generate
+
+    model = onnx.load(file, "protobuf") if file else generate(arguments.model)  # pyright: ignore[reportUnknownMemberType]
+    for name in {*arguments.output_name} - {output.name for output in model.graph.output}:
+        model.graph.output.add(name=name)
+    return model.SerializeToString()
