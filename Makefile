@@ -24,12 +24,16 @@ lint: $(VENV)/.has-lint
 docs: $(VENV)/.created
 	$(BIN)/python docs/generate.py
 
+conformance: $(VENV)/.has-test device
+	$(BIN)/python test/helpers/conformance_report.py docs/operators.md
+
 models: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/check_models.py
 
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/compile_times.py
+	$(BIN)/python benchmarks/memory.py
 
 # Some drivers list a device that builds nothing, so this runs a kernel.
 device: $(VENV)/.created

@@ -71,12 +71,12 @@ def structure(model: RealModel) -> Iterator[Check]:
         left -= counts["reduce"]  # a mean is a sum and a product
         yield "remains of batch norms", max(left, 0), left <= 0
     if model.name.startswith("bert"):
+        counts["dot"] -= isinstance(model, Frozen)  # it looks one table up with a dot
         yield from bert_layers(counts)
 
 
 def bert_layers(counts: Counter[str]) -> Iterator[Check]:
     counts["layer_norm"] -= 1  # after the embeddings
-    counts["dot"] -= 3 - counts["gather"]  # TensorFlow's BERT looks one table up with a dot
     for name, wanted in {"dot": 4, "attention": 1, "gelu": 1, "layer_norm": 2}.items():
         yield f"{name} in a layer", counts[name] / BERT_LAYERS, counts[name] == wanted * BERT_LAYERS
     arithmetic = counts["concat"] + max(counts["gather"] - 3, 0)  # beside the three embeddings

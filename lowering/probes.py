@@ -29,7 +29,7 @@ class Probe:
 def arithmetic(device: DeviceDescription) -> Probe:
     k, width, is_gpu = KernelBuilder(), device.vector_width, device.kind == "gpu"
     group_size = min(GPU_GROUP_SIZE, device.max_group_size) if is_gpu else 1
-    shape, steps = (16 * device.compute_units, group_size, width), 512 if is_gpu else 8192
+    shape, steps = (16 * device.compute_units, group_size, width), 2048 if is_gpu else 65536
     results = _argument(k, shape[0] * group_size * width)
     (group,), item = k.grid(shape[:1], group_size)
     address = flatten((group, item, lanes(width)), shape)

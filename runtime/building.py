@@ -23,8 +23,8 @@ def build(
     device: Device, manifest: Manifest, kernels: Iterable[str], binaries: Mapping[str, Array]
 ) -> cl.Program:
     """`binaries` are cache entries that came with a saved program."""
-    source, options = manifest.source(kernels), manifest.build_options
-    key = _key(device, source, options)
+    source, options = manifest.source(kernels), manifest.build_options + device.build_options
+    key = _key(device, source, manifest.build_options)
     if binary := binaries[key].tobytes() if key in binaries else cache.recall(key):
         with suppress(cl.Error):
             return cl.Program(device.context, [device.handle], [binary]).build(options)
@@ -49,5 +49,7 @@ def binaries_of(
 
 
 def _key(device: Device, source: str, options: tuple[str, ...]) -> str:
-    identity = repr((str(device), device.handle.platform.version, options, source))
+    identity = repr(
+        (str(device), device.handle.platform.version, options + device.build_options, source)
+    )
     return hashlib.sha256(identity.encode()).hexdigest()

@@ -39,6 +39,12 @@ class Device:
     def alignment(self) -> int:
         return self.handle.mem_base_addr_align // 8
 
+    @property
+    def build_options(self) -> tuple[str, ...]:
+        """A division that is one bit off moves a quantised value by a whole step."""
+        is_exact = self.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+        return ("-cl-fp32-correctly-rounded-divide-sqrt",) if is_exact else ()
+
     @cached_property
     def description(self) -> DeviceDescription:
         handle = self.handle

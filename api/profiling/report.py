@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 
 from ...runtime.compiled import CompiledProgram
 from ...runtime.device_program import DeviceProgram
@@ -54,6 +55,7 @@ class Profile:
     # The reference has no kernels, and so none of the rest.
     ceilings: Ceilings | None = None
     launch_overhead_ms: float = 0
+    """The time between one kernel's end and the next one's start, summed."""
     memory_bytes: dict[str, int] = field(default_factory=dict[str, int])
     kernels: list[Row] = field(default_factory=list[Row])
     kinds: list[Row] = field(default_factory=list[Row])
@@ -101,7 +103,8 @@ def _add_kernels(found: Profile, compiled: DeviceProgram, inputs: Mapping[str, A
     manifest = compiled.manifest
     found.timeline = launch_times(compiled, inputs, min(found.iterations, MOST_PROFILED_RUNS))
     found.ceilings = ceilings = measure_ceilings(compiled.target)
-    found.launch_overhead_ms = len(found.timeline) * ceilings.launch_us * 1e-3
+    gaps = (b.start_us - a.start_us - a.duration_us for a, b in pairwise(found.timeline))
+    found.launch_overhead_ms = sum(gaps) / 1e3
     own = [each for each in manifest.buffers if each.offset is None and each.weights is None]
     found.memory_bytes = {
         "weights": sum(spec.nbytes for spec in manifest.weights.values()),

@@ -13,7 +13,7 @@ from ..model_builder import ModelBuilder
 from ..pieces import Value
 from .reading import dtype_from_tf
 from .schema import Message
-from .scope import SOURCES, Graph, Scope, data_edges, is_known, reachable, split_edge
+from .scope import MOST_OUTPUTS, SOURCES, Graph, Scope, data_edges, is_known, reachable, split_edge
 
 _NEVER_OUTPUTS = (*SOURCES, "Const", "NoOp", "Assert")
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
@@ -73,6 +73,7 @@ class TensorFlowModel:
                 raise InputError(f"the graph has no node {name!r} to give as an output")
         used = {split_edge(edge.lstrip("^"))[0] for node in nodes for edge in node.input}
         ends = [n.name for n in nodes if n.name not in used and n.op not in _NEVER_OUTPUTS]
+        ends = [edge for name in ends for edge in _edges_from(self._graph.nodes[name])]
         if not (names := options.outputs or ends):
             raise ModelError("the graph has no outputs")
         return [name.removesuffix(":0") for name in names]
@@ -94,3 +95,15 @@ class TensorFlowModel:
             x = b.input(name, TensorSpec(shapes[name], each.dtype))
             values[name] = x.move_axis(1, 3) if self._is_moved(x) else x
         return values
+
+
+def _edges_from(node: Message) -> list[str]:
+    """All its outputs, where the node says how many it has."""
+    attributes, count = {entry.key: entry.value for entry in node.attr}, 1
+    if node.op in ("TopK", "TopKV2"):
+        count = 2
+    elif number := attributes.get("num" if node.op == "Unpack" else "num_split"):
+        count = min(number.i, MOST_OUTPUTS)
+    elif types := attributes.get("T" if node.op == "IdentityN" else "Tout"):
+        count = max(len(types.list.type), 1)
+    return [f"{node.name}:{position}" for position in range(count)]

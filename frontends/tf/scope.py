@@ -16,6 +16,7 @@ from .operators import CONVERTERS
 from .schema import Message
 
 SOURCES = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+MOST_OUTPUTS = 65_536
 _SECOND_OUTPUTS = ("indices", "output_true")
 
 
@@ -79,9 +80,11 @@ class Scope:
         nodes = graph.needed(outputs, inputs)
         edges = [[*data_edges(node), *graph.pivots(node)] for node in nodes]
         reads_left = Counter(split_edge(edge)[0] for own in [outputs, *edges] for edge in own)
+        last_read = dict(sorted(split_edge(edge) for own in [outputs, *edges] for edge in own))
         for node, own in zip(nodes, edges):
             with blaming(node.op, node.name):
-                values[node.name] = self._convert(node, list(map(lookup, own)))
+                given = list(map(lookup, own))
+                values[node.name] = self._convert(node, given, last_read.get(node.name, 0) + 1)
             for name, _ in map(split_edge, own):
                 reads_left[name] -= 1
                 if not reads_left[name]:  # so that no piece keeps it
@@ -101,7 +104,7 @@ class Scope:
         finally:
             self.builder.enter_node(caller)
 
-    def _convert(self, node: Message, given: list[Value]) -> Sequence[Value]:
+    def _convert(self, node: Message, given: list[Value], wanted: int) -> Sequence[Value]:
         self.builder.enter_node(node.name)
         inputs = [x for x in given if isinstance(x, Tensor)]
         if (not inputs and given) or (len(inputs) < len(given) and node.op != "Merge"):
@@ -112,14 +115,11 @@ class Scope:
             for entry in node.attr
         }
         if any(map(is_opaque, inputs)) or not is_known(node, self.functions):
-            return opaque(self.builder, node.op, inputs, 1) * _MOST_UNKNOWN_OUTPUTS
+            return opaque(self.builder, node.op, inputs, min(wanted, MOST_OUTPUTS))
         if node.op in self.functions:
             return self.call(node.op, inputs, attributes)
         results = CONVERTERS[node.op](Node(node.op, attributes, inputs, self))
         return [results] if isinstance(results, Tensor) else results
-
-
-_MOST_UNKNOWN_OUTPUTS = 1024
 
 
 def is_known(node: Message, functions: Container[str]) -> bool:

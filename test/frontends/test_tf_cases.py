@@ -79,3 +79,35 @@ def test_bad_graphs(nodes, message, tmp_path):
     (tmp_path / "bad.pbtxt").write_text(PLACEHOLDER + nodes)
     with pytest.raises(clave.ModelError, match=message):
         clave.parse_tf(tmp_path / "bad.pbtxt")
+
+
+def graph_file(tmp_path, nodes):
+    (tmp_path / "graph.pbtxt").write_text(PLACEHOLDER + nodes)
+    return tmp_path / "graph.pbtxt"
+
+
+def test_a_last_node_gives_all_its_outputs(tmp_path):
+    file = graph_file(
+        tmp_path, 'node { name: "y" op: "Unpack" input: "x" attr { key: "num" value { i: 2 } } }'
+    )
+    outputs = clave.parse_tf(file).compile("ref").run({"x": np.float32([3, 4])})
+    assert outputs == {"y": 3, "y:1": 4}
+
+
+def test_a_branch_of_tensorflow_1(tmp_path):
+    nodes = """
+    node { name: "p" op: "Placeholder" attr { key: "dtype" value { type: DT_BOOL } }
+      attr { key: "shape" value { shape {} } } }
+    node { name: "switch" op: "Switch" input: "x" input: "p" }
+    node { name: "no" op: "Neg" input: "switch" }
+    node { name: "yes" op: "Square" input: "switch:1" }
+    node { name: "y" op: "Merge" input: "no" input: "yes" }"""
+    session, x = clave.InferenceSession(graph_file(tmp_path, nodes), "ref"), np.float32([3, 4])
+    assert_close(session.run(None, {"x": x, "p": True}), [x * x])
+    assert_close(session.run(None, {"x": x, "p": False}), [-x])
+
+
+def test_an_unknown_node_has_the_outputs_that_are_read(tmp_path):
+    nodes = 'node { name: "a" op: "Foo" input: "x" } node { name: "y" op: "Neg" input: "a:1" }'
+    program = clave.parse_tf(graph_file(tmp_path, nodes), skip_unknown_operators=True)
+    assert '"Foo"(%0) : tensor<*xnone>, tensor<*xnone>' in str(program)

@@ -25,11 +25,12 @@ def headlines(profile: Profile) -> dict[str, str]:
         "Rate": f"{profile.inferences_per_s:.1f} inferences/s, {transfers} host transfers",
     }
     if ceilings := profile.ceilings:
-        overhead = f"{profile.launch_overhead_ms:.3f} ms of overhead"
+        overhead = f"{profile.launch_overhead_ms:.3f} ms of overhead between them"
+        empty = f"an empty one takes {ceilings.launch_us:.1f} µs"
         memory = profile.memory_bytes
         parts = ", ".join(f"{part} {size / 1e6:.1f}" for part, size in memory.items())
         facts |= {
-            "Launches": f"{len(profile.timeline)} at {ceilings.launch_us:.1f} µs each: {overhead}",
+            "Launches": f"{len(profile.timeline)}, with {overhead}; {empty}",
             "Memory": f"{sum(memory.values()) / 1e6:.1f} MB on the device ({parts})",
             "Ceilings": f"{ceilings.gflops:.0f} GFLOP/s and {ceilings.gb_per_s:.0f} GB/s, measured",
         }

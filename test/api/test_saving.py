@@ -1,0 +1,141 @@
+import dataclasses
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx_models import CASES, assert_close, small_network, stored_tensors
+
+import clave
+from clave.runtime import building
+from clave.runtime.saved import save
+
+MODEL, INPUTS = small_network(batch=2)
+SAMPLES = sorted(Path(__file__).parents[1].glob("formats/*/*"))
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    return clave.parse_onnx(MODEL).compile()
+
+
+@pytest.mark.parametrize("name", ["a.mlir", "a.clave", "A.JSON"])
+def test_a_graph_reads_back(name, tmp_path):
+    program = clave.parse_onnx(MODEL)
+    program.save(tmp_path / name)
+    restored = clave.load(tmp_path / name)
+    assert str(restored) == str(program)
+    np.testing.assert_equal(restored.compile("ref").run(INPUTS), program.compile("ref").run(INPUTS))
+
+
+@pytest.mark.parametrize("target", ["auto", "ref"])
+@pytest.mark.parametrize("suffix", [".clave", ".json"])
+@pytest.mark.parametrize(
+    "case", ["odd-tensor-names", "initializer-also-graph-input", "identity-graph-outputs"]
+)
+def test_a_compiled_program_gives_the_same_bits(case, suffix, target, tmp_path):
+    inputs = stored_tensors(CASES / "onnx" / case, "input")
+    first = clave.parse_onnx(CASES / "onnx" / case / "model.onnx").compile(target)
+    first.save(path := tmp_path / f"model{suffix}")
+    clave.load(path).save(path)
+    second = clave.load(path)
+    assert list(second.outputs.items()) == list(first.outputs.items())
+    np.testing.assert_equal(second.run(inputs), first.run(inputs))
+
+
+@pytest.mark.parametrize("case", ["family_control", "family_indexing"])
+def test_loops_branches_and_index_checks_are_saved(case, tmp_path):
+    inputs = dict(np.load(CASES / "tf" / case / "inputs.npz"))
+    shapes = {name: x.shape for name, x in inputs.items()}
+    first = clave.parse_tf(CASES / "tf" / case / "model.pb", input_shapes=shapes).compile()
+    first.save(tmp_path / "model.clave")
+    second = clave.load(tmp_path / "model.clave")
+    assert second.manifest == first.manifest
+    np.testing.assert_equal(second.run(inputs), first.run(inputs))
+
+
+def test_running_a_saved_program_loads_no_compiler(compiled, tmp_path):
+    compiled.save(path := tmp_path / "model.clave")
+    script = f"""
+import sys, clave
+program = clave.load({str(path)!r})
+program.run(program.sample_inputs())
+from clave.tools.driver import main
+sys.argv = ["clave", "run", {str(path)!r}]
+try:
+    main()
+finally:
+    print(sorted({{"xdsl", "onnx"}} & sys.modules.keys()))
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert printed.stdout.endswith(b"[]\n")
+
+
+def test_the_saved_binary_spares_a_build(compiled, tmp_path, monkeypatch):
+    program = clave.parse_onnx(small_network(batch=3)[0]).compile()
+    program.save(tmp_path / "model.clave")
+    del program
+    monkeypatch.setenv("CLAVE_CACHE_DIR", str(tmp_path / "empty"))
+    monkeypatch.setattr(building, "_Program", None)
+    assert clave.load(tmp_path / "model.clave").inputs["x"].shape[0] == 3
+
+
+def test_a_program_that_does_not_fit_says_what_it_was_built_for(compiled, tmp_path):
+    executable = compiled.executable()
+    kernels = {
+        name: dataclasses.replace(kernel, group_size=1 << 20)
+        for name, kernel in executable.manifest.kernels.items()
+    }
+    manifest = dataclasses.replace(executable.manifest, kernels=kernels)
+    save(dataclasses.replace(executable, manifest=manifest, device="Huge"), tmp_path / "a.clave")
+    with pytest.raises(clave.DeviceError, match="built for Huge, and needs larger work-groups"):
+        clave.load(tmp_path / "a.clave")
+
+
+def test_any_damage_is_found(compiled, tmp_path):
+    compiled.save(path := tmp_path / "model.clave")
+    data = path.read_bytes()
+    for place in [*range(24), *range(24, len(data), len(data) // 40)]:
+        for damaged in data[:place], data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :]:
+            path.unlink()
+            path.write_bytes(damaged)
+            with pytest.raises(clave.ModelError, match=r"damaged|upgrade"):
+                clave.load(path)
+
+
+def test_json_may_be_reformatted_but_not_changed(compiled, tmp_path):
+    compiled.save(path := tmp_path / "model.json")
+    document = json.loads(path.read_bytes())
+    path.write_text(json.dumps(document, sort_keys=True, indent=4), "utf-8-sig", newline="\r\n")
+    np.testing.assert_equal(clave.load(path).run(INPUTS), compiled.run(INPUTS))
+    for change, message in [({"version": 2}, "format 2.*upgrade"), ({"blobs": {}}, "checksum")]:
+        path.write_text(json.dumps(document | change))
+        with pytest.raises(clave.ModelError, match=message):
+            clave.load(path)
+
+
+def test_a_failed_write_leaves_the_old_file(compiled, tmp_path, monkeypatch):
+    def fill_the_disk(container, file):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "model.clave").write_text("old")
+    monkeypatch.setattr("clave.support.container.Container.write_binary", fill_the_disk)
+    with pytest.raises(clave.FileError, match="No space"):
+        compiled.save(path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(path.name, "old")]
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [path for path in SAMPLES if path.stem in ("graph", "compiled")],
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_files_of_every_format_still_open(sample):
+    """The compiled ones were built for another device, so they are also built again here."""
+    loaded = clave.load(sample)
+    program = loaded.compile() if isinstance(loaded, clave.Program) else loaded
+    inputs, outputs = (dict(np.load(sample.with_name(f"{n}.npz"))) for n in ("inputs", "outputs"))
+    assert_close(program.run(inputs).values(), outputs.values())
