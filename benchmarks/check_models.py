@@ -12,6 +12,7 @@ from model_kinds import Frozen, RealModel
 from real_models import MODELS
 
 import clave
+from clave.dialects import graph
 from clave.runtime.devices import list_devices
 from clave.support.manifest import Manifest
 
@@ -67,9 +68,12 @@ def structure(model: RealModel) -> Iterator[Check]:
         regions = op_counts(optimised.run_passes("choose-layouts,decompose,form-regions"))
         yield "dispatch regions", regions["dispatch"], regions["dispatch"] <= 60
     if model.name.startswith("keras"):
-        left = sum(counts[name] for name in ("batch_norm", "mul", "sub", "rsqrt"))
-        left -= counts["reduce"]  # a mean is a sum and a product
-        yield "remains of batch norms", max(left, 0), left <= 0
+        kinds = graph.BatchNormOp, graph.MulOp, graph.SubOp, graph.RsqrtOp
+        sources = [
+            op.operands[0].owner for op in optimised.to_module().walk() if isinstance(op, kinds)
+        ]
+        left = sum(not isinstance(op, graph.PoolOp | graph.ReduceOp) for op in sources)  # a mean's
+        yield "remains of batch norms", left, not left
     if model.name.startswith("bert"):
         counts["dot"] -= isinstance(model, Frozen)  # it looks one table up with a dot
         yield from bert_layers(counts)

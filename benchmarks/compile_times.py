@@ -8,12 +8,13 @@ import tempfile
 from pathlib import Path
 
 from measuring import alternating, print_header, print_row, seconds
-from real_models import MODELS, TOKENS
+from real_models import MODELS
 
 import clave
 from clave.dialects import graph
 from clave.frontends.model_builder import ModelBuilder
 
+TOOLS = "clave-opt", "xdsl-opt"
 SCRIPTS = Path(sys.executable).parent
 SMALL_FILE = Path(__file__).parents[1] / "examples/negated_difference.mlir"
 
@@ -53,9 +54,11 @@ def optimising(program: clave.Program) -> float:
 def main() -> None:
     print_header("Step", "Seconds")
     print_row("ResNet-50, first result, cold", f"{first_result(MODELS['resnet50'].path()):.1f}")
+    with tempfile.TemporaryDirectory() as folder:
+        run("clave", "compile", MODELS["resnet50"].path(), "-o", saved := Path(folder, "a.clave"))
+        print_row("The same from a saved program", f"{first_result(saved):.2f}")
     for name in "bert", "bert-dynamo":
-        shapes = dict.fromkeys(MODELS[name].inputs(1), (1, TOKENS))
-        program = clave.parse_onnx(MODELS[name].path(), input_shapes=shapes)
+        program = MODELS[name].program(MODELS[name].inputs(1))
         print_row(f"-O on {name}", f"{optimising(program):.2f}")
     short, long = optimising(chain(100)), optimising(chain(1000))
     print_row("-O on 100 layers", f"{short:.2f}")
@@ -64,8 +67,6 @@ def main() -> None:
     print_row("xdsl-opt on a small file", f"{plain:.2f}")
     print_row(f"clave-opt on it ({ours / plain:.2f} times as long)", f"{ours:.2f}")
 
-
-TOOLS = "clave-opt", "xdsl-opt"
 
 if __name__ == "__main__":
     main()

@@ -105,7 +105,9 @@ class ArithmeticOp(PureOp):
 
 
 def _arithmetic(names: str, arity: int, kinds: str) -> dict[str, type[ArithmeticOp]]:
-    members = {"ARITY": arity, "KINDS": kinds, "__module__": __name__}
+    types = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float"}
+    doc = f"Lane by lane, on {arity} {' or '.join(map(types.__getitem__, kinds))} operand{'s' * (arity > 1)}."
+    members = {"ARITY": arity, "KINDS": kinds, "__module__": __name__, "__doc__": doc}
     return {
         name: op_definition(
             type(f"{name.title()}Op", (ArithmeticOp,), members | {"name": f"kernel.{name}"})
@@ -114,7 +116,6 @@ def _arithmetic(names: str, arity: int, kinds: str) -> dict[str, type[Arithmetic
     }
 
 
-# The kinds are NumPy's: bool, signed, unsigned and float.
 ARITHMETIC = {
     **_arithmetic("neg", 1, "iuf"),
     **_arithmetic("not", 1, "biu"),
@@ -132,6 +133,8 @@ ARITHMETIC = {
 
 @op_definition
 class CompareOp(PureOp):
+    """Lane by lane. With a NaN, only `ne` holds."""
+
     name = "kernel.compare"
     kind: Literal["eq", "ne", "lt", "le", "gt", "ge"] = setting_field(leading=True)
     lhs: SSAValue = operand_field()

@@ -22,6 +22,8 @@ Statistic = Callable[[graph.Combiner, Function], Value]
 
 @dataclass(frozen=True)
 class Rows(Schedule):
+    """Softmax and the norms: a team of `threads` for each row, and `teams` in a work-group."""
+
     name = "rows"
     width: int
     threads: int

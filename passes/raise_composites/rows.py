@@ -97,12 +97,34 @@ def _as_norm(x: SSAValue, factor: SSAValue, inverted: bool) -> Builds | None:
     if not spread or not radicand:
         return None
     (mean_square, epsilon), axes = unshifted(radicand), spread[1]
-    squares = averaged_over(mean_square, graph.shape_of(x), axes)
-    if squares is None or as_power(squares, x) != (1, 2):
-        return None
     uncentred = _uncentred(x, axes)
+    is_variance = uncentred and any(_is_variance(mean_square, y, axes) for y in (x, uncentred))
+    if not is_variance and not _is_mean_square(mean_square, x, axes):
+        return None
     norm = graph.LayerNormOp if uncentred else graph.RmsNormOp
     return _on_rows(uncentred or x, axes, partial(norm, epsilon=float(epsilon)))
+
+
+def _is_mean_square(value: SSAValue, x: SSAValue, axes: graph.Axes) -> bool:
+    squares = averaged_over(value, graph.shape_of(x), axes)
+    return squares is not None and as_power(squares, x) == (1, 2)
+
+
+def _is_variance(value: SSAValue, x: SSAValue, axes: graph.Axes) -> bool:
+    """Whether it is mean(x²) - mean(x)², which may be kept from rounding below zero."""
+    value = without_unit_reshapes(value)
+    if (clamp := producer(value, graph.MaxOp)) and graph.splat_of(clamp.rhs) == 0:
+        value = without_unit_reshapes(clamp.lhs)
+    difference = producer(value, graph.SubOp)
+    square = difference and without_unit_reshapes(difference.rhs)
+    if not difference or not square or not isinstance(square.owner, graph.BinaryOp):
+        return False
+    mean = square.owner.lhs
+    return (
+        as_power(square, mean) == (1, 2)
+        and averaged_over(mean, graph.shape_of(x), axes) is x
+        and _is_mean_square(difference.lhs, x, axes)
+    )
 
 
 def _under_root(value: SSAValue, inverted: bool) -> SSAValue | None:

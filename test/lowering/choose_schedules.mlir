@@ -11,7 +11,7 @@
 !m = tensor<3072x3072xf32>
 
 // CHECK-LABEL: @dot
-// AVX512-NEXT:   schedule<register_tile, width = 16, vectors = 6, rows = 4
+// AVX512-NEXT:   schedule<register_tile, width = 16, vectors = 4, rows = 6
 // AVX2-NEXT:     schedule<register_tile, width = 8, vectors = 2, rows = 6
 // GPU-NEXT:      schedule<local_tile, rows = 128, columns = 128
 func.func @dot(%x: !m) -> !m {

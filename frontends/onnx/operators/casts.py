@@ -14,7 +14,7 @@ def cast(node: Node) -> Tensor:
         return _power_of_two(node, node[0].cast(DType.FLOAT32))
     x = saturated(node, node[0], dtype)
     if x.dtype.is_float and dtype.is_integer and dtype.is_storage:
-        # ONNX leaves values out of range undefined. Its reference gives 0.
+        # ONNX leaves values out of range undefined. Its reference, with ml_dtypes 0.7, gives 0.
         x = ((x.widened() > dtype.lowest - 1) & (x.widened() < dtype.highest + 1)).select(
             x.widened(), 0
         )

@@ -94,3 +94,50 @@ func.func @as_tensorflow_spells_it(%x: !m, %gain: !m, %shift: !m) -> (!m, !m) {
   %11 = graph.add %5, %10 : !m
   func.return %8, %11 : !m, !m
 }
+
+// CHECK-LABEL: @variance_from_moments
+// CHECK-NEXT:    graph.layer_norm %x
+func.func @variance_from_moments(%x: tensor<2x4xf32>) -> tensor<2x4xf32> {
+  %zero = graph.constant 0.0 : tensor<2xf32>
+  %quarter = graph.constant 0.25 : tensor<2xf32>
+  %epsilon = graph.constant 0.001 : tensor<2xf32>
+  %sum = graph.reduce add %x, axes = [1] : tensor<2xf32>
+  %mean = graph.mul %sum, %quarter : tensor<2xf32>
+  %means = graph.broadcast %mean, axes = [0] : tensor<2x4xf32>
+  %centred = graph.sub %x, %means : tensor<2x4xf32>
+  %squares = graph.mul %x, %x : tensor<2x4xf32>
+  %total = graph.reduce add %squares, axes = [1] : tensor<2xf32>
+  %first = graph.mul %total, %quarter : tensor<2xf32>
+  %second = graph.mul %mean, %mean : tensor<2xf32>
+  %0 = graph.sub %first, %second : tensor<2xf32>
+  %1 = graph.max %0, %zero : tensor<2xf32>
+  %2 = graph.add %1, %epsilon : tensor<2xf32>
+  %3 = graph.rsqrt %2 : tensor<2xf32>
+  %4 = graph.broadcast %3, axes = [0] : tensor<2x4xf32>
+  %5 = graph.mul %centred, %4 : tensor<2x4xf32>
+  func.return %5 : tensor<2x4xf32>
+}
+
+// CHECK-LABEL: @not_a_variance
+// CHECK-NOT:     _norm
+// CHECK:         return
+func.func @not_a_variance(%x: tensor<2x4xf32>) -> tensor<2x4xf32> {
+  %zero = graph.constant 0.0 : tensor<2xf32>
+  %quarter = graph.constant 0.25 : tensor<2xf32>
+  %epsilon = graph.constant 0.001 : tensor<2xf32>
+  %sum = graph.reduce add %x, axes = [1] : tensor<2xf32>
+  %mean = graph.mul %sum, %quarter : tensor<2xf32>
+  %means = graph.broadcast %mean, axes = [0] : tensor<2x4xf32>
+  %centred = graph.sub %x, %means : tensor<2x4xf32>
+  %squares = graph.mul %x, %x : tensor<2x4xf32>
+  %total = graph.reduce add %squares, axes = [1] : tensor<2xf32>
+  %first = graph.mul %total, %quarter : tensor<2xf32>
+  %second = graph.mul %mean, %sum : tensor<2xf32>
+  %0 = graph.sub %first, %second : tensor<2xf32>
+  %1 = graph.max %0, %zero : tensor<2xf32>
+  %2 = graph.add %1, %epsilon : tensor<2xf32>
+  %3 = graph.rsqrt %2 : tensor<2xf32>
+  %4 = graph.broadcast %3, axes = [0] : tensor<2x4xf32>
+  %5 = graph.mul %centred, %4 : tensor<2x4xf32>
+  func.return %5 : tensor<2x4xf32>
+}
