@@ -1,5 +1,6 @@
 """IR on disk: a `.mlir` file, and its large constants in a safetensors file beside it."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -51,7 +52,7 @@ def read_text(path: Path) -> str:
 
 def decode_text(data: bytes, name: str) -> str:
     try:
-        text = data.decode("utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeError:
         raise IRError(f"{name} is not UTF-8 text, so it cannot be IR") from None
     header = re.match(r"// Clave IR, format (\d+)", text)

@@ -12,9 +12,9 @@ from clave.tools.reference import all_ops, description, first_line, op_facts
 def ops() -> Iterator[str]:
     yield "# Ops"
     yield (
-        "`make docs` writes this page from the docstrings. `clave op NAME` prints one entry. An op is\n"
-        "spelled `%result = dialect.name %operand, setting = value : type`, and a setting marked `?`\n"
-        "has a default."
+        "`make docs` writes this page from the docstrings. `clave op NAME` prints one entry.\n"
+        "An op is spelled `%result = dialect.name %operand, setting = value : type`.\n"
+        "A setting that is marked `?` has a default."
     )
     for dialect in DIALECTS:
         yield f"## {dialect}"

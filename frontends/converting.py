@@ -1,9 +1,10 @@
 """What importers share: their options, and what they do about nodes that they cannot convert."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
 
 from xdsl.utils.exceptions import VerifyException
 
@@ -13,6 +14,8 @@ from ..support.errors import Error, ModelError
 from .control_flow import DEFAULT_LOOP_LIMIT
 from .model_builder import ModelBuilder
 from .pieces import Value
+
+ConverterT = TypeVar("ConverterT", bound=Callable[[Any], Value | Sequence[Value]])
 
 DEEPEST_NESTING = 48
 """Of functions, branches and loops inside each other."""
@@ -26,6 +29,23 @@ class ImportOptions:
     outputs: Sequence[str] | None = None
     skip_unknown_operators: bool = False
     loop_limit: int = DEFAULT_LOOP_LIMIT
+
+
+class Registrar(Protocol):
+    def __call__(self, *operators: str) -> Callable[[ConverterT], ConverterT]: ...
+
+
+def registrar(converters: dict[str, Any]) -> Registrar:
+    """Gives a decorator that makes a function the meaning of some operators."""
+
+    def converts(*operators: str) -> Callable[[ConverterT], ConverterT]:
+        def register(converter: ConverterT) -> ConverterT:
+            converters.update(dict.fromkeys(operators, converter))
+            return converter
+
+        return register
+
+    return converts
 
 
 def refuse_unknown(nodes: Iterable[tuple[str, str]]) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from ...support.dtypes import Array, DType
 
 EPSILON = DType.FLOAT32.limits.epsilon
-DEFAULT_TOLERANCES = {DType.FLOAT32: 80.0, DType.FLOAT16: 16_384.0, DType.BFLOAT16: 131_072.0}
-"""In float32 epsilons, by the coarsest type in a model. docs/driver.md has the measurements."""
+DEFAULT_TOLERANCES = {DType.FLOAT32: 80.0, DType.FLOAT16: 8_192.0, DType.BFLOAT16: 65_536.0}
+"""In float32 epsilons, by the coarsest type in a model. docs/measurements.md says why."""
 
 
 @dataclass(frozen=True)

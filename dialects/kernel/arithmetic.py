@@ -106,7 +106,8 @@ class ArithmeticOp(PureOp):
 
 def _arithmetic(names: str, arity: int, kinds: str) -> dict[str, type[ArithmeticOp]]:
     types = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float"}
-    doc = f"Lane by lane, on {arity} {' or '.join(map(types.__getitem__, kinds))} operand{'s' * (arity > 1)}."
+    allowed = " or ".join(types[kind] for kind in kinds)
+    doc = f"Lane by lane, on {arity} {allowed} operand{'s' * (arity > 1)}."
     members = {"ARITY": arity, "KINDS": kinds, "__module__": __name__, "__doc__": doc}
     return {
         name: op_definition(

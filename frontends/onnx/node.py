@@ -8,7 +8,7 @@ import onnx
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
-from ..converting import from_front
+from ..converting import from_front, registrar
 from ..pieces import Value
 from .reading import array_from_onnx, dtype_from_onnx
 
@@ -109,17 +109,5 @@ class Node:
         return from_front(self.attribute("axis", default), self[0].rank if rank is None else rank)
 
 
-Converter = Callable[[Node], Tensor | Sequence[Value]]
-ConverterT = TypeVar("ConverterT", bound=Converter)
-
-CONVERTERS: dict[str, Converter] = {}
-
-
-def converts(*op_types: str) -> Callable[[ConverterT], ConverterT]:
-    """Registers a function as the meaning of operators, with their domain if they have one."""
-
-    def register(converter: ConverterT) -> ConverterT:
-        CONVERTERS.update(dict.fromkeys(op_types, converter))
-        return converter
-
-    return register
+CONVERTERS: dict[str, Callable[[Node], Tensor | Sequence[Value]]] = {}
+converts = registrar(CONVERTERS)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
-from ..converting import from_front
+from ..converting import from_front, registrar
 from ..pieces import Value
 from .reading import dtype_from_tf
 from .schema import Message
@@ -72,17 +72,5 @@ def _plain(value: Message) -> Any:
     return []
 
 
-Converter = Callable[[Node], Tensor | Sequence[Value]]
-ConverterT = TypeVar("ConverterT", bound=Converter)
-
-CONVERTERS: dict[str, Converter] = {}
-
-
-def converts(*op_types: str) -> Callable[[ConverterT], ConverterT]:
-    """Registers a function as the meaning of some operators."""
-
-    def register(converter: ConverterT) -> ConverterT:
-        CONVERTERS.update(dict.fromkeys(op_types, converter))
-        return converter
-
-    return register
+CONVERTERS: dict[str, Callable[[Node], Tensor | Sequence[Value]]] = {}
+converts = registrar(CONVERTERS)
