@@ -11,6 +11,8 @@ from typing import cast
 
 import numpy as np
 
+from ..dialects import graph
+from ..dialects.graph.folding import stored_bytes
 from ..frontends.control_flow import DEFAULT_LOOP_LIMIT
 from ..frontends.converting import ImportOptions
 from ..frontends.input_shapes import Declaration
@@ -26,6 +28,9 @@ from .program import Program
 
 Result = Array | list[Array] | None
 """A tensor, a sequence, or an optional that holds nothing."""
+
+COLLECTED_BYTES = 8 << 20
+"""Garbage of this size is worth a collection, which is slow in a large process."""
 
 _TYPE_NAMES = {DType.FLOAT32: "float", DType.FLOAT64: "double"}
 
@@ -44,6 +49,7 @@ class _Stage:
     compiled: CompiledProgram | None
     question: str | None
     outputs: Mapping[str, str | list[str] | None]
+    weight_bytes: int
 
 
 class InferenceSession:
@@ -129,7 +135,7 @@ class InferenceSession:
                 self._stages[key] = stage
                 while len(self._stages) > self._max_programs:
                     self._stages.popitem(last=False)
-            if stage.compiled:
+            if stage.weight_bytes > COLLECTED_BYTES:
                 gc.collect()  # IR is full of cycles, and holds a copy of the weights
             return stage
 
@@ -144,8 +150,10 @@ class InferenceSession:
     ) -> _Stage:
         options = dataclasses.replace(self._options, input_shapes=shapes)
         piece = import_piece(partial(self._model.build, options), answers, kept)
+        ops = piece.module.walk() if piece.module else ()
+        size = sum(stored_bytes(op.result) for op in ops if isinstance(op, graph.ConstantOp))
         compiled = None if piece.module is None else self._compile(Program(piece.module))
-        return _Stage(compiled, piece.question, piece.outputs)
+        return _Stage(compiled, piece.question, piece.outputs, size)
 
     def _flattened(self, feed: object) -> dict[str, Array]:
         required, names = self._model.inputs, ", ".join(map(repr, self._model.inputs))

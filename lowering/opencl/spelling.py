@@ -166,6 +166,11 @@ def _arithmetic(operation: str, lanes: Lanes, operands: Sequence[str]) -> str:
             name = type_name(lanes)
             lhs, rhs = (f"as_u{name.removeprefix('u')}({bare(operand)})" for operand in operands)
             return f"as_{name}({lhs} {_INFIX[operation[1:]]} {rhs})"
+        case "rem" if lanes.dtype.is_float and lanes.width > 1:
+            # In PoCL's vector fmod, a NaN in one lane can spoil the others.
+            a, b = map(_postfixable, operands)
+            each = (f"fmod({a}.s{lane:x}, {b}.s{lane:x})" for lane in range(lanes.width))
+            return f"({type_name(lanes)})({', '.join(each)})"
         case _ if operation in _INFIX and not (operation == "rem" and lanes.dtype.is_float):
             return f"{operands[0]} {_INFIX[operation]} {operands[1]}"
         case _:

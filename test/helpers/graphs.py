@@ -83,7 +83,8 @@ def assert_same_outputs(actual, expected):
             exact = dtype.widened.numpy
             np.testing.assert_array_equal(got.astype(exact), wanted.astype(exact), name)
             continue
-        got, wanted = got.astype(np.float64), wanted.astype(np.float64)
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            got, wanted = got.astype(np.float64), wanted.astype(np.float64)
         tolerance = dtype.limits.epsilon * (2 if dtype.is_half else 40)
         largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
         np.testing.assert_allclose(got, wanted, tolerance, tolerance * largest, err_msg=name)
