@@ -166,13 +166,15 @@ def _arithmetic(operation: str, lanes: Lanes, operands: Sequence[str]) -> str:
             name = type_name(lanes)
             lhs, rhs = (f"as_u{name.removeprefix('u')}({bare(operand)})" for operand in operands)
             return f"as_{name}({lhs} {_INFIX[operation[1:]]} {rhs})"
-        case "rem" if lanes.dtype.is_float and lanes.width > 1:
-            # In PoCL's vector fmod, a NaN in one lane can spoil the others.
-            a, b = map(_postfixable, operands)
-            each = (f"fmod({a}.s{lane:x}, {b}.s{lane:x})" for lane in range(lanes.width))
-            return f"({type_name(lanes)})({', '.join(each)})"
         case _ if operation in _INFIX and not (operation == "rem" and lanes.dtype.is_float):
             return f"{operands[0]} {_INFIX[operation]} {operands[1]}"
+        case _ if lanes.dtype is DType.FLOAT64 and lanes.width > 1:
+            # With AVX-512, PoCL 3.1 gets pow and fmod wrong on vectors of doubles.
+            lane_operands = (
+                [f"{_postfixable(x)}.s{n:x}" for x in operands] for n in range(lanes.width)
+            )
+            calls = (_arithmetic(operation, Lanes(lanes.dtype), own) for own in lane_operands)
+            return f"({type_name(lanes)})({', '.join(calls)})"
         case _:
             return f"{_FUNCTIONS.get(operation, operation)}({', '.join(map(bare, operands))})"
 
