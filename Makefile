@@ -29,6 +29,7 @@ conformance: $(VENV)/.has-test device
 
 models: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/check_models.py
+	$(BIN)/python benchmarks/half_errors.py
 
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py

@@ -30,7 +30,8 @@ def test_host_and_device_arrays_mix(compiled):
 
 
 def test_wrong_device_arrays(compiled):
-    elsewhere = cl.CommandQueue(cl.Context([compiled.queue.device]))
+    context = cl.Context([compiled.queue.device])
+    elsewhere = cl.CommandQueue(context)
     wrong = {
         "has shape": compiled.to_device(X[0]),
         "has type": compiled.to_device(X.astype(np.int32)),
