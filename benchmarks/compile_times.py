@@ -60,7 +60,7 @@ def main() -> None:
     for name in "bert", "bert-dynamo":
         program = MODELS[name].program(MODELS[name].inputs(1))
         print_row(f"-O on {name}", f"{optimising(program):.2f}")
-    short, long = optimising(chain(100)), optimising(chain(1000))
+    short, long = alternating([chain(100).optimize, chain(1000).optimize], rounds=5)
     print_row("-O on 100 layers", f"{short:.2f}")
     print_row(f"-O on 1,000 layers ({long / short:.1f} times as long)", f"{long:.2f}")
     ours, plain = alternating([lambda tool=tool: run(tool, SMALL_FILE) for tool in TOOLS])

@@ -38,7 +38,9 @@ def compare_frontends() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["resnet50", "mobilenetv2", "minilm", "bert", "vit"])
+    parser.add_argument(
+        "models", nargs="*", default=["resnet50", "mobilenetv2", "minilm", "bert", "vit"]
+    )
     parser.add_argument("--batch", type=int, nargs="+", default=[1])
     parser.add_argument("--gpu", action="store_true")
     arguments = parser.parse_args()

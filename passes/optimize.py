@@ -1,5 +1,8 @@
 """`-O`: every graph pass, to a fixed point."""
 
+import gc
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -32,12 +35,28 @@ ROUND: tuple[type[ModulePass], ...] = (
 )
 
 
+_NEVER = 1 << 30
+
+
+@contextmanager
+def _without_full_collections() -> Generator[None]:
+    """Each walks the whole module, which would make a long graph slower for each op."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, _NEVER)
+    try:
+        yield
+    finally:
+        if old != _NEVER:  # or else another thread got here first, and will restore it
+            gc.set_threshold(young, middle, old)
+
+
 @dataclass(frozen=True)
 class Optimize(PassGroup):
     """Runs all graph passes in turn, until none of them changes anything. The same as `-O`."""
 
     name = "optimize"
 
+    @_without_full_collections()
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         ops, idle = list(op.walk()), 0
         for step in cycle(ROUND):
