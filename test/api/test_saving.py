@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import output_of
 from onnx_models import CASES, assert_close, small_network, stored_tensors
 
 import clave
@@ -139,3 +140,10 @@ def test_files_of_every_format_still_open(sample):
     program = loaded.compile() if isinstance(loaded, clave.Program) else loaded
     inputs, outputs = (dict(np.load(sample.with_name(f"{n}.npz"))) for n in ("inputs", "outputs"))
     assert_close(program.run(inputs).values(), outputs.values())
+
+
+def test_resnet50_gives_the_same_bits_in_another_process(tmp_path):
+    program = clave.builtin_model("resnet50").compile()
+    program.save(tmp_path / "model.clave")
+    output_of("clave", "run", "model.clave", "-o", "y.npz", cwd=tmp_path)
+    np.testing.assert_equal(dict(np.load(tmp_path / "y.npz")), program.run(program.sample_inputs()))
