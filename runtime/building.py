@@ -23,8 +23,7 @@ def build(
     device: Device, manifest: Manifest, kernels: Iterable[str], binaries: Mapping[str, Array]
 ) -> cl.Program:
     """`binaries` are cache entries that came with a saved program."""
-    source, options = manifest.source(kernels), manifest.build_options + device.build_options
-    key = _key(device, source, manifest.build_options)
+    source, options, key = _recipe(device, manifest, kernels)
     if binary := binaries[key].tobytes() if key in binaries else cache.recall(key):
         with suppress(cl.Error):
             return cl.Program(device.context, [device.handle], [binary]).build(options)
@@ -41,15 +40,17 @@ def binaries_of(
     device: Device, manifest: Manifest, binaries: Mapping[str, Array]
 ) -> Mapping[str, Array]:
     """`binaries`, with an entry for all the manifest's kernels on this device."""
-    key = _key(device, manifest.source(manifest.kernels), manifest.build_options)
+    *_, key = _recipe(device, manifest, manifest.kernels)
     if key in binaries or not manifest.kernels:
         return binaries
     binary = cache.recall(key) or build(device, manifest, manifest.kernels, {}).binaries[0]
     return {**binaries, key: np.frombuffer(binary, np.uint8)}
 
 
-def _key(device: Device, source: str, options: tuple[str, ...]) -> str:
-    identity = repr(
-        (str(device), device.handle.platform.version, options + device.build_options, source)
-    )
-    return hashlib.sha256(identity.encode()).hexdigest()
+def _recipe(
+    device: Device, manifest: Manifest, kernels: Iterable[str]
+) -> tuple[str, tuple[str, ...], str]:
+    """The source, the build options, and the cache key of what they give."""
+    source, options = manifest.source(kernels), manifest.build_options + device.build_options
+    identity = repr((str(device), device.handle.platform.version, options, source))
+    return source, options, hashlib.sha256(identity.encode()).hexdigest()

@@ -17,6 +17,8 @@ from .tracing import Trace
 BATCH_BYTES = 256 << 20
 """Ops are built together, which is much faster, until their results take this much."""
 
+Compiler = Callable[[Program], CompiledProgram]
+
 
 @dataclass(frozen=True)
 class Check:
@@ -33,7 +35,7 @@ def fused(program: Program) -> Program:
 def check_alone(
     program: Program,
     inputs: Mapping[str, Array],
-    compile_: Callable[[Program], CompiledProgram],
+    compile_: Compiler,
     tolerance: Tolerance,
 ) -> Iterator[Check]:
     """For each op that depends on an input, the worst of its results."""

@@ -14,17 +14,14 @@ from xdsl.pattern_rewriter import RewritePattern
 from ...dialects import kernel
 from ...dialects.locations import node_names
 from ...passes.observers import Observer, observing
-from ...runtime.compiled import CompiledProgram
 from ...support.dtypes import Array
 from ..program import Program
 from ..reference import ReferenceProgram
 from .comparing import Difference, Tolerance, mismatches
-from .isolating import check_alone, fused
+from .isolating import Compiler, check_alone, fused
 from .tracing import Trace
 
 MOST_OPS_TO_DROP_SINGLY = 32
-
-Compiler = Callable[[Program], CompiledProgram]
 
 
 @dataclass(frozen=True)
@@ -59,10 +56,10 @@ def find_fault(
     ops = _shrunk(trace.ops, lambda ops: bool(wrong(compiler, ops)))
     sample = trace.sample([ops])
     with observing(watcher := _Watcher(sample.expected, tolerance)):
-        compiler(sample.program)
+        compiled = compiler(sample.program)
     culprit = watcher.culprit or _wrong_kernels(sample.program, compile_, tolerance)
     nodes = tuple(dict.fromkeys(name for op in ops for name in node_names(op)))
-    *_, difference = wrong(compiler, ops).values()
+    *_, difference = mismatches(compiled.run({}), sample.expected, tolerance).values()
     return Fault(sample.program, nodes, len(ops), difference, culprit)
 
 

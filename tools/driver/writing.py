@@ -49,7 +49,7 @@ def compile_(arguments: Namespace) -> None:
     if isinstance(model, Executable):
         _write(model, form, arguments)
     elif arguments.target == "ref":
-        compiled(model, arguments)
+        compiled(model, arguments, optimize=False)  # refuses a model that cannot run
         _write(model.optimize(), form, arguments)
     else:
         from ...runtime.device_program import DeviceProgram
