@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects import graph, host
+from ..dialects import graph
 from ..dialects.sampling import signature_of
 from ..dialects.storage import write_ir
 from ..dialects.text import new_context, print_ir, verify_ir
@@ -14,7 +14,7 @@ from ..passes.driver import run_pass
 from ..passes.observers import observing
 from ..passes.optimize import Optimize
 from ..runtime.compiled import CompiledProgram
-from ..runtime.saved import Executable, save
+from ..runtime.saved import save
 from ..support.device import Target, checked_target
 from ..support.dtypes import Array, TensorSpec
 from ..support.errors import InputError
@@ -84,28 +84,29 @@ class Program:
         fast_math: bool = True,
         *,
         device: str | int | None = None,
+        tf32: bool = False,
+        portable: bool = False,
+        tune: bool | float = False,
+        tuning_file: str | os.PathLike[str] | None = None,
     ) -> CompiledProgram:
-        """`"auto"` takes a GPU if there is one. `device` is an index or part of a name."""
+        """`"auto"` takes a GPU if there is one. `device` is an index or part of a name.
+
+        `tune` searches for schedules that `tuning_file` lacks, for that many seconds or a minute.
+        """
         kind, signature = checked_target(target), signature_of(self._function)
         if kind == "ref":
             return ReferenceProgram(self._prepared(optimize, fast_math))
 
-        from ..lowering.manifest import build_manifest
-        from ..lowering.pipeline import Lower
-        from ..runtime.device_program import DeviceProgram
         from ..runtime.devices import choose_device
+        from .compiling import compile_for
+        from .tuning import Tuner
 
         chosen = choose_device(None if kind == "auto" else kind, device)
+        tuner = Tuner.of(tune, tuning_file) if tune or tuning_file is not None else None
         module = self._prepared(optimize, fast_math)
-        if host.device_of(module) is None:
-            host.set_device(module, chosen.description)
-        with activity("Lowering"):
-            run_pass(Lower(), new_context(), module)
-            manifest, weights = build_manifest(module, signature.index_limits)
-            executable = Executable(
-                manifest, print_ir(module, locations=True), weights, str(chosen)
-            )
-        return DeviceProgram(chosen, executable)
+        if tf32:
+            graph.allow_tf32(module)
+        return compile_for(chosen, module, signature.index_limits, portable, tuner)
 
     def _prepared(self, optimize: bool, fast_math: bool) -> ModuleOp:
         module = self.to_module()

@@ -2,9 +2,10 @@
 
 import dataclasses
 import gc
+import os
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
@@ -56,7 +57,7 @@ class InferenceSession:
     """Compiles once for each set of input shapes, and of the values that decide a shape.
 
     The `max_programs` that were last used are kept. They share weights and unchanged kernels.
-    Several threads may call `run` at once.
+    Several threads may call `run` at once. `quantize` is a function such as `quantize_fp16`.
     """
 
     def __init__(
@@ -71,6 +72,11 @@ class InferenceSession:
         nhwc: bool = True,
         loop_limit: int = DEFAULT_LOOP_LIMIT,
         max_programs: int = 32,
+        quantize: Callable[[Program], Program] | None = None,
+        tf32: bool = False,
+        portable: bool = False,
+        tune: bool | float = False,
+        tuning_file: str | os.PathLike[str] | None = None,
     ) -> None:
         self._model = open_model(model, nhwc=nhwc)
         self._options = ImportOptions(outputs=outputs, loop_limit=loop_limit)
@@ -83,7 +89,12 @@ class InferenceSession:
             optimize=optimize,
             fast_math=fast_math,
             device=device,
+            tf32=tf32,
+            portable=portable,
+            tune=tune,
+            tuning_file=tuning_file,
         )
+        self._quantize = quantize
         self._stages: OrderedDict[Hashable, _Stage] = OrderedDict()
         self._max_programs = max_programs
         self._looking_up, self._compiling = threading.Lock(), threading.Lock()
@@ -152,7 +163,10 @@ class InferenceSession:
         piece = import_piece(partial(self._model.build, options), answers, kept)
         ops = piece.module.walk() if piece.module else ()
         size = sum(stored_bytes(op.result) for op in ops if isinstance(op, graph.ConstantOp))
-        compiled = None if piece.module is None else self._compile(Program(piece.module))
+        compiled = None
+        if piece.module is not None:
+            program = Program(piece.module)
+            compiled = self._compile(self._quantize(program) if self._quantize else program)
         return _Stage(compiled, piece.question, piece.outputs, size)
 
     def _flattened(self, feed: object) -> dict[str, Array]:

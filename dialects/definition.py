@@ -149,9 +149,14 @@ class Op(_Operation):
         return copy
 
     def with_operands(self, operands: Sequence[SSAValue]) -> Self:
-        """Like `with_`, for an op whose operands are one field each."""
-        names = [name for name in self.FIELDS if name not in self.SETTINGS]
-        return self.with_(**dict(zip(names, operands)))
+        """Like `with_`, with other values for its first operands."""
+        remaining, changes = iter(operands), dict[str, Any]()
+        for name in (name for name in self.FIELDS if name not in self.SETTINGS):
+            if isinstance(old := getattr(self, name), SSAValue):
+                changes[name] = next(remaining, cast(SSAValue, old))
+            elif old is not None:
+                changes[name] = [next(remaining, x) for x in cast(Sequence[SSAValue], old)]
+        return self.with_(**changes)
 
     def verify_(self) -> None:
         for name, field in self.SETTINGS.items():
@@ -198,9 +203,12 @@ class Op(_Operation):
         settings = {name: parse_setting(parser) for name, f in cls.SETTINGS.items() if f.leading}
         spelled = {name: field for name, field in cls.SETTINGS.items() if field.is_named}
         operands: list[SSAValue] = []
+        first = parser.pos
         while definition.operands or spelled:
             if (operand := parse_optional_operand(parser)) is not None:
                 operands.append(operand)
+            elif parser.pos == first and parser.lexer.input.at(first) == ":":
+                break
             else:
                 settings.update([parse_named_setting(parser, spelled)])
             if not parser.parse_optional_punctuation(","):

@@ -6,9 +6,11 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..support.device import DeviceDescription
 from .describe_device import target_device
-from .region import regions
-from .schedules import SCHEDULES
+from .region import Region, regions
+from .schedules import SCHEDULES, Schedule
+from .schedules.pointwise import Naive
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,12 @@ class ChooseSchedules(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         device = target_device(op)
-        kinds = [SCHEDULES["naive"]] if self.naive else SCHEDULES.values()
         for region in regions(op):
             if region.dispatch.schedule is None:
-                proposals = (kind.propose(region, device) for kind in kinds if kind.accepts(region))
-                region.dispatch.schedule = next(filter(None, proposals)).as_attribute()
+                schedule = Naive() if self.naive else proposal(region, device)
+                region.dispatch.schedule = schedule.as_attribute()
+
+
+def proposal(region: Region, device: DeviceDescription) -> Schedule:
+    kinds = (kind for kind in SCHEDULES.values() if kind.accepts(region))
+    return next(filter(None, (kind.propose(region, device) for kind in kinds)))

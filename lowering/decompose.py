@@ -8,20 +8,42 @@ from ..dialects import graph
 from ..passes.driver import PatternPass
 from ..passes.eliminate_identity import DropEmptyPieces
 from ..passes.matching import replace, tensor
+from ..support.dtypes import DType
+from .describe_device import target_device
+from .schedules.gpu.attention import attention_schedules
 
 MOST_PIECES = 32
 """Kernels can count on only 128 arguments."""
+SHORTEST_SPLIT = 64
 
 
 class DecomposeComposite(RewritePattern):
-    """Softmax and the norms have a schedule along the last axis. Other composites have none."""
+    """Only softmax and the norms along the last axis, and attention that fits, have a schedule."""
 
     essential = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.CompositeOp, rewriter: PatternRewriter) -> None:
-        if not (isinstance(op, graph.RowOp) and op.axis == op.spec.rank - 1):
-            replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
+        if isinstance(op, graph.RowOp) and op.axis == op.spec.rank - 1:
+            return
+        if isinstance(op, graph.AttentionOp) and attention_schedules(op, target_device(op)):
+            return
+        replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
+
+
+class SplitArgReduce(RewritePattern):
+    """Along a long axis, two parallel reductions: the extreme, and the first place that has it."""
+
+    exact = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ArgReduceOp, rewriter: PatternRewriter) -> None:
+        x = tensor(rewriter, op.input)
+        if SHORTEST_SPLIT <= (length := x.shape[op.axis]) < 2**31:
+            extreme = x.reduce(op.kind, [op.axis], keep_axes=True)
+            places = x.builder.iota(x.shape, op.axis, DType.INT32)
+            found = (x.compare("eq", extreme) | x.compare("ne", x)).select(places, length)
+            replace(rewriter, op, found.reduce("min", [op.axis]).cast(DType.INT64))
 
 
 class ResolveEmpty(RewritePattern):
@@ -67,4 +89,10 @@ class Decompose(PatternPass):
     """Spells out the composites that have no schedule, and resolves empty tensors."""
 
     name = "decompose"
-    patterns = (DropEmptyPieces(), ResolveEmpty(), DecomposeComposite(), SplitLongConcat())
+    patterns = (
+        DropEmptyPieces(),
+        ResolveEmpty(),
+        DecomposeComposite(),
+        SplitArgReduce(),
+        SplitLongConcat(),
+    )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ..dialects import host
@@ -13,7 +14,8 @@ from ..support.errors import InputError
 
 @dataclass(frozen=True)
 class DescribeDevice(ModulePass):
-    """Says which device to lower for: `like=gpu`, `h100`, `avx512`, `avx2` or `neon`."""
+    """Says which device to lower for: `like=gpu`, `h100`, `a100`, `radeon-780m`, `iris-xe`,
+    `mali-g52`, `adreno-630`, `avx512`, `avx2` or `neon`."""
 
     name = "describe-device"
     like: str = "gpu"
@@ -24,6 +26,7 @@ class DescribeDevice(ModulePass):
         host.set_device(op, device)
 
 
-def target_device(module: ModuleOp) -> DeviceDescription:
-    """A module that names no device is lowered for the portable GPU."""
-    return host.device_of(module) or DeviceDescription()
+def target_device(op: Operation) -> DeviceDescription:
+    """Of the module around `op`. One that names no device is lowered for the portable GPU."""
+    module = op.get_toplevel_object()
+    return (isinstance(module, ModuleOp) and host.device_of(module)) or DeviceDescription()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph
@@ -26,18 +27,29 @@ class UseChannelsLast(RewritePattern):
 
 
 class KeepChannelsLast(RewritePattern):
-    """The ops between two convolutions adopt their layout, and transpose their other operands."""
+    """The ops after a convolution adopt its layout, and transpose their other operands."""
 
     exact = True
+
+    def __init__(self) -> None:
+        self._adopted: set[SSAValue] = set()
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
         for operand in op.operands:
             view = producer(operand, graph.TransposeOp)
-            if view and (rank := view.spec.rank) >= 3 and view.permutation == _channels_first(rank):
+            if view and self._restores_channels(view):
                 if transposes.can_sink(op, view):
-                    replace(rewriter, op, transposes.sink(op, view.permutation, rewriter))
+                    result = transposes.sink(op, view.permutation, rewriter)
+                    self._adopted.add(result.value)
+                    replace(rewriter, op, result)
                 return
+
+    def _restores_channels(self, view: graph.TransposeOp) -> bool:
+        follows = view.result in self._adopted or producer(view.input, graph.WindowOp) is not None
+        return (
+            follows and view.spec.rank >= 3 and view.permutation == _channels_first(view.spec.rank)
+        )
 
 
 def _channels_first(rank: int) -> graph.Axes:

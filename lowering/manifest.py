@@ -11,7 +11,8 @@ from ..dialects.locations import describe, node_names
 from ..support.dtypes import Array
 from ..support.errors import IRError
 from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step
-from .opencl import build_options, print_kernel, print_preamble
+from .describe_device import target_device
+from .opencl import binary_edits, build_options, print_kernel, print_preamble
 from .work import work_of
 
 
@@ -23,8 +24,10 @@ def build_manifest(
     table, defaults = _Table(function), graph.input_defaults(function)
     steps = table.steps(function.body)
     kernels = {op.sym_name.data: _kernel(op) for op in module.ops if isinstance(op, kernel.FuncOp)}
+    features = target_device(module).features
+    sources = [each.source for each in kernels.values()]
     manifest = Manifest(
-        preamble=print_preamble(module, [each.source for each in kernels.values()]),
+        preamble=print_preamble(module, sources),
         kernels=kernels,
         build_options=build_options(module),
         arena_bytes=sum(graph.spec_of(arena).nbytes for arena in table.arenas),
@@ -34,6 +37,8 @@ def build_manifest(
         outputs={name: table.numbers[x] for name, x in graph.named_outputs(function).items()},
         defaults={name: value.digest for name, value in defaults.items()},
         index_limits=dict(index_limits),
+        binary_edits=binary_edits(sources),
+        features=features if "ptx" in features else (),
     )
     return manifest, table.weights | {value.digest: value.array for value in defaults.values()}
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.context import Context
@@ -30,7 +31,11 @@ class PackWeights(ModulePass):
         dispatches: list[host.DispatchOp] = []
         for region in regions(op):
             schedule = schedule_of(region)
-            if isinstance(schedule, PackingSchedule) and not schedule.packed:
+            if (
+                isinstance(schedule, PackingSchedule)
+                and not schedule.packed
+                and region.has_constant_weights
+            ):
                 _pack(region, schedule)
                 dispatches.append(region.dispatch)
         region_dce(op.body)
@@ -44,11 +49,7 @@ def _pack(region: Region, schedule: PackingSchedule) -> None:
     if anchor is None or (chain := view_chain(anchor.operands[1])) is None:
         return
     argument, views = chain
-    source = dispatch.inputs[argument.index].owner
-    if not isinstance(source, graph.ConstantOp) or any(
-        isinstance(v, graph.BroadcastOp) for v in views
-    ):
-        return
+    source = cast(graph.ConstantOp, dispatch.inputs[argument.index].owner)
     weights = source.array
     for view in views:
         weights = view.evaluate(weights)

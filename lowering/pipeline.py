@@ -6,7 +6,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..dialects.text import new_context
 from ..passes.driver import PassGroup, run_pass
+from .align_operands import AlignOperands
 from .choose_schedules import ChooseSchedules
 from .decompose import Decompose
 from .emit_kernels import EmitKernels
@@ -18,6 +20,7 @@ from .plan_memory import PlanMemory
 STEPS: tuple[type[ModulePass], ...] = (
     ChooseLayouts,
     Decompose,
+    AlignOperands,
     FormRegions,
     ChooseSchedules,
     PackWeights,
@@ -35,3 +38,9 @@ class Lower(PassGroup):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for step in STEPS:
             run_pass(step(), ctx, op)
+
+
+def form_regions(module: ModuleOp) -> None:
+    """The steps before schedules are chosen."""
+    for step in STEPS[: STEPS.index(ChooseSchedules)]:
+        run_pass(step(), new_context(), module)

@@ -1,6 +1,5 @@
 """The `plan-memory` pass."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -25,18 +24,18 @@ class Lifetime:
 
 
 def assign_offsets(lifetimes: Sequence[Lifetime], alignment: int) -> list[int]:
-    """Places the largest first, each in the lowest gap that is free for all of its steps."""
-    offsets = [0] * len(lifetimes)
-    occupied: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    """Places the largest first, each at the start of the first block that is free for its steps.
+
+    A block can then be a whole allocation. Parts of one, as OpenCL's sub-buffers, would make
+    each launch four times as slow on NVIDIA's driver.
+    """
+    offsets, end = [0] * len(lifetimes), 0
+    busy: dict[int, set[int]] = {}
     for number, lifetime in sorted(enumerate(lifetimes), key=lambda entry: -entry[1].size):
-        offset, size = 0, lifetime.size + -lifetime.size % alignment
-        for start, end in sorted({span for step in lifetime.steps for span in occupied[step]}):
-            if offset + size <= start:
-                break
-            offset = max(offset, end)
-        offsets[number] = offset
-        for step in lifetime.steps:
-            occupied[step].append((offset, offset + size))
+        free = (offset for offset, steps in busy.items() if steps.isdisjoint(lifetime.steps))
+        offsets[number] = offset = next(free, end)
+        busy.setdefault(offset, set()).update(lifetime.steps)
+        end = max(end, offset + lifetime.size + -lifetime.size % alignment)
     return offsets
 
 

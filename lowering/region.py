@@ -20,6 +20,7 @@ Anchor = (
     | graph.ScatterOp
     | graph.SortOp
     | graph.RowOp
+    | graph.AttentionOp
 )
 """The ops that need loops of their own. Every other op is a function from position to value."""
 
@@ -54,6 +55,15 @@ class Region:
     def shape(self) -> Shape:
         """The positions that a schedule stores a value for."""
         return graph.shape_of(self.anchor.result if self.anchor else self.dispatch.yielded[0])
+
+    @property
+    def has_constant_weights(self) -> bool:
+        """Whether the anchor's second operand views a constant, and repeats none of it."""
+        if self.anchor is None or (chain := view_chain(self.anchor.operands[1])) is None:
+            return False
+        argument, views = chain
+        is_constant = isinstance(self.dispatch.inputs[argument.index].owner, graph.ConstantOp)
+        return is_constant and not any(isinstance(view, graph.BroadcastOp) for view in views)
 
     @property
     def indexed_ops(self) -> list[graph.IndexedOp]:

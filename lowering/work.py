@@ -61,6 +61,10 @@ def _operations(region: Region) -> int:
             return around
         case graph.DotOp() | graph.ConvOp():
             return around + 2 * anchor.spec.size * contraction_of(anchor).k
+        case graph.AttentionOp():
+            *_, keys, depth = graph.shape_of(anchor.key)
+            scores = anchor.spec.size // (width := anchor.spec.shape[-1]) * keys
+            return around + scores * (2 * (depth + width) + ROW_OPERATIONS)
         case graph.PoolOp():
             return around + anchor.spec.size * math.prod(anchor.window_shape)
         case _:

@@ -10,10 +10,10 @@ import pyopencl as cl
 from pyopencl._cl import _Program  # pyright: ignore[reportPrivateUsage]
 
 from ..support.dtypes import Array
+from ..support.errors import BuildError
 from ..support.manifest import Manifest
 from . import cache
 from .devices import Device
-from .drivers import driver_errors
 
 # Some drivers log a line for every build. A build that fails raises an error with its log.
 warnings.filterwarnings("ignore", category=cl.CompilerWarning)
@@ -28,9 +28,16 @@ def build(
         with suppress(cl.Error):
             return cl.Program(device.context, [device.handle], [binary]).build(options)
 
-    with driver_errors(f"building kernels for {device}"):
+    try:
         # From the bare handle, since pyopencl would otherwise keep a second cache of its own.
         program = cl.Program(_Program(device.context, source)).build(options)
+        if manifest.binary_edits:
+            binary = program.binaries[0]
+            for old, new in manifest.binary_edits:
+                binary = binary.replace(old.encode(), new.encode())
+            program = cl.Program(device.context, [device.handle], [binary]).build(options)
+    except cl.Error as error:
+        raise BuildError(f"the driver failed to build kernels for {device}: {error}") from None
     with suppress(cl.Error):
         cache.store(key, program.binaries[0])
     return program

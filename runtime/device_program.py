@@ -59,30 +59,30 @@ class DeviceProgram(CompiledProgram):
             )
 
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
-        with self._borrowed_context(inputs) as context:
+        with self._borrowed_context() as context:
+            context.upload(inputs)
             context.launch()
             return context.download()
 
     def _run_on_device(self, inputs: dict[str, Any]) -> "dict[str, DeviceArray]":
-        with self._borrowed_context(inputs) as context:
-            context.launch()
-            return context.device_outputs()
+        with self._borrowed_context() as context:
+            return context.run_on_device(inputs)
 
     @contextmanager
     def _repeatable(self, inputs: dict[str, Array]) -> Generator[Callable[[], object]]:
-        with self._borrowed_context(inputs) as context:
+        with self._borrowed_context() as context:
+            context.upload(inputs)
             yield context.launch_and_wait
             context.download()
 
     @contextmanager
-    def _borrowed_context(self, inputs: dict[str, Array]) -> Generator[ExecutionContext]:
+    def _borrowed_context(self) -> Generator[ExecutionContext]:
         """A context that a run leaves by an error is dropped, with whatever state it holds."""
         try:
             context = self._idle.get_nowait()
         except Empty:
             context = self.new_context()
         with driver_errors(f"running on {self.target}"):
-            context.upload(inputs)
             yield context
         self._idle.put(context)
 
@@ -93,11 +93,12 @@ def _require_fit(device: Device, executable: Executable) -> None:
     uses_doubles = any(buffer.spec.dtype is DType.FLOAT64 for buffer in buffers)
     if uses_doubles and "cl_khr_fp64" not in device.handle.extensions:
         raise DeviceError(f"the model uses float64, which {device} does not have")
-    limits = device.description
+    limits, features = device.description, executable.manifest.features
+    local_memory = device.likely_local_memory if features else limits.local_memory
     shortfalls = {
+        "other instructions": not set(features) <= set(device.likely_features),
         "larger work-groups": any(each.group_size > limits.max_group_size for each in kernels),
-        "more local memory": any(each.local_bytes > limits.local_memory for each in kernels),
-        "finer alignment": any((each.offset or 0) % device.alignment for each in buffers),
+        "more local memory": any(each.local_bytes > local_memory for each in kernels),
     }
     if needs := [need for need, is_short in shortfalls.items() if is_short]:
         raise DeviceError(

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from functools import cache, cached_property
 from platform import machine
-from typing import Literal
+from typing import Any, Literal
 
 import pyopencl as cl
 
@@ -13,6 +13,16 @@ from ..support.errors import DeviceError
 from .drivers import driver_errors, installation_advice, platforms
 
 Kind = Literal["cpu", "gpu"]
+
+_NVIDIA_LOCAL_KIB = {
+    (8, 0): 163,
+    (8, 6): 99,
+    (8, 7): 163,
+    (8, 9): 99,
+    (9, 0): 227,
+    (10, 0): 227,
+    (12, 0): 99,
+}
 
 
 class Device:
@@ -36,17 +46,34 @@ class Device:
         return cl.CommandQueue(self.context)
 
     @property
-    def alignment(self) -> int:
-        return self.handle.mem_base_addr_align // 8
-
-    @property
     def build_options(self) -> tuple[str, ...]:
         """A division that is one bit off moves a quantised value by a whole step."""
         is_exact = self.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
         return ("-cl-fp32-correctly-rounded-divide-sqrt",) if is_exact else ()
 
     @cached_property
+    def _nvidia_version(self) -> tuple[int, int]:
+        if "cl_nv_device_attribute_query" not in self.handle.extensions:
+            return 0, 0
+        handle: Any = self.handle
+        return handle.compute_capability_major_nv, handle.compute_capability_minor_nv
+
+    @property
+    def likely_features(self) -> tuple[str, ...]:
+        """What a device of its family has. The driver lists none of it."""
+        version = self._nvidia_version
+        features = ("ptx", "shuffle") if version >= (5, 0) else ()
+        features += ("async_copy", "mma") if version >= (8, 0) else ()
+        return features + (("wgmma",) if version == (9, 0) else ())
+
+    @property
+    def likely_local_memory(self) -> int:
+        """NVIDIA's driver reports 48 KB, though a kernel can declare more."""
+        return _NVIDIA_LOCAL_KIB.get(self._nvidia_version, 0) * 1024 or self.handle.local_mem_size
+
+    @cached_property
     def description(self) -> DeviceDescription:
+        """Within OpenCL 1.2, and the limits that the driver reports."""
         handle = self.handle
         width = max(handle.native_vector_width_float, 4) if self.kind == "cpu" else 4
         is_x86_below_avx512 = width < 16 and machine().lower() in ("x86_64", "amd64")
@@ -57,7 +84,6 @@ class Device:
             vector_registers=16 if self.kind == "cpu" and is_x86_below_avx512 else 32,
             max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
             local_memory=handle.local_mem_size,
-            alignment=max(self.alignment, DeviceDescription.alignment),  # so that it is portable
         )
 
 

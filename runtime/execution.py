@@ -1,23 +1,29 @@
 """What one run at a time needs: a queue, an arena, and kernels with their arguments bound."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import compress, groupby
+from typing import TYPE_CHECKING, Any, cast
 from weakref import proxy
 
 import numpy as np
 import pyopencl as cl
 
-from ..support.dtypes import Array, as_bytes
+from ..support.dtypes import Array
 from ..support.errors import InputError
 from ..support.inputs import is_device_array
-from ..support.manifest import Branch, Buffer, Copy, Launch, Loop, Manifest, Step
+from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step
 from .devices import Device
+from .launching import Launcher
 from .memory import allocate, read
 from .sharing import SharedKernel, SharedWeights
+from .transfers import Transfers, transfers_for
 
 if TYPE_CHECKING:
     from pyopencl.array import Array as DeviceArray
+
+    from .device_arrays import ArrayPool
 
 Action = Callable[[], Any]
 
@@ -35,17 +41,25 @@ class ExecutionContext:
         self._kernels, self._weights = kernels, weights
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
         self._queue = cl.CommandQueue(device.context, properties=properties)
-        self._arena = allocate(device, manifest.arena_bytes)
+        self._blocks = {start: allocate(device, size) for start, size in manifest.blocks.items()}
         self._buffers = [self._create(buffer) for buffer in manifest.buffers]
         self._statuses = [n for n, buffer in enumerate(manifest.buffers) if buffer.faults]
         self._holding_default: set[str] = set()
         self._iterations: list[int] = []
         self._events: list[tuple[Launch, cl.Event]] | None = [] if profiling else None
+        self._arguments: defaultdict[int, list[tuple[cl.Kernel, int]]] = defaultdict(list)
+        self._pool: ArrayPool | None = None
         self._actions = self._bind_all(manifest.steps)
 
-    def upload(self, inputs: Mapping[str, Array]) -> None:
+    @cached_property
+    def _transfers(self) -> Transfers:
+        manifest = self._manifest
+        moved = *manifest.inputs.values(), *manifest.outputs.values(), *self._statuses
+        return transfers_for(self._queue, sum(manifest.buffers[n].spec.nbytes for n in moved))
+
+    def upload(self, inputs: Mapping[str, Any], skipped: Container[int] = ()) -> None:
         for name, number in self._manifest.inputs.items():
-            if not (size := self._manifest.buffers[number].spec.nbytes):
+            if number in skipped or not (size := self._manifest.buffers[number].spec.nbytes):
                 continue
             if name in inputs:
                 self._copy_in(name, inputs[name], self._buffers[number])
@@ -70,20 +84,45 @@ class ExecutionContext:
         return [(launch, event.profile.start, event.profile.end) for launch, event in events]
 
     def download(self) -> dict[str, Array]:
-        self._raise_faults()
-        return {name: self._read(number) for name, number in self._manifest.outputs.items()}
+        outputs = self._manifest.outputs
+        return dict(zip(outputs, self._finish(list(outputs.values()))))
 
-    def device_outputs(self) -> "dict[str, DeviceArray]":
-        from .device_arrays import copy_out
+    def run_on_device(self, inputs: Mapping[str, Any]) -> "dict[str, DeviceArray]":
+        """Kernels work on the caller's arrays themselves, wherever those are whole buffers."""
+        from .device_arrays import ArrayPool, whole_buffer
 
-        self._raise_faults()
-        buffers, owner = self._manifest.buffers, self._device.queue
-        outputs = {
-            name: copy_out(self._queue, self._buffers[number], buffers[number].spec, owner)
-            for name, number in self._manifest.outputs.items()
+        manifest, self._pool = self._manifest, self._pool or ArrayPool(self._device.queue)
+        lent = {
+            manifest.inputs[name]: buffer
+            for name, array in inputs.items()
+            if is_device_array(array) and (buffer := whole_buffer(self._queue, name, array))
         }
+        self.upload(inputs, skipped=lent)
+        outputs = {
+            name: self._pool.new(manifest.buffers[n].spec) for name, n in manifest.outputs.items()
+        }
+        for name, number in manifest.outputs.items():
+            if manifest.buffers[number].offset is not None and outputs[name].size:
+                lent[number] = cast(cl.Buffer, outputs[name].base_data)
+        own = self._swap(lent)
+        self.launch()
+        for name, number in manifest.outputs.items():
+            target, size = cast(cl.Buffer, outputs[name].base_data), outputs[name].nbytes
+            if size and target is not self._buffers[number]:
+                cl.enqueue_copy(self._queue, target, self._buffers[number], byte_count=size)
+        self._finish([])
         self._queue.finish()
+        self._swap(own)
         return outputs
+
+    def _swap(self, buffers: Mapping[int, cl.Buffer]) -> dict[int, cl.Buffer]:
+        """Puts other buffers in place of some, which it returns."""
+        replaced = {number: self._buffers[number] for number in buffers}
+        for number, buffer in buffers.items():
+            self._buffers[number] = buffer
+            for kernel, position in self._arguments[number]:
+                kernel.set_arg(position, buffer)
+        return replaced
 
     def _copy_in(self, name: str, array: Array, target: cl.Buffer) -> None:
         if is_device_array(array):
@@ -91,33 +130,46 @@ class ExecutionContext:
 
             copy_in(self._queue, target, name, array)
         else:
-            cl.enqueue_copy(self._queue, target, as_bytes(array))
+            self._transfers.write(target, array)
 
-    def _raise_faults(self) -> None:
-        for number in self._statuses:
-            for fault, flag in zip(self._manifest.buffers[number].faults, self._read(number)):
-                if flag:
-                    raise InputError(fault)
+    def _finish(self, numbers: Sequence[int]) -> list[Array]:
+        """Reads these buffers, unless a kernel has reported a fault."""
+        buffers = self._manifest.buffers
+        wanted = [(self._buffers[n], buffers[n].spec) for n in (*self._statuses, *numbers)]
+        arrays = self._transfers.read(wanted)
+        for number, flags in zip(self._statuses, arrays):
+            for fault in compress(buffers[number].faults, flags):
+                raise InputError(fault)
+        return arrays[len(self._statuses) :]
 
     def _create(self, buffer: Buffer) -> cl.Buffer:
         size = buffer.spec.nbytes
         if buffer.weights is not None:
             return self._weights[buffer.weights].buffer
         if buffer.offset is not None and size:
-            return self._arena.get_sub_region(buffer.offset, size)
+            return self._blocks[buffer.offset]
         return allocate(self._device, size, np.zeros(size, np.uint8) if buffer.faults else None)
 
     def _read(self, number: int) -> Array:
         return read(self._queue, self._buffers[number], self._manifest.buffers[number].spec)
 
     def _bind_all(self, steps: Sequence[Step]) -> list[Action]:
-        return [self._bind(step) for step in steps]
+        actions: list[Action] = []
+        for are_launches, run in groupby(steps, lambda step: isinstance(step, Launch)):
+            if are_launches and self._events is None:
+                kernels = [self._bound_kernel(cast(Launch, launch)) for launch in run]
+                actions.append(Launcher(self._queue, kernels))
+            else:
+                actions += map(self._bind, run)
+        return actions
 
     def _bind(self, step: Step) -> Action:
         """An action never holds the context, so that dropping that frees its memory at once."""
         match step:
             case Launch():
-                return self._bind_launch(step)
+                return partial(
+                    ExecutionContext._record, proxy(self), step, *self._bound_kernel(step)
+                )
             case Copy():
                 return partial(ExecutionContext._copy, proxy(self), step)
             case Branch():
@@ -126,15 +178,18 @@ class ExecutionContext:
             case Loop():
                 return partial(ExecutionContext._loop, proxy(self), step, self._bind_all(step.body))
 
-    def _bind_launch(self, launch: Launch) -> Action:
-        built, sizes = self._kernels[launch.kernel], self._manifest.kernels[launch.kernel]
+    def _bound_kernel(self, launch: Launch) -> tuple[cl.Kernel, Kernel]:
+        built = self._kernels[launch.kernel]
         kernel = cl.Kernel(built.program, built.name)
         for position, number in enumerate(launch.buffers):
             kernel.set_arg(position, self._buffers[number])
+            self._arguments[number].append((kernel, position))
+        return kernel, self._manifest.kernels[launch.kernel]
+
+    def _record(self, launch: Launch, kernel: cl.Kernel, sizes: Kernel) -> None:
         grid = (sizes.groups * sizes.group_size,), (sizes.group_size,)
-        enqueue = partial(cl.enqueue_nd_range_kernel, self._queue, kernel, *grid)
-        events = self._events
-        return enqueue if events is None else lambda: events.append((launch, enqueue()))
+        event = cl.enqueue_nd_range_kernel(self._queue, kernel, *grid)
+        cast(list[tuple[Launch, cl.Event]], self._events).append((launch, event))
 
     def _perform(self, actions: Sequence[Action]) -> None:
         for action in actions:

@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakValueDictionary
 
 import pyopencl as cl
 
 from ..support.dtypes import Array
+from ..support.errors import BuildError
 from ..support.manifest import Manifest
 from ..support.progress import activity
 from .building import build
@@ -50,5 +52,14 @@ def shared_kernels(
         with activity(f"Building {len(missing)} kernels for {device.name}"):
             program = build(device, manifest, missing, binaries)
         for name in missing:
+            _require_group_size(device, manifest, program, name)
             found[name] = _kernels[keys[name]] = SharedKernel(program, name)
     return found
+
+
+def _require_group_size(device: Device, manifest: Manifest, program: cl.Program, name: str) -> None:
+    """A kernel that needs many registers may be allowed fewer work-items than the device is."""
+    if (size := manifest.kernels[name].group_size) > 1 and not device.likely_features:
+        query: Any = cl.Kernel(program, name).get_work_group_info
+        if size > query(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle):
+            raise BuildError(f"{device} cannot run {name} with {size} work-items in a group")

@@ -27,11 +27,27 @@ class DeviceDescription:
     local_memory: int = 32 * 1024
     alignment: int = 512
     """Bytes between the places where a buffer may start inside the arena."""
+    features: tuple[str, ...] = ()
+    """Some of `FEATURES`."""
 
 
+FEATURES = {
+    "ptx": "takes inline PTX; without it, the features below are only imitated, for tests",
+    "shuffle": "exchanges registers within 32 work-items",
+    "async_copy": "copies to local memory in the background",
+    "mma": "has tensor cores that 32 work-items share",
+    "wgmma": "has tensor cores that 128 work-items share",
+}
+
+_KIB = 1024
 NAMED_DEVICES = {
     "gpu": DeviceDescription(),
-    "h100": DeviceDescription(compute_units=132, max_group_size=1024, local_memory=48 * 1024),
+    "h100": DeviceDescription("gpu", 132, 4, 32, 1024, 227 * _KIB, features=tuple(FEATURES)),
+    "a100": DeviceDescription("gpu", 108, 4, 32, 1024, 163 * _KIB, features=tuple(FEATURES)[:4]),
+    "radeon-780m": DeviceDescription(compute_units=6, max_group_size=256, local_memory=64 * _KIB),
+    "iris-xe": DeviceDescription(compute_units=96, max_group_size=512, local_memory=64 * _KIB),
+    "mali-g52": DeviceDescription(compute_units=2, max_group_size=384, local_memory=32 * _KIB),
+    "adreno-630": DeviceDescription(compute_units=2, max_group_size=1024, local_memory=32 * _KIB),
     "avx512": DeviceDescription("cpu", vector_width=16, vector_registers=32),
     "avx2": DeviceDescription("cpu", vector_width=8, vector_registers=16),
     "neon": DeviceDescription("cpu", vector_width=4, vector_registers=32),

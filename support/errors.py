@@ -31,3 +31,7 @@ class DeviceError(Error):
 
 class FileError(Error):
     """A result cannot be written."""
+
+
+class BuildError(DeviceError):
+    """The driver cannot build or launch these kernels, though it may manage simpler ones."""

@@ -93,6 +93,10 @@ class Manifest:
     defaults: dict[str, str]
     """For each input that may be left out, the digest of its default value."""
     index_limits: dict[str, int]
+    binary_edits: tuple[tuple[str, str], ...] = ()
+    """Text to replace in the driver's binary, which is then built again."""
+    features: tuple[str, ...] = ()
+    """What the device must have beyond OpenCL 1.2."""
 
     @property
     def signature(self) -> Signature:
@@ -112,6 +116,12 @@ class Manifest:
 
     def source(self, kernels: Iterable[str]) -> str:
         return "\n".join([self.preamble, *(self.kernels[name].source for name in kernels)])
+
+    @property
+    def blocks(self) -> dict[int, int]:
+        """For each offset in the arena, the bytes of the largest buffer that starts there."""
+        by_size = sorted(self.buffers, key=lambda buffer: buffer.spec.nbytes)
+        return {each.offset: each.spec.nbytes for each in by_size if each.offset is not None}
 
     @property
     def launches(self) -> list[Launch]:

@@ -2,10 +2,13 @@
 
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import contextmanager
+from typing import TypeVar
 
 TICK_SECONDS = 0.5
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -32,3 +35,10 @@ def activity(description: str) -> Generator[None]:
         finally:
             done.set()
             ticker.join()
+
+
+def counted(description: str, items: Iterable[T], total: int) -> Iterable[T]:
+    """Shows a bar while the items come, if standard error is a terminal."""
+    from tqdm import tqdm
+
+    return tqdm(items, description, total, leave=False, disable=None)

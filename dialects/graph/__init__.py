@@ -67,7 +67,9 @@ from .elementwise import (
 )
 from .folding import constant_of, is_constant, splat_of
 from .function import (
+    allow_tf32,
     allows_fast_math,
+    allows_tf32,
     blocks,
     disable_fast_math,
     functions,
@@ -89,6 +91,7 @@ from .movement import (
     SliceOp,
     TransposeOp,
     ViewOp,
+    WindowsOp,
 )
 from .nesting import LoopBody, branch, loop
 from .reductions import ArgReduceOp, Combiner, ReduceOp, ScanOp, neutral_element
@@ -197,9 +200,12 @@ __all__ = [
     "ViewOp",
     "WhileOp",
     "WindowOp",
+    "WindowsOp",
     "XorOp",
     "YieldOp",
+    "allow_tf32",
     "allows_fast_math",
+    "allows_tf32",
     "blocks",
     "branch",
     "broadcast_shapes",

@@ -18,6 +18,7 @@ from .custom import UNKNOWN, CustomOp
 _NAME = "graph.name"
 _DEFAULT = "graph.default"
 _STRICT_MATH = "graph.strict_math"
+_TF32 = "graph.tf32"
 
 
 def model_module(
@@ -112,9 +113,22 @@ def disable_fast_math(module: ModuleOp) -> None:
 
 def allows_fast_math(op: Operation) -> bool:
     """Whether the module around `op` may trade the last bits of a result for speed."""
+    return _STRICT_MATH not in _outermost(op).attributes
+
+
+def allow_tf32(module: ModuleOp) -> None:
+    module.attributes[_TF32] = UnitAttr()
+
+
+def allows_tf32(op: Operation) -> bool:
+    """Whether dots and convolutions may round float32 operands to 10 bits of mantissa."""
+    return _TF32 in _outermost(op).attributes
+
+
+def _outermost(op: Operation) -> Operation:
     while (parent := op.parent_op()) is not None:
         op = parent
-    return _STRICT_MATH not in op.attributes
+    return op
 
 
 def _names(attributes: ArrayAttr[DictionaryAttr] | None, fallbacks: list[str]) -> list[str]:

@@ -138,6 +138,37 @@ class ReverseOp(ViewOp):
         return np.flip(x, self.axes)
 
 
+@op_definition
+class WindowsOp(ViewOp):
+    """Splits `axis` in two: windows that start `stride` apart, and `size` elements of each."""
+
+    name = "graph.windows"
+    axis: int = setting_field()
+    size: int = setting_field()
+    stride: int = setting_field(default=1)
+    dilation: int = setting_field(default=1)
+
+    @property
+    def reach(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+    def infer(self) -> TensorSpec:
+        spec = spec_of(self.input)
+        require_axes([self.axis], spec.rank)
+        require(min(self.size, self.stride, self.dilation) > 0, "the sizes should be positive")
+        shape = list(spec.shape)
+        require(self.reach <= shape[self.axis], "the window does not fit")
+        shape[self.axis : self.axis + 1] = (
+            (shape[self.axis] - self.reach) // self.stride + 1,
+            self.size,
+        )
+        return spec.with_shape(shape)
+
+    def compute(self, x: Array) -> Array:
+        starts = np.arange(self.spec.shape[self.axis]) * self.stride
+        return x.take(starts[:, None] + np.arange(self.size) * self.dilation, self.axis)
+
+
 PadMode = Literal["constant", "edge", "reflect", "wrap"]
 
 

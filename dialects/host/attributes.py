@@ -10,7 +10,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from ...support.device import DeviceDescription
+from ...support.device import FEATURES, DeviceDescription
 from ..definition import require
 from ..settings import parse_named_setting, print_named_setting
 
@@ -24,11 +24,13 @@ class DeviceAttr(Data[DeviceDescription]):
     name = "host.device"
 
     def verify(self) -> None:
-        kind, *numbers = dataclasses.astuple(self.data)
+        kind, *numbers, features = dataclasses.astuple(self.data)
         require(kind in ("cpu", "gpu"), "the device's kind should be cpu or gpu")
         require(
             all(type(n) is int and n > 0 for n in numbers), "limits should be positive integers"
         )
+        is_known = isinstance(features, tuple) and set(self.data.features) <= set(FEATURES)
+        require(is_known, f"the features should be a list of {', '.join(FEATURES)}")
         require(self.data.vector_width in (1, 2, 4, 8, 16), "there are no such vectors")
 
     @classmethod
@@ -41,7 +43,7 @@ class DeviceAttr(Data[DeviceDescription]):
 
     def print_parameter(self, printer: Printer) -> None:
         with printer.in_angle_brackets():
-            fields = dataclasses.asdict(self.data).items()
+            fields = [field for field in dataclasses.asdict(self.data).items() if field[1]]
             printer.print_list(fields, lambda field: print_named_setting(printer, *field))
 
 

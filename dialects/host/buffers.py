@@ -28,7 +28,10 @@ class AllocOp(Op):
 
 @op_definition
 class PlaceOp(Op):
-    """A buffer that lies inside the arena, `offset` bytes from its start."""
+    """A buffer that lies inside the arena, `offset` bytes from its start.
+
+    Buffers that overlap are never live together, and so pass no data to each other.
+    """
 
     name = "host.place"
     arena: SSAValue = operand_field(MemRefType)

@@ -221,6 +221,20 @@ class ExtractOp(PureOp):
         return Lanes(lanes.dtype, self.width)
 
 
+@op_definition
+class JoinOp(PureOp):
+    """The lanes of all its operands, in order."""
+
+    name = "kernel.join"
+    inputs: Sequence[SSAValue] = operands_field()
+
+    def infer(self) -> Lanes:
+        require(len(self.inputs) > 1, "expected several operands")
+        lanes = common_lanes(self.inputs)
+        require(lanes.dtype is not DType.BOOL, "the operands should be numbers")
+        return Lanes(lanes.dtype, lanes.width * len(self.inputs))
+
+
 def require_index(value: SSAValue) -> None:
     indices = Lanes(DType.INT32), Lanes(DType.INT64)
     require(lanes_of(value) in indices, "an index should be a scalar i32 or i64")

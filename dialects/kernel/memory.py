@@ -30,6 +30,10 @@ class EffectOp(Op):
         return []
 
 
+def require_scalar_mask(mask: SSAValue | None) -> None:
+    require(mask is None or lanes_of(mask) == Lanes(DType.BOOL), "the mask should be a scalar i1")
+
+
 def loaded_dtype(stored: DType) -> DType:
     """What a load gives. Only float16 is converted: other types are left to arithmetic."""
     exceptions = {
@@ -42,12 +46,14 @@ def loaded_dtype(stored: DType) -> DType:
 
 @op_definition
 class AllocOp(Op):
-    """Local or private memory, with undefined contents."""
+    """Local or private memory, with undefined contents. It starts on a multiple of 16 elements,
+    or of `alignment` bytes."""
 
     name = "kernel.alloc"
     space: Space = setting_field(from_type=lambda type_: memory_of(type_).space)
     size: int = setting_field(from_type=lambda type_: memory_of(type_).size)
     dtype: DType = setting_field(from_type=lambda type_: memory_of(type_).dtype)
+    alignment: int = setting_field(default=0)
     result = result_def()
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -88,8 +94,7 @@ class LoadOp(ValueOp):
 
     def infer(self) -> Lanes:
         require_index(self.index)
-        scalar = self.mask is None or lanes_of(self.mask) == Lanes(DType.BOOL)
-        require(scalar, "the mask should be a scalar i1")
+        require_scalar_mask(self.mask)
         return Lanes(loaded_dtype(memory_of(self.memory).dtype), self.width)
 
 

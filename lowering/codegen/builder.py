@@ -27,6 +27,7 @@ class KernelBuilder:
         self.body = Block()
         self.groups = 1
         self.group_size = 1
+        self.shuffle_scratch: dict[int, SSAValue] = {}
         self._block = self.body
         self._known: ChainMap[Hashable, Value] = ChainMap()
         self._variables: dict[Variable, Value] = {}
@@ -53,6 +54,10 @@ class KernelBuilder:
         number = float(number) if dtype.is_float else int(number)
         key = repr(number), dtype.widened  # by spelling, since 0.0 == -0.0
         return self.once(key, lambda: self.value(kernel.ConstantOp(number, dtype.widened)))
+
+    def join(self, parts: Sequence[Value]) -> Value:
+        """A vector of all their lanes."""
+        return self.pure(kernel.JoinOp, tuple(x.ssa for x in parts)) if parts[1:] else parts[0]
 
     def grid(self, groups: Sequence[int], group_size: int = 1) -> tuple[Coordinates, Index]:
         """Sizes the launch. Gives this work-group's coordinates, and this item's place in it."""

@@ -28,9 +28,14 @@ class Memory:
 
     @staticmethod
     def allocate(
-        k: KernelBuilder, name: str, space: kernel.Space, size: int, dtype: DType
+        k: KernelBuilder,
+        name: str,
+        space: kernel.Space,
+        size: int,
+        dtype: DType,
+        alignment: int = 0,
     ) -> Memory:
-        op = kernel.AllocOp(space, size, dtype)
+        op = kernel.AllocOp(space, size, dtype, alignment)
         op.result.name_hint = name
         if space == "local" and k.body.first_op:  # OpenCL allows it only at the kernel's top level
             k.body.insert_op_before(op, k.body.first_op)
@@ -92,6 +97,12 @@ class Memory:
         op.result.name_hint = "near"
         return Memory(self.builder, op.result, address)
 
+    def start_copy(self, address: Index, source: Memory, start: Index, mask: Mask) -> None:
+        """Fills a chunk of this local memory in the background: with zeros, where `mask` fails."""
+        condition = None if mask.always else self.builder.condition(mask).ssa
+        target = self.ssa, self._index(address)
+        self.builder.insert(kernel.CopyOp(*target, source.ssa, source._index(start), condition))
+
     def prefetch(self, address: Index) -> None:
         self.builder.insert(kernel.PrefetchOp(self.ssa, self._index(address)))
 
@@ -133,6 +144,17 @@ def lane_by_lane(
     with k.loop(width, "lane") as at:
         gathered.store(at, scalar(at))
     return gathered.load(lanes(width))
+
+
+def shuffled(value: Value, distance: int) -> Value:
+    """The value of the work-item whose position differs in that bit. The whole group takes part."""
+    k = value.builder
+    if value.width not in k.shuffle_scratch:
+        size = k.group_size * value.width
+        k.shuffle_scratch[value.width] = Memory.allocate(
+            k, "passed", "local", size, value.dtype
+        ).ssa
+    return k.value(kernel.ShuffleOp(value.ssa, k.shuffle_scratch[value.width], distance))
 
 
 def round_to(value: Value, dtype: DType) -> Value:

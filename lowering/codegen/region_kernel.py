@@ -1,7 +1,6 @@
 """A kernel that reads and writes the tensors of a dispatch region."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Literal, cast
 
 from xdsl.ir import BlockArgument, SSAValue
@@ -15,7 +14,7 @@ from .elementwise import apply_elementwise
 from .index import Index
 from .memory import Memory, lane_by_lane
 from .values import Value
-from .views import result_coordinates, source_coordinates, unpadded_coordinates
+from .views import concat_coordinates, result_coordinates, source_coordinates, unpadded_coordinates
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,10 @@ class RegionKernel(KernelBuilder):
         if mask.never:
             return self.constant(fill or 0, graph.dtype_of(tensor))
         value = self.once((tensor, at, mask), lambda: self._compute(tensor, at, mask))
-        return value if fill is None or mask.always else self.condition(mask).select(value, fill)
+        is_zero_already = fill == 0 and mask.lane is None and view_chain(tensor) is not None
+        if fill is None or mask.always or is_zero_already:
+            return value
+        return self.condition(mask).select(value, fill)
 
     def store(self, at: Coordinates, value: Value, mask: Mask = ALWAYS) -> None:
         """Takes elements of the anchor's result through the epilogue, and writes the outputs."""
@@ -110,16 +112,10 @@ class RegionKernel(KernelBuilder):
                 return memory.load(flatten(at, graph.shape_of(tensor)), mask)
 
     def _concat(self, op: graph.ConcatOp, at: Coordinates, mask: Mask) -> Value:
-        sizes = [graph.shape_of(piece)[op.axis] for piece in op.inputs]
         result = self.constant(0, op.spec.dtype)
-        for piece, start, size in zip(op.inputs, accumulate(sizes, initial=0), sizes):
-            position = at[op.axis] - start
-            inside = Mask.within(position, size)
-            if not inside.never:
-                source = (*at[: op.axis], position, *at[op.axis + 1 :])
-                result = self.condition(inside).select(
-                    self.load(piece, source, mask & inside), result
-                )
+        for piece, source, inside in concat_coordinates(op, at):
+            value = self.load(piece, source, mask & inside)
+            result = self.condition(inside).select(value, result)
         return result
 
     def _gather(self, op: graph.GatherOp, at: Coordinates, mask: Mask) -> Value:
@@ -155,3 +151,28 @@ def plain_address(tensor: SSAValue, at: Coordinates) -> tuple[BlockArgument, Ind
     for view in reversed(views):
         at = source_coordinates(view, at)
     return argument, flatten(at, graph.shape_of(argument))
+
+
+@dataclass(frozen=True)
+class StoredPiece:
+    argument: BlockArgument
+    address: Index
+    mask: Mask
+
+
+def stored_pieces(tensor: SSAValue, at: Coordinates) -> list[StoredPiece] | None:
+    """Like `plain_address`, also through concats. Exactly one piece's mask holds."""
+    match op := tensor.owner:
+        case graph.ViewOp():
+            return stored_pieces(op.input, source_coordinates(op, at))
+        case graph.ConcatOp():
+            found: list[StoredPiece] = []
+            for piece, source, inside in concat_coordinates(op, at):
+                if (own := stored_pieces(piece, source)) is None:
+                    return None
+                found += [StoredPiece(p.argument, p.address, p.mask & inside) for p in own]
+            return found
+        case _ if isinstance(tensor, BlockArgument):
+            return [StoredPiece(tensor, flatten(at, graph.shape_of(tensor)), ALWAYS)]
+        case _:
+            return None

@@ -51,6 +51,9 @@ class Value:
     def __or__(self, other: Operand) -> Value:
         return self.apply("or", other)
 
+    def __xor__(self, other: Operand) -> Value:
+        return self.apply("xor", other)
+
     def __neg__(self) -> Value:
         return self.apply("neg")
 

@@ -1,5 +1,9 @@
 """Views as maps between coordinates."""
 
+from collections.abc import Iterator
+
+from xdsl.ir import SSAValue
+
 from ...dialects import graph
 from .coordinates import ALWAYS, Coordinates, Mask, reshape
 from .index import Index
@@ -19,6 +23,9 @@ def source_coordinates(op: graph.ViewOp, at: Coordinates) -> Coordinates:
             return tuple(i * step + start for i, start, step in zip(at, op.starts, op.steps))
         case graph.ReverseOp():
             return tuple(shape[a] - 1 - i if a in op.axes else i for a, i in enumerate(at))
+        case graph.WindowsOp():
+            position = at[op.axis] * op.stride + at[op.axis + 1] * op.dilation
+            return *at[: op.axis], position, *at[op.axis + 2 :]
         case _:
             raise NotImplementedError(op.name)
 
@@ -43,6 +50,20 @@ def unpadded_coordinates(op: graph.PadOp, at: Coordinates) -> tuple[Coordinates,
         else:
             source[axis] = position % size if op.mode == "wrap" else _reflect(position, size)
     return tuple(source), inside
+
+
+def concat_coordinates(
+    op: graph.ConcatOp, at: Coordinates
+) -> Iterator[tuple[SSAValue, Coordinates, Mask]]:
+    """Each input that may hold the element `at`: where, and when. The ends take the rest."""
+    position, last = at[op.axis], len(op.inputs) - 1
+    for number, piece in enumerate(op.inputs):
+        size = graph.shape_of(piece)[op.axis]
+        inside = Mask.of(position) if number else ALWAYS
+        inside &= Mask.below(position, size) if number < last else ALWAYS
+        if not inside.never:
+            yield piece, (*at[: op.axis], position, *at[op.axis + 1 :]), inside
+        position -= size
 
 
 def window_coordinates(

@@ -11,6 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import graph
 from ...dialects.locations import describe
+from ...support.dtypes import DType
 from ...support.errors import IRError
 from ..region import Anchor, EpilogueOp
 
@@ -108,11 +109,7 @@ def _drop_trailing_views(group: Group) -> None:
     """Readers apply a view for nothing, and the anchor's stores stay in order."""
     for op in reversed(group.own[1:]):
         users = [use.operation for use in op.result.uses]
-        if (
-            isinstance(op, graph.ViewOp)
-            and not _leaves_graph(op)
-            and set(group.own).isdisjoint(users)
-        ):
+        if _is_free(op) and not _leaves_graph(op) and set(group.own).isdisjoint(users):
             group.own.remove(op)
 
 
@@ -122,19 +119,43 @@ def _can_borrow(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
         return True
     if max(readers.values(), default=0) > DEEPEST_PROLOGUE:
         return False
-    if isinstance(op, graph.ViewOp):
+    if _is_free(op):
         return True
     if len(readers) != 1 or _leaves_graph(op):
         return False
     (access,) = readers
-    return not access.repeats and access.group.buffers + len(op.operands) <= MOST_BUFFERS
+    is_done_once = not access.repeats or _is_read_in_place(op, access)
+    return is_done_once and access.group.buffers + len(op.operands) <= MOST_BUFFERS
+
+
+def _is_free(op: graph.GraphOp) -> bool:
+    """A view, or a cast that any load of a half type does anyway."""
+    if isinstance(op, graph.CastOp) and graph.dtype_of(op.input).is_half:
+        return op.dtype is DType.FLOAT32
+    return isinstance(op, graph.ViewOp)
+
+
+def _is_read_in_place(op: graph.GraphOp, access: _Access) -> bool:
+    """A contraction takes whole chunks of input channels from each piece of a short concat."""
+    if not isinstance(op, graph.ConcatOp) or len(access.through) != 1:
+        return False
+    (reader,), last = access.through, op.spec.rank - 1
+    is_dense = isinstance(reader, graph.ConvOp) and (reader.groups, reader.channel_axis) == (
+        1,
+        last,
+    )
+    return (
+        is_dense
+        and (len(op.inputs), op.axis) == (2, last)
+        and all(graph.shape_of(piece)[last] % 8 == 0 for piece in op.inputs)
+    )
 
 
 def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     """How `op` reads an operand, when it is itself read by `access`."""
     if isinstance(op, graph.ElementwiseOp):
         return access
-    repeats = isinstance(op, graph.DotOp | graph.WindowOp | graph.SortOp) or (
+    repeats = isinstance(op, graph.DotOp | graph.WindowOp | graph.SortOp | graph.AttentionOp) or (
         isinstance(op, graph.BroadcastOp | graph.GatherOp)
         and position == 0
         and op.spec.size > graph.spec_of(op.input).size

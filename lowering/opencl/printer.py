@@ -1,6 +1,7 @@
 """Prints kernels. Unrolled loops are expanded here, and their counters folded away."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -10,32 +11,10 @@ from ...dialects.kernel import Lanes, lanes_of, memory_of, tile_of
 from ...dialects.locations import describe
 from ...support.dtypes import DType
 from ...support.errors import IRError
-from . import spelling
+from ..describe_device import target_device
+from . import portable, ptx, spelling
+from .preamble import preamble
 from .spelling import Bracketed, bare, type_name
-
-_DOUBLES = """\
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-"""
-_STRICT_MATH = "#pragma OPENCL FP_CONTRACT OFF\n"
-# The standard prefetch() does nothing on CPU drivers.
-_PREFETCH = """\
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
-#else
-#define PREFETCH(address)
-#endif
-"""
-
-# Clang would otherwise split each 512-bit vector in two, and run out of registers.
-_WIDE_VECTORS = """\
-#if defined(__clang__) && defined(__x86_64__)
-#define WIDE_VECTORS __attribute__((min_vector_width(512)))
-#else
-#define WIDE_VECTORS
-#endif
-"""
 
 _FOLDERS: dict[str, Callable[..., int]] = {
     "min": min,
@@ -44,7 +23,7 @@ _FOLDERS: dict[str, Callable[..., int]] = {
     "shr": int.__rshift__,
     **{
         name: getattr(int, f"__{name}__")
-        for name in ("neg", "add", "sub", "mul", "and", "le", "ge")
+        for name in ("neg", "add", "sub", "mul", "and", "xor", "le", "ge")
     },
 }
 _FOLDED = Lanes(DType.INT32), Lanes(DType.BOOL)
@@ -61,9 +40,7 @@ def print_kernel(function: kernel.FuncOp) -> str:
 
 def print_preamble(module: ModuleOp, kernels: Sequence[str]) -> str:
     """What the printed kernels need before them."""
-    needs = {"double": _DOUBLES, "WIDE_VECTORS": _WIDE_VECTORS, "PREFETCH": _PREFETCH}
-    parts = [part for word, part in needs.items() if any(word in text for text in kernels)]
-    return "\n".join(parts if graph.allows_fast_math(module) else [_STRICT_MATH, *parts])
+    return preamble(kernels, graph.allows_fast_math(module))
 
 
 def build_options(module: ModuleOp) -> tuple[str, ...]:
@@ -71,15 +48,26 @@ def build_options(module: ModuleOp) -> tuple[str, ...]:
     return ("-w", "-cl-mad-enable") if graph.allows_fast_math(module) else ("-w",)
 
 
+def binary_edits(kernels: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """Text to replace in the driver's binary, before it is built again."""
+    return ptx.UNHIDE if any(ptx.HIDDEN in text for text in kernels) else ()
+
+
 class _KernelPrinter:
     def __init__(self, function: kernel.FuncOp) -> None:
         self._lines: list[str] = []
+        self._instructions = ptx if "ptx" in target_device(function).features else portable
+        self._outlives_tile = cache(_outlives_tile)
         self._depth = 1
         self._count = 0
         self._values: dict[SSAValue, str | int] = {}
+        self._changing = _from_memory(function)
+        self._in_scope: dict[tuple[object, ...], str | int] = {}
+        """What an op gave for these operands, in an earlier round of an unrolled loop."""
         parameters = ",\n".join(map(self._parameter, function.body.block.args))
         self._block(function.body.block)
         body = "".join(self._lines)
+        body = f"  {ptx.SKIP_FIRST_BUILD}\n{body}" if ptx.HIDDEN in body else body
         size = f"__attribute__((reqd_work_group_size({function.group_size.data}, 1, 1)))"
         self.text = (
             f"__kernel {size}{' WIDE_VECTORS' * ('float16' in body)}\n"
@@ -93,7 +81,14 @@ class _KernelPrinter:
 
     def _block(self, block: Block) -> None:
         for op in block.ops:
-            self._op(op)
+            if isinstance(op, kernel.PureOp) and op not in self._changing:
+                key = op, *map(self._values.__getitem__, op.operands)
+                if key not in self._in_scope:
+                    self._op(op)
+                    self._in_scope[key] = self._values[op.results[0]]
+                self._values[op.results[0]] = self._in_scope[key]
+            else:
+                self._op(op)
 
     def _op(self, op: Operation) -> None:
         operands = [self._text(operand) for operand in op.operands]
@@ -105,9 +100,13 @@ class _KernelPrinter:
                 )
             case kernel.PureOp():
                 self._pure(op, operands)
+            case kernel.GetOp():
+                self._get(op)
+            case kernel.SetOp():
+                self._line(f"{self._register(op)} = {bare(operands[2])};")
             case kernel.AllocOp():
                 element = spelling.element_name(memory_of(op.result))
-                aligned = f"__attribute__((aligned({16 * op.dtype.itemsize})))"
+                aligned = f"__attribute__((aligned({op.alignment or 16 * op.dtype.itemsize})))"
                 self._line(
                     f"__{op.space} {element} {self._declare(op.result)}[{op.size}] {aligned};"
                 )
@@ -123,17 +122,17 @@ class _KernelPrinter:
             case kernel.BarrierOp():
                 self._line("barrier(CLK_LOCAL_MEM_FENCE);")
             case kernel.TileOp():
-                name = self._declare(op.result)
-                variables = ", ".join(f"{name}_{i} = {bare(operands[0])}" for i in range(op.size))
+                names = spelling.registers(self._declare(op.result), op.result)
+                variables = ", ".join(f"{name} = {bare(operands[0])}" for name in names)
                 self._line(f"{type_name(lanes_of(op.initial))} {variables};")
-            case kernel.GetOp():
-                self._get(op)
-            case kernel.SetOp():
-                self._line(f"{self._register(op)} = {bare(operands[2])};")
             case kernel.ForOp():
                 self._loop(op)
             case kernel.IfOp():
                 self._branch(op)
+            case _ if isinstance(op, kernel.InstructionOp):
+                result = self._declare(op.results[0]) if op.results else ""
+                for line in self._instructions.statements(op, operands, result):
+                    self._line(line)
             case _:
                 raise IRError(f"{describe(op)} cannot be part of a kernel")
 
@@ -172,16 +171,7 @@ class _KernelPrinter:
         return None
 
     def _get(self, op: kernel.GetOp) -> None:
-        """Copies the register only if the tile may change before the value's last use."""
-        users, following = {use.operation for use in op.result.uses}, op.next_op
-        while users and following and not following.regions:
-            users.discard(following)
-            if isinstance(following, kernel.PureOp):
-                users |= {use.operation for use in following.result.uses}  # it may be inlined
-            if isinstance(following, kernel.SetOp) and following.tile is op.tile:
-                break
-            following = following.next_op
-        if users:
+        if self._outlives_tile(op):
             self._define(op.result, self._register(op))
         else:
             self._values[op.result] = self._register(op)
@@ -212,9 +202,11 @@ class _KernelPrinter:
 
     def _nested(self, header: str, block: Block) -> None:
         self._line(f"{header} {{")
+        outer, self._in_scope = self._in_scope, dict(self._in_scope)
         self._depth += 1
         self._block(block)
         self._depth -= 1
+        self._in_scope = outer
         self._line("}")
 
     def _define(self, value: SSAValue, text: str) -> None:
@@ -234,6 +226,29 @@ class _KernelPrinter:
 
     def _line(self, text: str) -> None:
         self._lines.append(f"{'  ' * self._depth}{text}\n")
+
+
+def _outlives_tile(op: kernel.GetOp) -> bool:
+    """Whether the tile may change before the value's last use, so that it needs a copy."""
+    users, following = {use.operation for use in op.result.uses}, op.next_op
+    while users and following and not following.regions:
+        users.discard(following)
+        if isinstance(following, kernel.PureOp):
+            users |= {use.operation for use in following.result.uses}  # it may be inlined
+        if op.tile in following.operands and not isinstance(following, kernel.GetOp):
+            break
+        following = following.next_op
+    return bool(users)
+
+
+def _from_memory(function: kernel.FuncOp) -> set[object]:
+    """The ops whose results depend on registers or memory, and so on when they run."""
+    found = set[object]()
+    for op in function.walk():
+        is_read = isinstance(op, kernel.GetOp | kernel.LoadOp)
+        if is_read or any(operand.owner in found for operand in op.operands):
+            found.add(op)
+    return found
 
 
 def _is_used_once_nearby(value: SSAValue) -> bool:

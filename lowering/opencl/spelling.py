@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
+from xdsl.ir import SSAValue
 
 from ...dialects import kernel
 from ...dialects.kernel import Lanes, lanes_of, memory_of
@@ -102,6 +103,8 @@ def expression(op: kernel.PureOp, operands: Sequence[str]) -> str:
         case kernel.ExtractOp():
             digits = "".join(f"{op.start + lane:x}" for lane in range(lanes.width))
             return f"{'-' * (lanes == Lanes(DType.BOOL))}{_postfixable(operands[0])}.s{digits}"
+        case kernel.JoinOp():
+            return f"({type_name(lanes)})({', '.join(map(bare, operands))})"
         case kernel.LaneIdsOp():
             return f"({type_name(lanes)})({', '.join(map(str, range(lanes.width)))})"
         case kernel.IdOp():
@@ -112,6 +115,11 @@ def expression(op: kernel.PureOp, operands: Sequence[str]) -> str:
 
 def load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) -> str:
     stored, lanes = memory_of(op.memory), lanes_of(op.result)
+    if words := _half_words(stored, op.width, op.aligned):
+        text = f"*(const __{stored.space} {words} *)({memory} + {index})"
+        return (
+            f"from_halves{op.width}({text if mask is None else f'{mask} ? {text} : ({words})(0)'})"
+        )
     if stored.dtype is DType.FLOAT16:
         text = f"vload_half{_count(op.width)}(0, (const __{stored.space} half *){memory} + {index})"
     elif op.width == 1:
@@ -125,6 +133,9 @@ def load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) ->
 
 def store(op: kernel.StoreOp, memory: str, index: str, value: str) -> str:
     stored, lanes = memory_of(op.memory), lanes_of(op.value)
+    if words := _half_words(stored, lanes.width, op.aligned):
+        target = f"*(__{stored.space} {words} *)({memory} + {index})"
+        return f"{target} = to_halves{lanes.width}({bare(value)});"
     if stored.dtype is DType.FLOAT16:
         pointer = f"(__{stored.space} half *){memory} + {index}"
         return f"vstore_half{_count(lanes.width)}({bare(value)}, 0, {pointer});"
@@ -133,6 +144,14 @@ def store(op: kernel.StoreOp, memory: str, index: str, value: str) -> str:
     if op.aligned:
         return f"*(__{stored.space} {type_name(lanes)} *)({memory} + {index}) = {bare(value)};"
     return f"vstore{lanes.width}({bare(value)}, 0, {memory} + {index});"
+
+
+def registers(name: str, tile: SSAValue) -> list[str]:
+    return [f"{name}_{n}" for n in range(kernel.tile_of(tile).size)]
+
+
+def lanes_in(vector: str, width: int) -> list[str]:
+    return [f"{_postfixable(vector)}.s{n:x}" for n in range(width)] if width > 1 else [vector]
 
 
 class Bracketed(str):
@@ -170,13 +189,18 @@ def _arithmetic(operation: str, lanes: Lanes, operands: Sequence[str]) -> str:
             return f"{operands[0]} {_INFIX[operation]} {operands[1]}"
         case _ if lanes.dtype is DType.FLOAT64 and lanes.width > 1:
             # With AVX-512, PoCL 3.1 gets pow and fmod wrong on vectors of doubles.
-            lane_operands = (
-                [f"{_postfixable(x)}.s{n:x}" for x in operands] for n in range(lanes.width)
-            )
+            lane_operands = zip(*(lanes_in(x, lanes.width) for x in operands))
             calls = (_arithmetic(operation, Lanes(lanes.dtype), own) for own in lane_operands)
             return f"({type_name(lanes)})({', '.join(calls)})"
         case _:
             return f"{_FUNCTIONS.get(operation, operation)}({', '.join(map(bare, operands))})"
+
+
+def _half_words(stored: kernel.Memory, width: int, aligned: bool) -> str | None:
+    """The integer type through which a vector of float16 moves at once."""
+    if stored.dtype is DType.FLOAT16 and stored.space != "private" and aligned and width <= 8:
+        return type_name(Lanes(DType.UINT32, width // 2))
+    return None
 
 
 def _postfixable(operand: str) -> str:

@@ -8,7 +8,8 @@ from ...support.errors import IRError
 from ..region import Region
 from .base import Launches, PackingSchedule, Schedule
 from .depthwise import Depthwise
-from .local_tile import LocalTile
+from .gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
+from .gpu.tiles import LocalTile, MmaTile, WgmmaTile
 from .merge_sort import MergeSort
 from .pointwise import Naive, Vectorized
 from .reduction import Reduction
@@ -21,7 +22,12 @@ SCHEDULES: dict[str, type[Schedule]] = {
     for schedule in (
         Depthwise,
         RegisterTile,
+        WgmmaTile,
+        MmaTile,
         LocalTile,
+        WgmmaAttention,
+        MmaAttention,
+        LocalAttention,
         Rows,
         Reduction,
         Scatter,

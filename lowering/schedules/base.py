@@ -52,6 +52,10 @@ class Schedule(ABC):
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
         """Good parameters for a region that it accepts, or None if it does not suit the device."""
 
+    def alternatives(self, region: Region, device: DeviceDescription) -> "list[Schedule]":
+        """For a proposed schedule: others that a tuner should try, the most promising first."""
+        return []
+
     @abstractmethod
     def emit(self, launches: Launches) -> None:
         """Writes the kernels."""

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from typing import cast
 
-from xdsl.ir import SSAValue
+from xdsl.ir import BlockArgument, SSAValue
 
 from ...dialects import graph
 from ...dialects.locations import describe
@@ -63,12 +63,16 @@ class Contraction(ABC):
         padded = self.rhs_matrices(rhs).pad([(0, 0), (0, 0), (0, -self.n % columns)])
         return padded.reshape([self.batch, self.k, -1, columns]).transpose([0, 2, 1, 3])
 
+    def packed(self, region: Region, shape: tuple[int, ...]) -> BlockArgument:
+        """The argument in which `pack-weights` has stored `rhs`, with that shape."""
+        chain = view_chain(self.rhs)
+        if chain is None or graph.shape_of(chain[0]) != shape:
+            raise IRError(f"{describe(region.dispatch)} has weights packed for another schedule")
+        return chain[0]
+
     def packed_panels(self, k: RegionKernel, columns: int) -> Memory:
         """The memory that `as_panels` was stored in."""
-        chain = view_chain(self.rhs)
-        if chain is None or graph.shape_of(chain[0]) != self.panels_shape(columns):
-            raise IRError(f"{describe(k.region.dispatch)} has weights packed for another schedule")
-        return k.input_memory(chain[0])
+        return k.input_memory(self.packed(k.region, self.panels_shape(columns)))
 
 
 class DotContraction(Contraction):

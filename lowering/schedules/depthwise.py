@@ -1,5 +1,6 @@
 """Convolutions in which each output channel sees a single input channel."""
 
+import math
 from dataclasses import dataclass
 from typing import Self, cast
 
@@ -10,11 +11,12 @@ from ..codegen.coordinates import Mask
 from ..codegen.index import Index
 from ..codegen.views import window_coordinates
 from ..region import Region
-from .base import Launches, PackingSchedule, ceil_div, divisors
+from .base import Launches, PackingSchedule, Schedule, ceil_div, divisors
 from .contraction import is_float_contraction
 from .spread import each_vector, fitting_width
 
 MOST_TAPS = 7
+UNROLLED_TAPS = 9
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,14 @@ class Depthwise(PackingSchedule):
     def propose(cls, region: Region, device: DeviceDescription) -> Self:
         op = cast(graph.ConvOp, region.anchor)
         *_, row, channels = region.shape
-        most = 8 if device.kind == "cpu" and device.vector_registers >= 32 else 4
+        most = 8 if device.vector_registers >= 32 else 4
         taps = max(divisors(op.window_shape[-1], MOST_TAPS)) if op.dilations[-1] == 1 else 1
         return cls(fitting_width(channels, device), ceil_div(row, ceil_div(row, most)), taps)
+
+    def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
+        widths = {self.width, fitting_width(region.shape[-1], device, region)}
+        counts = [n for n in (4, 7, 2, 8, 1, 14) if n <= region.shape[-2]]
+        return [Depthwise(w, pixels, self.taps) for pixels in counts for w in sorted(widths)]
 
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
         return weights.move_axis(0, -1)
@@ -64,7 +71,8 @@ class Depthwise(PackingSchedule):
             first = block * self.pixels
             zeros = k.constant(0, DType.FLOAT32).splat(self.width)
             sums = k.tile("sum", zeros, self.pixels)
-            with k.loops([*outer_window, window // self.taps]) as (*line_taps, chunk):
+            unroll = launches.device.kind == "gpu" and math.prod(op.window_shape) <= UNROLLED_TAPS
+            with k.loops([*outer_window, window // self.taps], unroll) as (*line_taps, chunk):
                 for tap in range(self.taps):
                     taps = *line_taps, chunk * self.taps + tap
                     weight = k.load(op.weights, (channel, Index(), *taps), mask)

@@ -10,11 +10,13 @@ from ...support.dtypes import DType
 from ..codegen.coordinates import Coordinates, Mask, interleave, lane_of, unflatten
 from ..codegen.index import Index
 from ..codegen.region_kernel import RegionKernel
+from ..codegen.softmax import OnlineSoftmax, masked_score
 from ..codegen.values import Value
 from ..codegen.views import window_coordinates
 from ..region import Region
 from .base import Launches, Schedule
 from .contraction import contraction_of
+from .depthwise import UNROLLED_TAPS
 from .merge_sort import MergeSort
 from .rows import Rows
 from .scatter import Scatter
@@ -67,8 +69,8 @@ class Vectorized(Schedule):
         row = region.shape[-1] if region.shape else 1
         in_order = graph.ElementwiseOp | graph.ReshapeOp | graph.ConstantOp
         if row % device.vector_width and all(isinstance(op, in_order) for op in region.ops):
-            return cls(fitting_width(math.prod(region.shape), device), flat=1)
-        return cls(fitting_width(row, device))
+            return cls(fitting_width(math.prod(region.shape), device, region), flat=1)
+        return cls(fitting_width(row, device, region))
 
     def emit(self, launches: Launches) -> None:
         shape = launches.region.shape
@@ -85,6 +87,8 @@ def _element(k: RegionKernel, at: Coordinates, mask: Mask) -> Value:
     match op := k.region.anchor:
         case graph.DotOp() | graph.ConvOp():
             return _contracted(k, op, at)
+        case graph.AttentionOp():
+            return _attended(k, op, at)
         case graph.PoolOp():
             return _pooled(k, op, at, mask)
         case graph.ReduceOp():
@@ -106,16 +110,31 @@ def _contracted(k: RegionKernel, op: graph.DotOp | graph.ConvOp, at: Coordinates
     return total.value
 
 
+def _attended(k: RegionKernel, op: graph.AttentionOp, at: Coordinates) -> Value:
+    (*batch, row, column), (*_, keys, length) = at, graph.shape_of(op.key)
+    zero, softmax, only = k.constant(0, op.spec.dtype), OnlineSoftmax(k, op, 1), Index()
+    result = k.tile("result", zero)
+    with k.loop(keys, "key") as key:
+        total = k.tile("sum", zero)
+        with k.loop(length, "k") as depth:
+            query = k.load(op.query, (*batch, row, depth))
+            total.assign(query.apply("mad", k.load(op.key, (*batch, key, depth)), total.value))
+        score = masked_score(k, op, total.value, (*batch, row, key), Mask())
+        shift, fade = softmax.advance(only, softmax.peaks[only].combine("max", score))
+        term = softmax.weigh(only, score, shift) * k.load(op.value, (*batch, key, column))
+        result.assign(result.value * fade + term)
+    return result.value * softmax.scale(softmax.totals[only])
+
+
 def _pooled(k: RegionKernel, op: graph.PoolOp, at: Coordinates, mask: Mask) -> Value:
     neutral = graph.neutral_element(op.kind, op.spec.dtype)
     width = lane.high + 1 if (lane := lane_of(at)) else 1
     total = k.tile("pooled", k.constant(neutral, op.spec.dtype).splat(width))
     pixel = tuple(at[axis] for axis in op.spatial_axes)
-    with k.loops(op.window) as tap:
+    with k.loops(op.window, unroll=math.prod(op.window) <= UNROLLED_TAPS) as tap:
         source, inside = window_coordinates(op, at[0], pixel, tap, at[op.channel_axis])
-        with k.when(inside.uniform):
-            seen = k.load(op.input, source, mask & inside.varying, fill=neutral)
-            total.assign(total.value.combine(op.kind, seen))
+        seen = k.load(op.input, source, mask & inside, fill=neutral)
+        total.assign(total.value.combine(op.kind, seen))
     return total.value
 
 

@@ -1,11 +1,13 @@
 """Parallel reductions over any axes."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, cast
 
 from ...dialects import graph
+from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
 from ..codegen.coordinates import Coordinates, Mask, flatten, interleave, unflatten
 from ..codegen.index import Index, lanes
@@ -17,8 +19,11 @@ from .spread import fitting_width
 from .team import Team, team_sizes
 
 LONGEST_CHAIN = 1024
-"""Steps in one running sum. Longer ones lose accuracy, and leave the device idle."""
+"""Steps in one running sum. Longer ones lose accuracy."""
+SHORTEST_PART = 16
+"""Steps that are worth a second kernel."""
 COLUMNS_IN_A_GROUP = 16
+GROUPS_IN_A_UNIT = 8
 
 
 @dataclass(frozen=True)
@@ -43,17 +48,28 @@ class Reduction(Schedule):
         op = cast(graph.ReduceOp, region.anchor)
         shape, results = graph.shape_of(op.input), op.spec.size
         length = math.prod(shape) // results
-        if _reduces_last_axis(op):
-            width = fitting_width(length, device)
-            steps = ceil_div(length, width)
-            threads, teams = team_sizes(device, results, steps)
-        else:
-            width, steps = fitting_width(shape[-1], device), length
-            threads, teams = team_sizes(device, results // width, steps)
-            while teams < min(COLUMNS_IN_A_GROUP, shape[-1] // width) and threads > 1:
-                threads, teams = threads // 2, teams * 2  # so that neighbours read neighbours
-        chain = LONGEST_CHAIN if device.kind == "cpu" else LONGEST_CHAIN // 16
-        return cls(width, threads, teams, ceil_div(steps, threads * chain))
+        along, row = _reduces_last_axis(op), shape[-1]
+        width = fitting_width(length if along else row, device, region)
+        steps, tasks = (ceil_div(length, width), results) if along else (length, results // width)
+        if device.kind == "cpu":
+            return cls(width, 1, 1, ceil_div(steps, LONGEST_CHAIN))
+        threads, teams = team_sizes(device, tasks, steps)
+        if not along:  # neighbours read neighbours, and a short row whole
+            size, vectors = threads * teams, row // width
+            teams = max(
+                teams,
+                min(vectors if vectors <= 4 * COLUMNS_IN_A_GROUP else COLUMNS_IN_A_GROUP, size),
+            )
+            threads = 1 << (size // teams).bit_length() - 1
+        elif "shuffle" in device.features and threads > WARP and tasks >= 32 * device.compute_units:
+            threads, teams = WARP, threads * teams // WARP
+        idle = GROUPS_IN_A_UNIT * device.compute_units // ceil_div(tasks, teams)
+        parts = max(min(idle, steps // (threads * SHORTEST_PART)), 1)
+        return cls(width, threads, teams, max(parts, ceil_div(steps, threads * LONGEST_CHAIN)))
+
+    def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
+        counts = (self.parts * 2, self.parts * 4, ceil_div(self.parts, 2))
+        return [dataclasses.replace(self, parts=parts) for parts in counts if self.parts > 1]
 
     def emit(self, launches: Launches) -> None:
         op = cast(graph.ReduceOp, launches.region.anchor)
@@ -71,23 +87,29 @@ class Reduction(Schedule):
                 source = interleave(at, unflatten(position, inner), op.axes)
                 return k.load(op.input, source, mask & Mask.below(position, length), neutral)
 
-            at, part, value, mask = self._reduce(k, op, self.parts, each, element)
+            at, part, value, mask = self._reduce(k, launches.device, op, self.parts, each, element)
             if self.parts == 1:
                 k.store(at, value, mask)
                 return
             k.memory(partials).store(flatten((*at, part), partials.spec.shape), value, mask)
 
         with launches.kernel("combine_parts") as k:
+            # Neighbours run along the parts, which lie side by side.
+            device, results = launches.device, math.prod(spec.shape)
+            team = Team.launch(k, device, results, *team_sizes(device, results, self.parts))
+            at, exists = unflatten(team.task, spec.shape), Mask.below(team.task, results)
 
-            def partial(at: Coordinates, _: Index, position: Index, mask: Mask) -> Value:
-                return k.memory(partials).load(flatten((*at, position), partials.spec.shape), mask)
+            def partial(part: Index, mask: Mask) -> Value:
+                address = flatten((*at, part), partials.spec.shape)
+                return k.memory(partials).load(address, mask & exists)
 
-            at, _, value, mask = self._reduce(k, op, 1, self.parts, partial)
-            k.store(at, value, mask)
+            value = team.reduce(op.kind, spec.dtype, self.parts, partial)
+            k.store(at, value, exists & Mask.below(team.member, 1))
 
     def _reduce(
         self,
         k: RegionKernel,
+        device: DeviceDescription,
         op: graph.ReduceOp,
         parts: int,
         length: int,
@@ -98,7 +120,7 @@ class Reduction(Schedule):
         width, result_width = (self.width, 1) if along else (1, self.width)
         *outer, row = op.spec.shape or [1]
         tasks = [parts, *outer, ceil_div(row, result_width)]
-        team = Team.launch(k, math.prod(tasks), self.threads, self.teams, neighbours_share=along)
+        team = Team.launch(k, device, math.prod(tasks), self.threads, self.teams, along)
         part, *rest, vector = unflatten(team.task, tasks)
         last = vector * result_width + lanes(result_width)
         at = (*rest, last)[: op.spec.rank]

@@ -1,7 +1,7 @@
 """The contraction for CPUs: a tile of vector registers accumulates along k."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ...dialects import graph
@@ -13,7 +13,7 @@ from ..codegen.index import Index, lanes
 from ..codegen.memory import Memory
 from ..codegen.region_kernel import RegionKernel
 from ..region import Region
-from .base import Launches, PackingSchedule, ceil_div, divisors, power_of_two_above
+from .base import Launches, PackingSchedule, Schedule, ceil_div, divisors, power_of_two_above
 from .contraction import Contraction, contraction_of, is_float_contraction
 from .staging import Lhs, addressable_lhs, staged_panels
 
@@ -59,6 +59,17 @@ class RegisterTile(PackingSchedule):
         tiles = _tiles_in_an_item(ceil_div(problem.m, rows), rows, panels, device.compute_units)
         depth = _block_depth(problem, BLOCK_BYTES // (4 * vectors * width))
         return cls(width, vectors, rows, tiles, depth)
+
+    def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
+        problem = contraction_of(region.anchor)
+        counts = {1, 2, ceil_div(self.tiles, 2), 2 * self.tiles} - {self.tiles}
+        depths = {_block_depth(problem, self.depth * n // 2 or 1) for n in (1, 4, 16)} - {
+            self.depth
+        }
+        return [
+            *(replace(self, tiles=tiles) for tiles in sorted(counts, reverse=True)),
+            *(replace(self, depth=depth) for depth in sorted(depths)),
+        ]
 
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
         return contraction_of(region.anchor).as_panels(weights, self.columns)

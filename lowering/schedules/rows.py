@@ -1,23 +1,31 @@
 """Softmax and norms: a team of work-items makes a few passes over each row."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, cast
 
 from ...dialects import graph
+from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
+from ..codegen.builder import Tile
 from ..codegen.coordinates import Coordinates, Mask, interleave, unflatten
 from ..codegen.index import Index
+from ..codegen.memory import Memory
+from ..codegen.region_kernel import RegionKernel
 from ..codegen.values import Value
 from ..region import Region
-from .base import Launches, Schedule
+from .base import Launches, Schedule, ceil_div
 from .spread import fitting_width
 from .team import Team, team_sizes
 
 Function = Callable[[Value], Value]
-Statistic = Callable[[graph.Combiner, Function], Value]
-"""Combines a function of each element over the whole row."""
+
+MOST_HELD = 64
+"""Elements in the registers of a GPU's work-item."""
+LONGEST_COPY = 8192
+"""Elements in the private memory of a CPU's work-item."""
 
 
 @dataclass(frozen=True)
@@ -36,44 +44,89 @@ class Rows(Schedule):
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self:
         length = region.shape[cast(graph.RowOp, region.anchor).axis]
-        width = fitting_width(length, device)
-        return cls(width, *team_sizes(device, math.prod(region.shape) // length, length // width))
+        width, rows = fitting_width(length, device, region), math.prod(region.shape) // length
+        if "shuffle" in device.features and WARP <= length // width <= WARP * MOST_HELD // width:
+            return cls(width, WARP, min(4, ceil_div(rows, device.compute_units)))
+        return cls(width, *team_sizes(device, rows, length // width))
+
+    def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
+        sizes = [(32, 1), (32, 2), (32, 8), (64, 2), (128, 1), (16, 8), (256, 1)]
+        fitting = [(a, b) for a, b in sizes if a * b <= device.max_group_size]
+        return [Rows(self.width, *each) for each in fitting if device.kind == "gpu"]
 
     def emit(self, launches: Launches) -> None:
         op = cast(graph.RowOp, launches.region.anchor)
-        length, rows = op.spec.shape[op.axis], graph.without_axes(op.spec.shape, [op.axis])
         with launches.kernel() as k:
-            team = Team.launch(k, math.prod(rows), self.threads, self.teams)
-            has_row = Mask.below(team.task, math.prod(rows))
-
-            def at(position: Index) -> Coordinates:
-                return interleave(unflatten(team.task, rows), (position,), (op.axis,))
-
-            def statistic(kind: graph.Combiner, function: Function) -> Value:
-                def element(position: Index, mask: Mask) -> Value:
-                    return function(k.load(op.input, at(position), mask & has_row))
-
-                return team.reduce(kind, op.spec.dtype, length, element, self.width)
-
-            normalize = _normalizer(op, statistic, length)
-            with team.share(length, self.width) as (position, mask):
-                value = k.load(op.input, at(position), mask & has_row)
-                k.store(at(position), normalize(value), mask & has_row)
+            row = _Row(self, k, launches.device, op)
+            if isinstance(op, graph.SoftmaxOp):
+                peak = row.combine("max")
+                scale = 1 / row.combine("add", change=lambda x: (x - peak).apply("exp"))
+            else:
+                # The mean comes first: one pass over x and x² cancels badly when the mean is large.
+                mean = row.combine("add") / row.length if isinstance(op, graph.LayerNormOp) else 0
+                variance = row.combine("add", lambda x: x * x, lambda x: x - mean) / row.length
+                epsilon = cast(graph.LayerNormOp | graph.RmsNormOp, op).epsilon
+                scale = (variance + epsilon).apply("rsqrt")
+            row.store(scale)
 
 
-def _normalizer(op: graph.RowOp, statistic: Statistic, length: int) -> Function:
-    """Takes the row's statistics, and returns what to do to each element."""
-    if isinstance(op, graph.SoftmaxOp):
-        peak = statistic("max", lambda x: x)
-        scale = 1 / statistic("add", lambda x: (x - peak).apply("exp"))
-        return lambda x: (x - peak).apply("exp") * scale
+def _unchanged(x: Value) -> Value:
+    return x
 
-    # The mean comes first: one pass over x and x² cancels badly when the mean is large.
-    mean = statistic("add", lambda x: x) / length if isinstance(op, graph.LayerNormOp) else None
 
-    def centred(x: Value) -> Value:
-        return x if mean is None else x - mean
+class _Row:
+    """A team's row. One that is short enough is read once, and kept between the passes."""
 
-    variance = statistic("add", lambda x: centred(x) * centred(x)) / length
-    scale = (variance + cast(graph.LayerNormOp | graph.RmsNormOp, op).epsilon).apply("rsqrt")
-    return lambda x: centred(x) * scale
+    def __init__(
+        self, rows: Rows, k: RegionKernel, device: DeviceDescription, op: graph.RowOp
+    ) -> None:
+        self.k, self.op, self.width, self.length = k, op, rows.width, op.spec.shape[op.axis]
+        self._others = graph.without_axes(op.spec.shape, [op.axis])
+        self._team = Team.launch(k, device, math.prod(self._others), rows.threads, rows.teams)
+        self._exists = Mask.below(self._team.task, math.prod(self._others))
+        self._change: Function = _unchanged
+        self._is_filled, self._kept = False, cast(Tile | Memory | None, None)
+        steps = ceil_div(self.length, rows.threads * rows.width)
+        if device.kind == "gpu" and steps * rows.width <= MOST_HELD:
+            self._kept = k.tile("row", k.constant(0, op.spec.dtype).splat(rows.width), steps)
+            self._team = dataclasses.replace(self._team, unroll=steps)
+        elif device.kind == "cpu" and rows.threads == 1 and self.length <= LONGEST_COPY:
+            dtype = op.spec.dtype.widened
+            self._kept = Memory.allocate(k, "row", "private", steps * rows.width, dtype)
+
+    def combine(
+        self, kind: graph.Combiner, term: Function = _unchanged, change: Function = _unchanged
+    ) -> Value:
+        """Combines a `term` of each element, after a `change` that lasts."""
+
+        def element(position: Index, mask: Mask) -> Value:
+            value = change(self._read(position, mask))
+            if not self._is_filled or change is not _unchanged:
+                self._keep(position, value)
+            return term(value)
+
+        total = self._team.reduce(kind, self.op.spec.dtype, self.length, element, self.width)
+        self._is_filled, self._change = self._kept is not None, change
+        return total
+
+    def store(self, scale: Value) -> None:
+        with self._team.share(self.length, self.width) as (position, mask):
+            self.k.store(
+                self._at(position), self._read(position, mask) * scale, mask & self._exists
+            )
+
+    def _at(self, position: Index) -> Coordinates:
+        return interleave(unflatten(self._team.task, self._others), (position,), (self.op.axis,))
+
+    def _read(self, position: Index, mask: Mask) -> Value:
+        if self._kept is None or not self._is_filled:
+            return self._change(self.k.load(self.op.input, self._at(position), mask & self._exists))
+        if isinstance(self._kept, Tile):
+            return self._kept[position // (self._team.size * self.width)]
+        return self._kept.load(position)
+
+    def _keep(self, position: Index, value: Value) -> None:
+        if isinstance(self._kept, Tile):
+            self._kept[position // (self._team.size * self.width)] = value
+        elif self._kept is not None:
+            self._kept.store(position, value)

@@ -4,10 +4,12 @@ import math
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 
+from ...dialects import graph
 from ...support.device import DeviceDescription
 from ..codegen.builder import KernelBuilder
 from ..codegen.coordinates import Coordinates, Mask, unflatten
 from ..codegen.index import Index, lanes
+from ..region import Region
 from .base import ceil_div, power_of_two_above
 
 GPU_GROUP_SIZE = 128
@@ -15,11 +17,14 @@ CPU_ITEMS_PER_CORE = 16
 CPU_MOST_STEPS = 1024
 
 
-def fitting_width(size: int, device: DeviceDescription) -> int:
-    """The vector width for an axis. A GPU would rather use more work-items than mask lanes."""
-    if device.kind == "gpu":
-        return math.gcd(size, device.vector_width)
-    return min(device.vector_width, 1 << size.bit_length() - 1)
+def fitting_width(size: int, device: DeviceDescription, region: Region | None = None) -> int:
+    """The vector width for an axis. A GPU would rather use more work-items than mask lanes,
+    and takes twice as many elements if the region's largest tensor has a half type."""
+    if device.kind == "cpu":
+        return min(device.vector_width, 1 << size.bit_length() - 1)
+    stored = (*region.dispatch.results, *region.dispatch.inputs) if region else ()
+    is_half = bool(stored) and max(map(graph.spec_of, stored), key=lambda x: x.size).dtype.is_half
+    return math.gcd(size, min(device.vector_width * (1 + is_half), 16))
 
 
 @contextmanager

@@ -5,18 +5,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ...dialects import graph
+from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType
 from ..codegen.builder import KernelBuilder
 from ..codegen.coordinates import Mask
 from ..codegen.index import Index, lanes
-from ..codegen.memory import Memory
+from ..codegen.memory import Memory, shuffled
 from ..codegen.values import Value
 from .base import ceil_div, power_of_two_above
 
 GROUP_SIZE = 256
 STEPS_WORTH_A_THREAD = 4
 FAN_IN = 16
+LOADS_IN_FLIGHT = 4
 
 
 def team_sizes(device: DeviceDescription, tasks: int, steps: int) -> tuple[int, int]:
@@ -38,21 +40,35 @@ class Team:
     task: Index
     slot: Index
     """Which of its work-group's teams this is."""
+    unroll: int
+    """How many steps of a loop are spelled out, so that their loads overlap."""
+    shuffles: bool
 
     @classmethod
     def launch(
-        cls, k: KernelBuilder, tasks: int, size: int, teams: int, neighbours_share: bool = True
+        cls,
+        k: KernelBuilder,
+        device: DeviceDescription,
+        tasks: int,
+        size: int,
+        teams: int,
+        neighbours_share: bool = True,
     ) -> "Team":
         """One team a task. The last work-group may hold teams whose task is past the end."""
         (group,), item = k.grid([ceil_div(tasks, teams)], size * teams)
         slot, member = divmod(item, size) if neighbours_share else divmod(item, teams)[::-1]
-        return cls(k, size, member, group * teams + slot, slot)
+        unroll = LOADS_IN_FLIGHT if device.kind == "gpu" else 1
+        shuffles = "shuffle" in device.features and neighbours_share and size <= WARP
+        return cls(k, size, member, group * teams + slot, slot, unroll, shuffles)
 
     @contextmanager
     def share(self, count: int, width: int) -> Generator[tuple[Index, Mask]]:
         """Loops over this member's part of `range(count)`, `width` lanes at a time."""
-        with self.builder.loop(ceil_div(count, self.size * width), "step") as step:
-            position = (step * self.size + self.member) * width + lanes(width)
+        k, steps = self.builder, ceil_div(count, self.size * width)
+        rounds = ceil_div(steps, self.unroll)
+        unrolled = ceil_div(steps, rounds)
+        with k.loop(rounds, "step") as outer, k.loop(unrolled, unroll=True) as inner:
+            position = ((outer * unrolled + inner) * self.size + self.member) * width + lanes(width)
             yield position, Mask.below(position, count)
 
     def reduce(
@@ -77,6 +93,9 @@ class Team:
             partial.assign(partial.value.combine(kind, value))
         value = partial.value.combine_lanes(kind) if width > 1 else partial.value
         holders = self.size
+        while holders > 1 and self.shuffles and value.dtype is DType.FLOAT32:
+            holders //= 2
+            value = value.combine(kind, shuffled(value, holders))
         while holders > 1:
             value, holders = self._exchange(kind, value, holders)
         return value

@@ -5,8 +5,10 @@ import dataclasses
 import numpy as np
 
 from clave import DType, Program, TensorSpec
+from clave.api.features import described
 from clave.dialects import graph, host
 from clave.frontends.model_builder import ModelBuilder
+from clave.lowering.region import Region
 from clave.runtime.devices import choose_device
 from clave.support.device import NAMED_DEVICES
 
@@ -14,7 +16,8 @@ from clave.support.device import NAMED_DEVICES
 class Graph:
     """Many independent cases in one program, since each build of a driver takes a while."""
 
-    def __init__(self):
+    def __init__(self, dtype=DType.FLOAT32):
+        self.dtype = dtype
         self.builder = ModelBuilder()
         self.inputs = {}
         self.outputs = []
@@ -25,11 +28,11 @@ class Graph:
         self.inputs[name] = array = np.asarray(array)
         return self.builder.input(name, TensorSpec.of(array))
 
-    def input(self, *shape, dtype=DType.FLOAT32):
-        return self.given(self.random(shape, dtype))
+    def input(self, *shape, dtype=None):
+        return self.given(self.random(shape, dtype or self.dtype))
 
-    def constant(self, *shape, dtype=DType.FLOAT32):
-        return self.builder.constant(self.random(shape, dtype))
+    def constant(self, *shape, dtype=None):
+        return self.builder.constant(self.random(shape, dtype or self.dtype))
 
     def random(self, shape, dtype):
         values = np.asarray(self._random.standard_normal(shape))
@@ -45,33 +48,37 @@ class Graph:
     def program(self):
         return Program(self.builder.finish(self.outputs))
 
-    def check(self, like, expect=(), schedule=None):
+    def check(self, like, expect=(), schedule=None, passes=None):
         """Runs the kernels for a named kind of device, or the naive ones, on the device at hand.
 
-        `expect` lists schedules that must be chosen. `schedule` replaces those of its own kind.
+        `expect` lists schedules that must be chosen. `schedule` is used wherever it can be.
         """
         program = self.program()
-        regions = scheduled(program, like)
+        regions = scheduled(program.run_passes(passes) if passes else program, like)
         module = regions.to_module()
         dispatches = [op for op in module.walk() if isinstance(op, host.DispatchOp)]
-        assert {op.schedule.data.kind for op in dispatches} >= set(expect)
         for op in dispatches if schedule else ():
-            if op.schedule.data.kind == schedule.name:
+            if schedule.accepts(Region(op)):
                 op.schedule = schedule.as_attribute()
+        assert {op.schedule.data.kind for op in dispatches} >= set(expect)
         actual = Program(module).compile(optimize=False).run(self.inputs)
         assert_same_outputs(actual, program.compile("ref", optimize=False).run(self.inputs))
 
 
 def scheduled(program, like):
-    own, module = choose_device().description, program.to_module()
+    own, module = described(choose_device()), program.to_module()
     wanted = own if like == "naive" else NAMED_DEVICES[like]
     limits = {
         name: min(getattr(own, name), getattr(wanted, name))
         for name in ("max_group_size", "local_memory")
     }
-    host.set_device(module, dataclasses.replace(wanted, alignment=own.alignment, **limits))
+    if not set(wanted.features) <= set(own.features):  # they then get their portable spelling
+        wanted = dataclasses.replace(wanted, features=tuple(set(wanted.features) - {"ptx"}))
+    host.set_device(module, dataclasses.replace(wanted, **limits))
     choose = "choose-schedules{naive=true}" if like == "naive" else "choose-schedules"
-    return Program(module).run_passes(f"choose-layouts,decompose,form-regions,{choose}")
+    return Program(module).run_passes(
+        f"choose-layouts,decompose,align-operands,form-regions,{choose}"
+    )
 
 
 def assert_same_outputs(actual, expected):

@@ -13,7 +13,7 @@
 // CHECK-LABEL: @dot
 // AVX512-NEXT:   schedule<register_tile, width = 16, vectors = 4, rows = 6
 // AVX2-NEXT:     schedule<register_tile, width = 8, vectors = 2, rows = 6
-// GPU-NEXT:      schedule<local_tile, rows = 128, columns = 64
+// GPU-NEXT:      schedule<local_tile, rows = {{64|128}}, columns = {{64|128}}
 func.func @dot(%x: !m) -> !m {
   %0 = graph.dot %x, %x : !m
   func.return %0 : !m

@@ -7,7 +7,6 @@ from graphs import Graph, conv, dot
 from clave import DType
 from clave.dialects import graph
 from clave.lowering.schedules.depthwise import Depthwise
-from clave.lowering.schedules.local_tile import CANDIDATES, LocalTile
 from clave.lowering.schedules.register_tile import RegisterTile
 
 pytestmark = pytest.mark.kernel
@@ -16,6 +15,7 @@ SCHEDULES = {
     "avx512": "register_tile",
     "avx2": "register_tile",
     "gpu": "local_tile",
+    "h100": "local_tile",
     "naive": "naive",
 }
 devices = pytest.mark.parametrize("like", SCHEDULES)
@@ -89,7 +89,7 @@ def test_a_nan_stays_in_its_row_and_column(like):
     g.check(like)
 
 
-@pytest.mark.parametrize("like", ["avx512", "neon", "gpu"])
+@pytest.mark.parametrize("like", ["avx512", "neon", "gpu", "h100"])
 def test_depthwise(like):
     g = Graph()
     same = {"padding": ((1, 1), (1, 1))}
@@ -103,7 +103,6 @@ def test_depthwise(like):
 @pytest.mark.parametrize(
     ("like", "schedule"),
     [
-        *(("gpu", LocalTile(*sizes)) for sizes in CANDIDATES),
         ("avx2", RegisterTile(width=4, vectors=3, rows=5, tiles=2, depth=4)),
         ("avx2", RegisterTile(width=1, vectors=1, rows=1, tiles=7, depth=36)),
     ],

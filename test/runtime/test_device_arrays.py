@@ -5,7 +5,7 @@ import pytest
 from onnx_models import make_model, node, random
 
 import clave
-from clave.runtime import execution
+from clave.runtime import transfers
 
 X, Z = random(4, 4), random(4, 4) ** 2
 MODEL = make_model([node("Sub", ["x", "z"], ["y"])], {"x": X, "z": Z})
@@ -18,8 +18,8 @@ def compiled():
 
 def test_results_feed_the_next_run_without_the_host(compiled, monkeypatch):
     x, z = compiled.to_device(X), pyopencl.array.to_device(compiled.queue, np.stack([X, Z]))[1]
-    monkeypatch.setattr(execution, "read", None)
-    monkeypatch.setattr(execution, "as_bytes", None)
+    monkeypatch.setattr(transfers, "read", None)
+    monkeypatch.setattr(transfers, "as_bytes", None)
     first = compiled.run({"x": x, "z": z})["y"]
     second = compiled.run({"x": first, "z": z})["y"]
     np.testing.assert_equal([first.get(), second.get()], [X - Z, X - Z - Z])

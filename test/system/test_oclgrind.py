@@ -11,7 +11,8 @@ pytestmark = pytest.mark.system
 
 
 @pytest.mark.parametrize(
-    "suite", ["contractions", "pointwise", "reductions", "indexing", "control"]
+    "suite",
+    ["contractions", "tiles", "attention", "pointwise", "reductions", "indexing", "control"],
 )
 def test_kernels(suite, tmp_path):
     log = tmp_path / "log"

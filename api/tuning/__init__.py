@@ -1,0 +1,5 @@
+"""Searching for the fastest schedule of each region, on the device."""
+
+from .search import Tuner
+
+__all__ = ["Tuner"]

@@ -1,0 +1,60 @@
+"""The tuning file: for each device and problem, the fastest schedule that was found."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from cattrs.preconf.json import make_converter
+
+from ...dialects import host
+from ...support.errors import InputError
+from ...support.files import replacing
+
+FORMAT = "clave-tuning"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Winner:
+    problem: str
+    """For people."""
+    schedule: str
+    parameters: dict[str, int]
+    microseconds: float
+
+    @property
+    def choice(self) -> host.ScheduleChoice:
+        return host.ScheduleChoice(self.schedule, tuple(self.parameters.items()))
+
+
+Results = dict[str, dict[str, Winner]]
+"""By device, and then by the problem's key."""
+
+
+def read_results(path: Path) -> Results:
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] != FORMAT:
+            raise ValueError
+        if (version := document["version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {version}; this Clave reads up to {FORMAT_VERSION}: upgrade it"
+            )
+        return make_converter().structure(document["results"], Results)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, ExceptionGroup):
+        raise InputError(f"{path} is damaged, or not a tuning file") from None
+
+
+def add_results(path: Path, device: str, winners: dict[str, Winner]) -> None:
+    """Keeps whatever else the file holds by now."""
+    results = read_results(path) if path.exists() else {}
+    results[device] = results.get(device, {}) | winners
+    document = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "results": make_converter().unstructure(results),
+    }
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")

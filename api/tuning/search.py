@@ -1,0 +1,152 @@
+"""Sharing a time budget among a model's problems."""
+
+import os
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects import host
+from ...lowering.choose_schedules import proposal
+from ...lowering.describe_device import target_device
+from ...lowering.pipeline import form_regions
+from ...lowering.region import Region, regions
+from ...lowering.schedules import Launches, schedule_of
+from ...runtime.cache import cache_folder
+from ...runtime.devices import Device, list_devices
+from ...support.device import DeviceDescription
+from ...support.errors import InputError, IRError
+from ...support.progress import counted
+from .problems import Problem
+from .results import Winner, add_results, read_results
+from .trials import Timing, Trials
+
+DEFAULT_SECONDS = 60.0
+MOST_WORKERS = 16
+WORKER_BYTES = 2 << 30
+"""Of a GPU's memory, for each process that uses it."""
+CLEAR_GAIN = 0.98
+"""A schedule replaces an earlier one only if it takes less than this much of its time."""
+
+Candidates = Mapping[Problem, Sequence[host.ScheduleChoice]]
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """Uses the winners in `file`, and searches for those that it lacks, for about `seconds`."""
+
+    file: Path
+    seconds: float
+
+    @staticmethod
+    def of(tune: bool | float, file: str | os.PathLike[str] | None) -> "Tuner":
+        seconds = DEFAULT_SECONDS if tune is True else tune
+        if not (isinstance(cast(object, seconds), int | float) and 0 <= seconds < float("inf")):
+            raise InputError(f"tune should be True or a number of seconds, not {tune!r}")
+        if file is None:
+            with suppress(OSError):  # writing the file then says what is wrong
+                cache_folder().mkdir(parents=True, exist_ok=True)
+        return Tuner(cache_folder() / "tuning.json" if file is None else Path(file), seconds)
+
+    def apply(self, module: ModuleOp, device: Device) -> None:
+        form_regions(module)
+        description = target_device(module)
+        name = " ".join([device.name, *description.features])
+        if self.seconds:
+            add_results(
+                self.file, name, {}
+            )  # a file that cannot be written fails before the search
+        winners = read_results(self.file).get(name, {})
+
+        alike: defaultdict[Problem, list[Region]] = defaultdict(list)
+        for region in regions(module):
+            if region.dispatch.schedule is None:
+                alike[Problem.of(region)].append(region)
+        candidates = {
+            problem: choices
+            for problem, (region, *_) in alike.items()
+            if self.seconds and problem.key not in winners
+            if len(choices := _choices(region, description)) > 1
+        }
+        for problem, timings in _search(candidates, device, description, self.seconds):
+            if timings:
+                winners[problem.key] = _winner(problem, timings)
+                add_results(self.file, name, winners)
+        for problem, group in alike.items():
+            if problem.key in winners:
+                self._assign(winners[problem.key], group, description)
+
+    def _assign(self, winner: Winner, group: Sequence[Region], device: DeviceDescription) -> None:
+        for region in group:
+            region.dispatch.schedule = host.ScheduleAttr(winner.choice)
+        try:
+            schedule_of(group[0]).emit(Launches(group[0], device))
+        except IRError as error:
+            raise InputError(f"{self.file} has a bad entry for {winner.problem}: {error}") from None
+
+
+def _choices(region: Region, device: DeviceDescription) -> list[host.ScheduleChoice]:
+    default = proposal(region, device)
+    schedules = dict.fromkeys([default, *default.alternatives(region, device)])
+    return [schedule.as_attribute().data for schedule in schedules]
+
+
+def _winner(problem: Problem, timings: Sequence[Timing]) -> Winner:
+    best = timings[0]
+    for timing in timings:
+        best = timing if timing.microseconds < CLEAR_GAIN * best.microseconds else best
+    schedule = best.schedule
+    return Winner(problem.title, schedule.kind, dict(schedule.parameters), best.microseconds)
+
+
+def _search(
+    candidates: Candidates, device: Device, description: DeviceDescription, seconds: float
+) -> Iterator[tuple[Problem, list[Timing]]]:
+    """Building takes most of the time, so a GPU gets several processes, which take turns on it."""
+    if not candidates:
+        return
+    import joblib  # pyright: ignore[reportMissingTypeStubs]
+
+    parallel: Any = joblib
+    room = device.handle.global_mem_size // WORKER_BYTES if device.kind == "gpu" else 1
+    workers = max(min(parallel.cpu_count(), MOST_WORKERS, room, len(candidates)), 1)
+    deadline, number = time.time() + seconds, list_devices().index(device)
+    with tempfile.TemporaryDirectory() as folder:
+        jobs = (
+            parallel.delayed(_try)(
+                problem,
+                choices,
+                number,
+                description,
+                Path(folder),
+                deadline,
+                (len(candidates) - done) / workers,
+            )
+            for done, (problem, choices) in enumerate(candidates.items())
+        )
+        found = parallel.Parallel(workers, return_as="generator_unordered", batch_size=1)(jobs)
+        yield from counted("Tuning", found, len(candidates))
+
+
+def _try(
+    problem: Problem,
+    choices: Sequence[host.ScheduleChoice],
+    device_number: int,
+    description: DeviceDescription,
+    folder: Path,
+    deadline: float,
+    rounds_left: float,
+) -> tuple[Problem, list[Timing]]:
+    from filelock import FileLock
+
+    if (now := time.time()) > deadline:
+        return problem, []
+    alone = FileLock(folder / "device.lock")
+    trials = Trials(problem, list_devices()[device_number], description, alone)
+    return problem, trials.timings(choices, now + (deadline - now) / max(rounds_left, 1))

@@ -1,0 +1,146 @@
+"""Instructions that only some devices have. The printer also has a portable spelling for each."""
+
+from xdsl.ir import SSAValue
+
+from ...support.dtypes import DType
+from ..definition import (
+    op_definition,
+    operand_field,
+    optional_operand_field,
+    require,
+    setting_field,
+)
+from .arithmetic import ValueOp, require_index
+from .memory import EffectOp, require_scalar_mask
+from .types import Lanes, lanes_of, memory_of, tile_of
+
+WARP = 32
+CHUNK_BYTES = 16
+"""What one copy moves, and what swizzling keeps together."""
+LINE_BYTES = (32, 64, 128)
+
+
+@op_definition
+class ShuffleOp(ValueOp):
+    """The `input` of the work-item whose position differs from this one's in the bit `distance`.
+
+    The whole work-group must reach it. The portable spelling passes values through `scratch`.
+    """
+
+    name = "kernel.shuffle"
+    input: SSAValue = operand_field()
+    scratch: SSAValue = operand_field()
+    distance: int = setting_field()
+
+    def infer(self) -> Lanes:
+        lanes, scratch = lanes_of(self.input), memory_of(self.scratch)
+        require(lanes.dtype is DType.FLOAT32, "the operand should be float32")
+        require((scratch.space, scratch.dtype) == ("local", lanes.dtype), "expected local float32")
+        is_bit = self.distance.bit_count() == 1 and 0 < self.distance < WARP
+        require(is_bit, f"the distance should be a power of two below {WARP}")
+        return lanes
+
+
+@op_definition
+class CopyOp(EffectOp):
+    """Starts to copy 16 aligned bytes from global to local memory, or zeros if `mask` is false."""
+
+    name = "kernel.copy"
+    target: SSAValue = operand_field()
+    target_index: SSAValue = operand_field()
+    source: SSAValue = operand_field()
+    source_index: SSAValue = operand_field()
+    mask: SSAValue | None = optional_operand_field(default=None)
+
+    def check(self) -> None:
+        require_index(self.target_index)
+        require_index(self.source_index)
+        require_scalar_mask(self.mask)
+        target, source = memory_of(self.target), memory_of(self.source)
+        require((source.space, target.space) == ("global", "local"), "it goes from global to local")
+        require(source.dtype is target.dtype, "the memories should hold one type")
+
+
+@op_definition
+class CommitOp(EffectOp):
+    """Closes a batch of this work-item's copies."""
+
+    name = "kernel.commit"
+
+
+@op_definition
+class AwaitCopiesOp(EffectOp):
+    """Waits for this work-item's batches of copies, except the last `pending`."""
+
+    name = "kernel.await_copies"
+    pending: int = setting_field()
+
+
+@op_definition
+class PublishOp(EffectOp):
+    """Before a barrier: shows this work-item's writes to local memory to later wide products."""
+
+    name = "kernel.publish"
+
+
+@op_definition
+class MultiplyOp(EffectOp):
+    """A `team` of 32 or 128 work-items adds a product of matrices in local memory to its `sums`.
+
+    The left one is `rows` lines of `depth` elements, and so are the right one's `columns`. Within
+    a line, 16-byte chunk `c` lies at `c ^ line * chunks / 8 % chunks`. With a `rhs_line`, the
+    right one instead has lines of that many columns, one for each value of k, in blocks that lie
+    `rhs_pitch` elements apart. float32 operands may be rounded to TF32.
+
+    Work-item `t` holds rows `t / 32 * 16 + t % 32 / 4 + {0, 8}` of every `team / 2`, and columns
+    `t % 4 * 2 + {0, 1}` of every 8, row by row. A team of 128 only starts its wide product.
+    """
+
+    name = "kernel.multiply"
+    sums: SSAValue = operand_field()
+    memory: SSAValue = operand_field()
+    lhs: SSAValue = operand_field()
+    rhs: SSAValue = operand_field()
+    team: int = setting_field()
+    rows: int = setting_field()
+    columns: int = setting_field()
+    depth: int = setting_field()
+    rhs_line: int = setting_field(default=0)
+    rhs_pitch: int = setting_field(default=0)
+
+    @property
+    def dtype(self) -> DType:
+        return memory_of(self.memory).dtype
+
+    def check(self) -> None:
+        require_index(self.lhs)
+        require_index(self.rhs)
+        require(memory_of(self.memory).space == "local", "the memory should be local")
+        require(self.team in (WARP, 4 * WARP), "a team has 32 or 128 work-items")
+        is_narrow = self.dtype is DType.FLOAT32 and self.team == WARP and not self.rhs_line
+        require(self.dtype.is_half or is_narrow, f"there is no such product of {self.dtype}")
+        lines = self.depth, self.rhs_line or self.depth
+        fits = all(line * self.dtype.itemsize in LINE_BYTES for line in lines)
+        require(fits, "a line should have 32, 64 or 128 bytes")
+        divides = self.rows % (self.team // 2) == self.columns % max(self.rhs_line, 16) == 0
+        require(divides and self.columns <= 256, "no team holds such rows and columns")
+        tile = tile_of(self.sums)
+        holds = tile.size * self.team == self.rows * self.columns
+        require(holds and tile.lanes == Lanes(DType.FLOAT32), "the sums do not fit the product")
+
+
+@op_definition
+class AwaitProductsOp(EffectOp):
+    """Waits for the team's wide products into `sums`, except the last `pending`."""
+
+    name = "kernel.await_products"
+    sums: SSAValue = operand_field()
+    pending: int = setting_field()
+
+    def check(self) -> None:
+        require(tile_of(self.sums).lanes == Lanes(DType.FLOAT32), "the sums should be float32")
+
+
+InstructionOp = (
+    ShuffleOp | CopyOp | CommitOp | AwaitCopiesOp | PublishOp | MultiplyOp | AwaitProductsOp
+)

@@ -1,0 +1,115 @@
+"""The `align-operands` pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ..dialects import graph
+from ..dialects.kernel import CHUNK_BYTES
+from ..passes.driver import PatternPass
+from ..passes.matching import replace, tensor
+from ..support.dtypes import DType
+from .describe_device import target_device
+
+FEWEST_PRODUCTS = 1 << 24
+"""Below that, reading element by element costs less than another launch."""
+MOST_UNFOLDED = 64
+
+
+class UnfoldNarrowConv(RewritePattern):
+    """With few channels, the taps along the last spatial axis become channels too.
+
+    A 7 × 7 convolution of 3 channels is then a 7 × 1 one of 21, which are padded to 24.
+    """
+
+    essential = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
+        taps, axis = op.window_shape[-1], op.spec.rank - 2
+        if not _is_ragged(op) or taps == 1 or op.channels * taps > MOST_UNFOLDED:
+            return
+        x, weights = tensor(rewriter, op.input), tensor(rewriter, op.weights)
+        x = x.pad([*[(0, 0)] * axis, op.padding[-1], (0, 0)])
+        x = x.apply(graph.WindowsOp, axis, taps, op.strides[-1], op.dilations[-1])
+        x = x.reshape([*x.shape[: axis + 1], -1])
+        weights = weights.move_axis(-1, 1).reshape([weights.shape[0], -1, *op.window_shape[:-1], 1])
+        unfolded = op.with_(
+            input=x.apply(graph.IdentityOp).value,
+            weights=weights.value,
+            strides=(*op.strides[:-1], 1),
+            dilations=(*op.dilations[:-1], 1),
+            padding=(*op.padding[:-1], (0, 0)),
+        )
+        replace(rewriter, op, unfolded)
+
+
+class PadChannels(RewritePattern):
+    """Zeros fill up the last chunk of input channels, in the input and in the weights."""
+
+    essential = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
+        if _is_ragged(op):
+            operands = (op.input, op.channel_axis), (op.weights, 1)
+            padded = [_padded(tensor(rewriter, x), axis).value for x, axis in operands]
+            replace(rewriter, op, op.with_operands(padded))
+
+
+class PadDepth(RewritePattern):
+    """The same for the inner axis of a dot."""
+
+    essential = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
+        depth = op.lhs_shape[-1]
+        if _has_chunks(op) and depth % _chunk(op.spec.dtype) and _is_large(op, depth):
+            operands = (op.lhs, -1 - op.transpose_lhs), (op.rhs, -2 + op.transpose_rhs)
+            padded = [_padded(tensor(rewriter, x), axis).value for x, axis in operands]
+            replace(rewriter, op, op.with_operands(padded))
+
+
+def _chunk(dtype: DType) -> int:
+    return CHUNK_BYTES // dtype.itemsize
+
+
+def _has_chunks(op: graph.GraphOp) -> bool:
+    return op.spec.dtype.widened is DType.FLOAT32
+
+
+def _is_large(op: graph.GraphOp, depth: int) -> bool:
+    return op.spec.size * depth >= FEWEST_PRODUCTS
+
+
+def _is_ragged(op: graph.ConvOp) -> bool:
+    weights = graph.spec_of(op.weights)
+    return (
+        _has_chunks(op)
+        and op.groups == 1
+        and op.channel_axis == op.spec.rank - 1
+        and op.channels % _chunk(op.spec.dtype) != 0
+        and _is_large(op, weights.size // max(weights.shape[0], 1))
+    )
+
+
+def _padded(x: graph.Tensor, axis: int) -> graph.Tensor:
+    widths = [(0, 0)] * x.rank
+    widths[axis] = 0, -x.shape[axis] % _chunk(x.dtype)
+    return x.pad(widths) if x.array is None else x.builder.constant(np.pad(x.array, widths))
+
+
+@dataclass(frozen=True)
+class AlignOperands(PatternPass):
+    """On a GPU, lets large dots and convolutions read their operands 16 bytes at a time."""
+
+    name = "align-operands"
+    patterns = (UnfoldNarrowConv(), PadChannels(), PadDepth())
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if target_device(op).kind == "gpu":
+            super().apply(ctx, op)

@@ -1,0 +1,52 @@
+"""Attention's scores, and their softmax when they come a few at a time."""
+
+import math
+
+from ...dialects import graph
+from ...support.dtypes import DType
+from .builder import KernelBuilder
+from .coordinates import Coordinates, Mask
+from .index import Index
+from .region_kernel import RegionKernel
+from .values import Value
+
+
+def masked_score(
+    k: RegionKernel, op: graph.AttentionOp, product: Value, at: Coordinates, inside: Mask
+) -> Value:
+    """The score of a product of query and key. It is -inf where `inside` fails."""
+    score = product * op.scale
+    if op.mask is not None:
+        mask = k.load(op.mask, at, inside)
+        score = mask.select(score, op.masked_score) if mask.dtype is DType.BOOL else score + mask
+    return score if inside.always else k.condition(inside).select(score, -math.inf)
+
+
+class OnlineSoftmax:
+    """For each of some rows: the highest score so far, and the total of exp(score - that)."""
+
+    def __init__(self, k: KernelBuilder, op: graph.AttentionOp, rows: int) -> None:
+        self._zero_nan_rows, dtype = op.zero_nan_rows, op.spec.dtype
+        self.peaks = k.tile("peak", k.constant(-math.inf, dtype), rows)
+        self.totals = k.tile("total", k.constant(0, dtype), rows)
+
+    def advance(self, row: Index, peak: Value) -> tuple[Value, Value]:
+        """Takes a new peak. Gives what to subtract from scores, and how earlier weights fade."""
+        shift = peak.compare("eq", -math.inf).select(peak.like(0), peak)
+        fade = (self.peaks[row] - shift).apply("exp")
+        self.totals[row] = self.totals[row] * fade
+        self.peaks[row] = peak
+        return shift, self._usable(fade)
+
+    def weigh(self, row: Index, scores: Value, shift: Value) -> Value:
+        weights = (scores - shift).apply("exp")
+        self.totals[row] = self.totals[row] + weights.combine_lanes("add")
+        return self._usable(weights)
+
+    def scale(self, total: Value) -> Value:
+        """The factor that ends a row's weighted sum."""
+        return (total > 0).select(1 / total, 0) if self._zero_nan_rows else 1 / total
+
+    def _usable(self, weight: Value) -> Value:
+        """A NaN stays in the total, which then scales its whole row to zero."""
+        return (weight > 0).select(weight, 0) if self._zero_nan_rows else weight

@@ -1,0 +1,107 @@
+"""The macros and functions that printed kernels call."""
+
+from collections.abc import Sequence
+
+_DOUBLES = """\
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+"""
+_STRICT_MATH = "#pragma OPENCL FP_CONTRACT OFF\n"
+# The standard prefetch() does nothing on CPU drivers.
+_PREFETCH = """\
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#else
+#define PREFETCH(address)
+#endif
+"""
+# Clang would otherwise split each 512-bit vector in two, and run out of registers.
+_WIDE_VECTORS = """\
+#if defined(__clang__) && defined(__x86_64__)
+#define WIDE_VECTORS __attribute__((min_vector_width(512)))
+#else
+#define WIDE_VECTORS
+#endif
+"""
+# On memory, NVIDIA's vload_half and vstore_half move one element at a time.
+_HALVES = """\
+static inline float{n} from_halves{n}({words} words) {{
+  const ushort{n} halves = as_ushort{n}(words);
+  return vload_half{n}(0, (const half *)&halves);
+}}
+static inline {words} to_halves{n}(float{n} x) {{
+  ushort{n} halves;
+  vstore_half{n}(x, 0, (half *)&halves);
+  return as_{words}(halves);
+}}
+"""
+_SWIZZLED = """\
+static inline uint swizzled(uint line, uint chunk, uint bytes) {
+  return line * bytes + (chunk ^ line * bytes / 128 % (bytes / 16)) * 16;
+}
+"""
+_SHUFFLED = """\
+static inline float shuffled(float x, uint distance) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(distance));
+  return x;
+}
+"""
+_NEAREST_TF32 = """\
+static inline uint nearest_tf32(uint bits) {
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(as_float(bits)));
+  return bits;
+}
+"""
+_TEAM_PRODUCT = """\
+static float element_{dtype}(const __local uchar *matrix, uint line, uint at, uint length) {{
+  matrix += swizzled(line, at * {size} / 16, length * {size}) + at * {size} % 16;
+  return {read};
+}}
+static void team_product_{dtype}(float *terms, const __local uchar *lhs, const __local uchar *rhs,
+    uint team, uint rows, uint columns, uint depth, uint rhs_line, uint rhs_pitch) {{
+  const uint t = get_local_id(0) % team;
+  for (uint n = 0; n < rows * columns / team; n++) {{
+    const uint i = n / (columns / 4), j = n % (columns / 4);
+    const uint row = i / 2 * team / 2 + t / 32 * 16 + i % 2 * 8 + t % 32 / 4;
+    const uint column = j / 2 * 8 + t % 4 * 2 + j % 2;
+    const __local uchar *block = rhs + (rhs_line ? column / rhs_line * rhs_pitch * {size} : 0);
+    terms[n] = 0;
+    for (uint k = 0; k < depth; k++)
+      terms[n] += element_{dtype}(lhs, row, k, depth) * (rhs_line
+          ? element_{dtype}(block, k, column % rhs_line, rhs_line)
+          : element_{dtype}(rhs, column, k, depth));
+  }}
+}}
+"""
+_ELEMENTS = {
+    "f16": (2, "vload_half(0, (const __local half *)matrix)"),
+    "bf16": (2, "as_float((uint)*(const __local ushort *)matrix << 16)"),
+    "f32": (4, "*(const __local float *)matrix"),
+}
+
+_PARTS = {
+    "double": _DOUBLES,
+    "WIDE_VECTORS": _WIDE_VECTORS,
+    "PREFETCH": _PREFETCH,
+    **{
+        f"_halves{n}(": _HALVES.format(n=n, words=words)
+        for n, words in {2: "uint", 4: "uint2", 8: "uint4"}.items()
+    },
+    "shuffled(": _SHUFFLED,
+    "nearest_tf32(": _NEAREST_TF32,
+    "swizzled(": _SWIZZLED,
+    **{
+        f"team_product_{dtype}(": _TEAM_PRODUCT.format(dtype=dtype, size=size, read=read)
+        for dtype, (size, read) in _ELEMENTS.items()
+    },
+}
+"""By the word that calls for each. A part may use those before it."""
+
+
+def preamble(kernels: Sequence[str], fast_math: bool) -> str:
+    parts: list[str] = []
+    for word, part in reversed(_PARTS.items()):
+        if any(word in text for text in (*kernels, *parts)):
+            parts.insert(0, part)
+    return "\n".join(parts if fast_math else [_STRICT_MATH, *parts])

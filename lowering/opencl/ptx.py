@@ -1,0 +1,135 @@
+"""Device instructions as inline PTX, for NVIDIA's driver."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from ...dialects import kernel
+from ...support.dtypes import DType
+from .spelling import lanes_in, registers, type_name
+
+HIDDEN = "//sm_90a "
+"""The driver targets plain sm_90, so wide products are comments until its PTX is retargeted."""
+_EARLY_EXIT = "exit; //until retargeted"
+SKIP_FIRST_BUILD = f'asm volatile("{_EARLY_EXIT}");'
+"""Spares the driver from generating machine code that would be thrown away."""
+UNHIDE = ((".target sm_90,", ".target sm_90a,"), (HIDDEN, ""), (_EARLY_EXIT, ""))
+
+_TYPES = {DType.FLOAT16: "f16", DType.BFLOAT16: "bf16", DType.FLOAT32: "tf32"}
+_SWIZZLE_MODES = {128: 1, 64: 2, 32: 3}
+_STEP_BYTES = 32
+"""Of k, in one instruction."""
+_ITEM = "(uint)get_local_id(0)"
+
+
+def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -> Iterator[str]:
+    match op:
+        case kernel.ShuffleOp():
+            lanes = kernel.lanes_of(op.result)
+            others = (f"shuffled({x}, {op.distance})" for x in lanes_in(operands[0], lanes.width))
+            yield f"const {type_name(lanes)} {result} = ({type_name(lanes)})({', '.join(others)});"
+        case kernel.CopyOp():
+            target, at, source, start, *mask = operands
+            inputs = [f'"r"({_shared(target, at)})', f'"l"({source} + {start})']
+            inputs += [f'"r"({condition} ? 16 : 0)' for condition in mask]
+            yield _asm(f"cp.async.cg.shared.global [%0], [%1], 16{', %2' * len(mask)}", (), inputs)
+        case kernel.CommitOp():
+            yield _asm("cp.async.commit_group")
+        case kernel.AwaitCopiesOp():
+            yield _asm(f"cp.async.wait_group {op.pending}")
+        case kernel.PublishOp():
+            yield _asm("fence.proxy.async.shared::cta")
+        case kernel.MultiplyOp():
+            sums, memory, lhs, rhs = operands
+            yield "{"
+            yield f"  const uint lhs = {_shared(memory, lhs)}, rhs = {_shared(memory, rhs)};"
+            spell = _warp_product if op.team == kernel.WARP else _wide_product
+            yield from (f"  {line}" for line in spell(op, registers(sums, op.sums)))
+            yield "}"
+        case kernel.AwaitProductsOp():
+            ready = () if op.pending else _updated(registers(operands[0], op.sums))
+            yield _asm(f"{HIDDEN}wgmma.wait_group.sync.aligned {op.pending}", ready)
+
+
+def _warp_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
+    """Each step loads 16 × 16 fragments with `ldmatrix`, and multiplies every pair of them."""
+    line, rhs_line = (n * op.dtype.itemsize for n in (op.depth, op.rhs_line))
+    tall, wide, kind = op.rows // 16, op.columns // 16, _TYPES[op.dtype]
+    mma = f"mma.sync.aligned.m16n8k{_STEP_BYTES // op.dtype.itemsize}.row.col.f32.{kind}.{kind}.f32"
+
+    def fragment(name: str, address: str, transposed: bool = False) -> Iterator[str]:
+        load = f"ldmatrix.sync.aligned.m8n8.x4{'.trans' * transposed}.shared.b16"
+        parts = [f"{name}[{n}]" for n in range(4)]
+        yield _asm(
+            f"{load} {_list(0, 4)}, [%4]", [f'"=r"({x})' for x in parts], [f'"r"({address})']
+        )
+        if op.dtype is DType.FLOAT32:  # tensor cores would cut the last bits off
+            yield from (f"{x} = nearest_tf32({x});" for x in parts)
+
+    yield f"const uint t = {_ITEM} % 32;"
+    yield f"uint a[{tall}][4], b[4];"
+    for step in range(line // _STEP_BYTES):
+        for i in range(tall):
+            place = f"swizzled(t % 16, {2 * step} + t / 16, {line})"
+            yield from fragment(f"a[{i}]", f"lhs + {16 * i * line} + {place}")
+        for j in range(wide):
+            if rhs_line:
+                block, first = divmod(16 * j, op.rhs_line)
+                start = block * op.rhs_pitch * op.dtype.itemsize + 16 * step * rhs_line
+                place = f"swizzled(t % 16, {first // 8} + t / 16, {rhs_line})"
+            else:
+                start = 16 * j * line
+                place = f"swizzled(t / 16 * 8 + t % 8, {2 * step} + t / 8 % 2, {line})"
+            yield from fragment("b", f"rhs + {start} + {place}", bool(rhs_line))
+            for half, i in product(range(2), range(tall)):
+                inputs = [f'"r"(a[{i}][{n}])' for n in range(4)]
+                inputs += [f'"r"(b[{2 * half + n}])' for n in range(2)]
+                text = f"{mma} {_list(0, 4)}, {_list(4, 4)}, {_list(8, 2)}, {_list(0, 4)}"
+                yield _asm(text, _updated(_block(op, sums, i, 2 * j + half)), inputs)
+
+
+def _wide_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
+    """`wgmma` reads local memory by itself, through a descriptor of each operand."""
+    line, rhs_line = (n * op.dtype.itemsize for n in (op.depth, op.rhs_line))
+    kind, count = _TYPES[op.dtype], op.columns // 2
+    text = (
+        f"{HIDDEN}wgmma.mma_async.sync.aligned.m64n{op.columns}k16.f32.{kind}.{kind} "
+        f"{_list(0, count)}, %{count}, %{count + 1}, 1, 1, 1, 0, {int(bool(rhs_line))}"
+    )
+
+    def descriptor(start: str, offset: int, line: int, pitch: int = 16) -> str:
+        fields = pitch // 16 << 16 | 8 * line // 16 << 32 | _SWIZZLE_MODES[line] << 62
+        return f'"l"({fields:#x}ul | (({start} & 0x3ffff) >> 4) + {offset // 16})'
+
+    yield _asm(f"{HIDDEN}wgmma.fence.sync.aligned", _updated(sums))
+    for step, i in product(range(line // _STEP_BYTES), range(op.rows // 64)):
+        lhs = descriptor("lhs", 64 * i * line + step * _STEP_BYTES, line)
+        if rhs_line:
+            rhs = descriptor(
+                "rhs", 16 * step * rhs_line, rhs_line, op.rhs_pitch * op.dtype.itemsize
+            )
+        else:
+            rhs = descriptor("rhs", step * _STEP_BYTES, line)
+        own = [x for j in range(op.columns // 8) for x in _block(op, sums, i, j)]
+        yield _asm(text, _updated(own), [lhs, rhs])
+    yield _asm(f"{HIDDEN}wgmma.commit_group.sync.aligned")
+
+
+def _block(op: kernel.MultiplyOp, sums: Sequence[str], i: int, j: int) -> list[str]:
+    """A work-item's four sums in the `i`th band of rows and the `j`th 8 columns."""
+    return [sums[(2 * i + y) * op.columns // 4 + 2 * j + x] for y in range(2) for x in range(2)]
+
+
+def _asm(text: str, outputs: Sequence[str] = (), inputs: Sequence[str] = ()) -> str:
+    return f'asm volatile("{text};" : {", ".join(outputs)} : {", ".join(inputs)} : "memory");'
+
+
+def _updated(variables: Sequence[str]) -> list[str]:
+    return [f'"+f"({variable})' for variable in variables]
+
+
+def _list(first: int, count: int) -> str:
+    return "{" + ", ".join(f"%{first + n}" for n in range(count)) + "}"
+
+
+def _shared(memory: str, index: str) -> str:
+    return f"(uint)(ulong)({memory} + {index})"

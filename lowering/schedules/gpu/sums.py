@@ -1,0 +1,183 @@
+"""A team's share of a matrix product, in registers, and the units that compute it."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from ....dialects import graph, kernel
+from ....dialects.kernel import WARP
+from ....support.dtypes import DType
+from ...codegen.builder import KernelBuilder
+from ...codegen.coordinates import unflatten
+from ...codegen.index import Index, lanes
+from ...codegen.memory import shuffled
+from ...codegen.values import Value
+from .slabs import Layout, Slab
+
+ACROSS = 4
+"""The work-items that share a row."""
+_BANKS_BYTES = 128
+_UNROLLED_DEPTH = 16
+
+
+class Sums(ABC):
+    """`sums[i, j]` is a work-item's `j`th vector of `RUN` adjacent columns, in its `i`th row."""
+
+    TEAM: ClassVar[int] = WARP
+    RUN: ClassVar[int]
+    ROWS: ClassVar[int]
+    """The fewest that a team can have."""
+    FEATURE: ClassVar[str | None] = None
+    ACROSS_BITS: ClassVar[tuple[int, int]] = 1, 2
+    """Of the positions of work-items that share a row."""
+    IS_BACKGROUND: ClassVar[bool] = False
+
+    def __init__(self, k: KernelBuilder, member: Index, rows: int, columns: int) -> None:
+        self.k, self.member, self.rows, self.columns = k, member, rows, columns
+        self.shape = rows * ACROSS // self.TEAM, columns // (ACROSS * self.RUN)
+
+    @classmethod
+    def staged_dtype(cls, dtype: DType) -> DType:
+        return dtype
+
+    @classmethod
+    def lhs_layout(cls, rows: int, length: int, dtype: DType, depth: int, stages: int) -> Layout:
+        """`length` values of k, of which one product takes `depth`."""
+        dtype = cls.staged_dtype(dtype)
+        return Layout(rows, length, depth, dtype, _BANKS_BYTES // (depth * dtype.itemsize), stages)
+
+    @classmethod
+    def rhs_layout(cls, columns: int, length: int, dtype: DType, depth: int, stages: int) -> Layout:
+        """With a line for each column."""
+        return cls.lhs_layout(columns, length, dtype, depth, stages)
+
+    @classmethod
+    def wide_layout(cls, length: int, columns: int, dtype: DType, own: int, stages: int) -> Layout:
+        """For a right operand with a line for each value of k. A team takes `own` columns."""
+        line = math.gcd(own, _BANKS_BYTES // dtype.itemsize)
+        return cls.lhs_layout(length, columns, dtype, line, stages)
+
+    @abstractmethod
+    def row(self, i: Index) -> Index: ...
+
+    def column(self, j: Index, run: int) -> Index:
+        """The lanes of the `j`th vector, if vectors have `run` of them."""
+        low, high = (self.member // bit % 2 for bit in self.ACROSS_BITS)
+        return (j * ACROSS + high * 2 + low) * run + lanes(run)
+
+    @abstractmethod
+    def __getitem__(self, at: tuple[Index, ...]) -> Value: ...
+
+    @abstractmethod
+    def __setitem__(self, at: tuple[Index, ...], value: Value) -> None: ...
+
+    @abstractmethod
+    def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+        """Over one line of `lhs`. `is_wide` says that `rhs` has a `wide_layout`."""
+
+    def wait(self, pending: int = 0) -> None:  # noqa: B027
+        """For the products that run in the background, except the last `pending`."""
+
+    def across_row(self, kind: graph.Combiner, value: Value) -> Value:
+        """Combines a value of each work-item that shares these rows."""
+        for bit in self.ACROSS_BITS:
+            value = value.combine(kind, shuffled(value, bit))
+        return value
+
+
+class PlainSums(Sums):
+    """Multiply-adds on float32, which any device has.
+
+    Work-items lie in Z order: local memory then serves their reads in the fewest cycles.
+    """
+
+    RUN, ROWS, ACROSS_BITS = 4, 8, (1, 4)
+
+    def __init__(self, k: KernelBuilder, member: Index, rows: int, columns: int) -> None:
+        super().__init__(k, member, rows, columns)
+        self._zeros = k.constant(0, DType.FLOAT32).splat(self.RUN)
+        self._tile = k.tile("sum", self._zeros, *self.shape)
+
+    @classmethod
+    def staged_dtype(cls, dtype: DType) -> DType:
+        return DType.FLOAT32
+
+    @classmethod
+    def rhs_layout(cls, columns: int, length: int, dtype: DType, depth: int, stages: int) -> Layout:
+        return Layout(columns, length, depth, DType.FLOAT32, cls.RUN, stages)
+
+    @classmethod
+    def wide_layout(cls, length: int, columns: int, dtype: DType, own: int, stages: int) -> Layout:
+        return Layout(length, columns, columns, DType.FLOAT32, 0, stages)
+
+    def row(self, i: Index) -> Index:
+        high, _, low, _ = unflatten(self.member, (4, 2, 2, 2))
+        return i * self.ROWS + high * 2 + low
+
+    def __getitem__(self, at: tuple[Index, ...]) -> Value:
+        return self._tile[at]
+
+    def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
+        self._tile[at] = value
+
+    def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+        k, (rows, vectors), run = self.k, self.shape, self.RUN
+        unrolled = min(lhs.layout.line, _UNROLLED_DEPTH)
+        with (
+            k.loop(lhs.layout.line // unrolled, "part") as part,
+            k.loop(unrolled // run, unroll=True) as chunk,
+        ):
+            first = part * unrolled + chunk * run
+            left = k.tile("left", self._zeros, rows)
+            with k.loop(rows, unroll=True) as i:
+                left[i] = lhs.memory.load(lhs.address(self.row(i), first + lanes(run)))
+            with k.loop(vectors, unroll=True) as j:
+                for step, right in enumerate(self._right(rhs, is_wide, first, j)):
+                    with k.loop(rows, unroll=True) as i:
+                        self[i, j] = left[i].extract(step).apply("mad", right, self[i, j])
+
+    def _right(self, rhs: Slab, is_wide: bool, first: Index, j: Index) -> list[Value]:
+        """The `j`th vector of columns, for each of four values of k."""
+        column, steps = self.column(j, self.RUN), range(self.RUN)
+        if is_wide:
+            return [rhs.memory.load(rhs.address(first + step, column)) for step in steps]
+        start = column // self.RUN * self.RUN
+        lines = [rhs.memory.load(rhs.address(start + n, first + lanes(self.RUN))) for n in steps]
+        return [self.k.join([line.extract(step) for line in lines]) for step in steps]
+
+
+class WarpSums(Sums):
+    """Tensor cores that 32 work-items share."""
+
+    RUN, ROWS, FEATURE = 2, 16, "mma"
+
+    def __init__(self, k: KernelBuilder, member: Index, rows: int, columns: int) -> None:
+        super().__init__(k, member, rows, columns)
+        self._tile = k.tile("sum", k.constant(0, DType.FLOAT32), *self.shape, self.RUN)
+
+    def row(self, i: Index) -> Index:
+        warp, lane = divmod(self.member, WARP)
+        return i // 2 * self.ROWS + warp * 16 + i % 2 * 8 + lane // ACROSS
+
+    def __getitem__(self, at: tuple[Index, ...]) -> Value:
+        return self.k.join([self._tile[*at, Index(lane)] for lane in range(self.RUN)])
+
+    def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
+        for lane in range(self.RUN):
+            self._tile[*at, Index(lane)] = value.splat(self.RUN).extract(lane)
+
+    def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+        corners = self.k.index(lhs.corner).ssa, self.k.index(rhs.corner).ssa
+        sizes = self.TEAM, self.rows, self.columns, lhs.layout.line
+        line = rhs.layout.line if is_wide else 0
+        blocks = line, line * rhs.layout.height
+        self.k.insert(kernel.MultiplyOp(self._tile.ssa, lhs.memory.ssa, *corners, *sizes, *blocks))
+
+
+class WideSums(WarpSums):
+    """Tensor cores that 128 work-items share, and that read local memory by themselves."""
+
+    TEAM, ROWS, FEATURE, IS_BACKGROUND = 4 * WARP, 64, "wgmma", True
+
+    def wait(self, pending: int = 0) -> None:
+        self.k.insert(kernel.AwaitProductsOp(self._tile.ssa, pending))

@@ -1,0 +1,271 @@
+"""The contraction for GPUs: one schedule, for three kinds of arithmetic unit."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar, Self
+
+from ....dialects import graph
+from ....dialects.kernel import CHUNK_BYTES, LINE_BYTES
+from ....support.device import DeviceDescription
+from ....support.dtypes import DType
+from ...codegen.coordinates import Coordinates, Mask, flatten, unflatten
+from ...codegen.index import Index, lanes
+from ...codegen.memory import Memory
+from ...codegen.region_kernel import RegionKernel, Slot
+from ...codegen.values import Value
+from ...region import Region
+from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
+from ..contraction import Contraction, contraction_of, is_float_contraction
+from ..spread import each_vector, fitting_width
+from .costs import contraction_cycles
+from .feeds import Feed
+from .pipeline import Pipeline
+from .slabs import Slab, allocate
+from .sums import ACROSS, PlainSums, Sums, WarpSums, WideSums
+from .tilings import Sizes, Tiling, possible_tilings
+
+MOST_RANKED = 64
+BANDS_TOGETHER = 8
+"""Work-groups that run at the same time then share both operands through the cache."""
+
+
+@dataclass(frozen=True)
+class Tiled(Tiling, PackingSchedule):
+    SUMS: ClassVar[type[Sums]]
+
+    @classmethod
+    def accepts(cls, region: Region) -> bool:
+        return is_float_contraction(region)
+
+    @classmethod
+    def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
+        return next((best for best in _ranked(region, device)[:1] if type(best) is cls), None)
+
+    def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
+        return [*_ranked(region, device)]
+
+    def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
+        """The layout depends on no tile, so programs for other input shapes share the weights."""
+        matrices = contraction_of(region.anchor).rhs_matrices(weights)
+        matrices = matrices if self.SUMS is PlainSums else matrices.move_axis(1, 2)
+        return matrices.pad([(0, 0), (0, 0), (0, -matrices.shape[2] % 8)])
+
+    def emit(self, launches: Launches) -> None:
+        problem, device = contraction_of(launches.region.anchor), launches.device
+        self._check(_sizes(launches.region, bool(self.packed)), device)
+        shape = self.parts, problem.batch, problem.m, problem.n
+        partials = launches.scratch(shape, DType.FLOAT32) if self.parts > 1 else None
+        with launches.kernel() as k:
+            _Group(self, k, device, problem, partials).emit()
+        if partials is not None:
+            with launches.kernel("combine_parts") as k:
+                _combine(k, device, problem, partials)
+
+    def _check(self, sizes: Sizes, device: DeviceDescription) -> None:
+        unit, dtype = self.SUMS, self.SUMS.staged_dtype(sizes.dtype)
+        self.require(unit.FEATURE in (None, *device.features), f"the device lacks {unit.FEATURE}")
+        self.require(unit in sizes.possible_units, f"it cannot take this {sizes.dtype} operand")
+        lines = ", ".join(str(size // dtype.itemsize) for size in LINE_BYTES)
+        self.require(self.depth * dtype.itemsize in LINE_BYTES, f"depth should be one of {lines}")
+        divides = self.team_rows % unit.ROWS == self.team_columns % 16 == 0
+        self.require(divides, f"a team's tile should be a multiple of {unit.ROWS} × 16")
+        divides = self.rows % self.team_rows == self.columns % self.team_columns == 0
+        self.require(divides, "a team's tile should divide the work-group's")
+        self.require(self.ahead(unit, sizes) > 0, "there should be more stages")
+        self.require(self.fits(unit, sizes, device), "it exceeds the device's limits")
+
+
+@dataclass(frozen=True)
+class LocalTile(Tiled):
+    """Multiply-adds on tiles that are staged in local memory, for any GPU."""
+
+    name = "local_tile"
+    SUMS = PlainSums
+
+
+@dataclass(frozen=True)
+class MmaTile(Tiled):
+    """The same on tensor cores, with `mma.sync`."""
+
+    name = "mma_tile"
+    SUMS = WarpSums
+
+
+@dataclass(frozen=True)
+class WgmmaTile(Tiled):
+    """The same on Hopper's tensor cores, with `wgmma`."""
+
+    name = "wgmma_tile"
+    SUMS = WideSums
+
+
+def _ranked(region: Region, device: DeviceDescription) -> list[Tiled]:
+    return _best_tiles(_sizes(region, region.has_constant_weights), device)
+
+
+@lru_cache(maxsize=256)
+def _best_tiles(sizes: Sizes, device: DeviceDescription) -> list[Tiled]:
+    kinds = {kind.SUMS: kind for kind in (LocalTile, MmaTile, WgmmaTile)}
+    found = possible_tilings(sizes, device)
+    found.sort(key=lambda each: contraction_cycles(*each, sizes, device))
+    return [kinds[unit](**vars(tiling)) for unit, tiling in found[:MOST_RANKED]]
+
+
+def _sizes(region: Region, is_packed: bool) -> Sizes:
+    problem = contraction_of(region.anchor)
+    rhs = "packed" if is_packed else "wide" if problem.rhs_runs_along_n() else "deep"
+    dtype, tf32 = graph.dtype_of(problem.lhs), graph.allows_tf32(region.dispatch)
+    return Sizes(problem.batch, problem.m, problem.n, problem.k, dtype, rhs, tf32)
+
+
+class _Group:
+    """The code of one work-group."""
+
+    def __init__(
+        self,
+        tile: Tiled,
+        k: RegionKernel,
+        device: DeviceDescription,
+        problem: Contraction,
+        partials: Slot | None,
+    ) -> None:
+        self.tile, self.k, self.device, self.problem = tile, k, device, problem
+        self.partials, self.sizes, unit = partials, _sizes(k.region, bool(tile.packed)), tile.SUMS
+        self.steps, self.is_wide = tile.steps(self.sizes), self.sizes.is_wide(unit)
+
+        bands, panels = ceil_div(problem.m, tile.rows), ceil_div(problem.n, tile.columns)
+        together = max(divisors(bands, BANDS_TOGETHER)) if panels > BANDS_TOGETHER else 1
+        grid = tile.parts, problem.batch, bands // together, panels, together
+        (self.part, self.batch, band, panel, offset), self.item = k.grid(grid, tile.threads(unit))
+        self.first_row = (band * together + offset) * tile.rows
+        self.first_column = panel * tile.columns
+
+        teams = tile.slices, tile.rows // tile.team_rows, tile.columns // tile.team_columns
+        self.slice, down, across, member = unflatten(self.item, (*teams, unit.TEAM))
+        self.team_row, self.team_column = down * tile.team_rows, across * tile.team_columns
+        self.sums = unit(k, member, tile.team_rows, tile.team_columns)
+        self.run = unit.RUN
+        """Neighbouring columns of the result that a work-item holds."""
+        if not self.is_wide:
+            most = CHUNK_BYTES // unit.staged_dtype(self.sizes.dtype).itemsize
+            self.run = most if tile.team_columns % (ACROSS * most) == 0 else most // 2
+
+    def emit(self) -> None:
+        tile, k, sums, unit = self.tile, self.k, self.sums, self.tile.SUMS
+        shared = tile.slice_elements if unit.staged_dtype(self.sizes.dtype) is DType.FLOAT32 else 0
+        lhs, rhs = allocate(k, tile.layouts(unit, self.sizes), at_least=shared)
+        feeds = self._lhs_feed(lhs), self._rhs_feed(rhs)
+        ahead = tile.ahead(unit, self.sizes)
+        pipeline = Pipeline(k, self.device, feeds, self.steps, ahead, unit.IS_BACKGROUND)
+
+        depth = self.slice * tile.depth
+        corner = (depth, self.team_column) if self.is_wide else (self.team_column, depth)
+        with pipeline.loop() as step:
+            if not unit.IS_BACKGROUND:
+                pipeline.fetch_ahead(step)
+            left = lhs.stage(step).moved(self.team_row, depth)
+            sums.add_product(left, rhs.stage(step).moved(*corner), self.is_wide)
+            if unit.IS_BACKGROUND:
+                pipeline.fetch_ahead(step)
+                sums.wait(pending=1)
+        sums.wait()
+
+        vectors = sums.shape[0], sums.shape[1] * unit.RUN // self.run
+        if tile.slices > 1:
+            self._store_slices(vectors, lhs.memory if shared else None)
+            return
+        with k.loops(vectors, unroll=True) as (i, j):
+            self._store(i, j, self._vector(i, j))
+
+    def _vector(self, i: Index, j: Index) -> Value:
+        count = self.run // self.sums.RUN
+        return self.k.join([self.sums[i, j * count + n] for n in range(count)])
+
+    def _store(self, i: Index, j: Index, value: Value) -> None:
+        """Rows past the end store the last one again, so no branch delays the epilogue's loads."""
+        problem = self.problem
+        m = self._row(self.team_row + self.sums.row(i))
+        n = self.first_column + self.team_column + self.sums.column(j, self.run)
+        if self.partials is None:
+            self.k.store(problem.result_at(self.batch, m, n), value, Mask.below(n, problem.n))
+        else:
+            address = flatten((self.part, self.batch, m, n), self.partials.spec.shape)
+            self.k.memory(self.partials).store(address, value, Mask.below(n, problem.n))
+
+    def _store_slices(self, vectors: tuple[int, int], memory: Memory | None) -> None:
+        """The slices exchange their sums, and each finishes its share of the vectors."""
+        k, slices, count = self.k, self.tile.slices, vectors[0] * vectors[1]
+        if memory is None:
+            memory = Memory.allocate(k, "slices", "local", self.tile.slice_elements, DType.FLOAT32)
+        else:
+            k.barrier()
+        shape = slices, count, k.group_size // slices, self.run
+
+        def address(slice_: Index, vector: Index) -> Index:
+            return flatten((slice_, vector, self.item % shape[2], lanes(self.run)), shape)
+
+        with k.loops(vectors, unroll=True) as at:
+            memory.store(address(self.slice, flatten(at, vectors)), self._vector(*at))
+        k.barrier()
+        with k.loop(ceil_div(count, slices), unroll=True) as turn:
+            vector = turn * slices + self.slice
+            with k.when(Mask.below(vector, count)):
+                first, *rest = (memory.load(address(Index(n), vector)) for n in range(slices))
+                self._store(*divmod(vector, vectors[1]), sum(rest, first))
+
+    def _row(self, row: Index) -> Index:
+        return (self.first_row + row).at_most(self.problem.m - 1)
+
+    def _depth(self, step: Index, offset: Index) -> Index:
+        return (self.part * self.steps + step) * self.tile.slices * self.tile.depth + offset
+
+    def _dealt(self, line: Index) -> Index:
+        """The column in a line. A work-item's short vectors of sums then join into longer ones."""
+        short, run = self.tile.SUMS.RUN, self.run
+        shape = self.tile.columns // (ACROSS * run), run // short, ACROSS, short
+        block, piece, across, lane = unflatten(line, shape)
+        return (block * ACROSS + across) * run + piece * short + lane
+
+    def _lhs_feed(self, slab: Slab) -> Feed:
+        problem = self.problem
+
+        def locate(step: Index, row: Index, offset: Index) -> tuple[Coordinates, Mask]:
+            depth = self._depth(step, offset)
+            at, inside = problem.lhs_at(self.batch, self._row(row), depth)
+            return at, inside & Mask.below(depth, problem.k)
+
+        return Feed(self.k, self.device, self.item, slab, problem.lhs, self.steps, locate)
+
+    def _rhs_feed(self, slab: Slab) -> Feed:
+        problem, is_wide = self.problem, self.is_wide
+        tensor, depths, columns = problem.rhs, problem.k, problem.n
+        if self.tile.packed:
+            outer, inner = (depths, columns) if is_wide else (columns, depths)
+            inner += -inner % 8
+            tensor = problem.packed(self.k.region, (problem.batch, outer, inner))
+            depths, columns = (outer, inner) if is_wide else (inner, outer)
+
+        def locate(step: Index, row: Index, column: Index) -> tuple[Coordinates, Mask]:
+            if is_wide:
+                depth, n = self._depth(step, row), self.first_column + column
+            else:
+                n = (self.first_column + self._dealt(row)).at_most(columns - 1)
+                depth = self._depth(step, column)
+            packed = (self.batch, depth, n) if is_wide else (self.batch, n, depth)
+            at = packed if self.tile.packed else problem.rhs_at(self.batch, depth, n)
+            return at, Mask.below(depth, depths) & Mask.below(n, columns)
+
+        return Feed(self.k, self.device, self.item, slab, tensor, self.steps, locate)
+
+
+def _combine(
+    k: RegionKernel, device: DeviceDescription, problem: Contraction, partials: Slot
+) -> None:
+    parts, *shape = partials.spec.shape
+    width = fitting_width(problem.n, device)
+    with each_vector(k, device, shape, width) as (at, mask):
+        total = k.tile("total", k.constant(0, DType.FLOAT32).splat(width))
+        with k.loop(parts, "part", unroll=True) as part:
+            address = flatten((part, *at), partials.spec.shape)
+            total.assign(total.value + k.memory(partials).load(address, mask))
+        k.store(problem.result_at(*at), total.value, mask)

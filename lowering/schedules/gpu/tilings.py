@@ -1,0 +1,129 @@
+"""The ways to cut a contraction into tiles on a GPU."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal
+
+from ....dialects.kernel import LINE_BYTES, WARP
+from ....support.device import DeviceDescription
+from ....support.dtypes import DType
+from ..base import ceil_div
+from .slabs import Layout
+from .sums import PlainSums, Sums, WarpSums, WideSums
+
+MOST_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Sizes:
+    batch: int
+    m: int
+    n: int
+    k: int
+    dtype: DType
+    rhs: Literal["packed", "wide", "deep"]
+    """Whether the right operand is laid out to order, or has its neighbours along n or along k."""
+    tf32: bool
+
+    @property
+    def possible_units(self) -> list[type[Sums]]:
+        if self.dtype.is_half:
+            return [PlainSums, WarpSums, WideSums]
+        return [PlainSums, WarpSums] if self.tf32 and self.rhs != "wide" else [PlainSums]
+
+    def is_wide(self, unit: type[Sums]) -> bool:
+        return unit is PlainSums if self.rhs == "packed" else self.rhs == "wide"
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A work-group computes `rows` × `columns`, and each of its teams `team_rows` × `team_columns`.
+
+    A team multiplies `depth` values of k at a step, while later steps fill other `stages` of
+    local memory. For a small result, k is shared out: among `slices` of teams within a group, and
+    among `parts` that a second kernel adds up.
+    """
+
+    rows: int
+    columns: int
+    team_rows: int
+    team_columns: int
+    depth: int
+    stages: int
+    slices: int = 1
+    parts: int = 1
+
+    def threads(self, unit: type[Sums]) -> int:
+        teams = self.rows // self.team_rows * (self.columns // self.team_columns)
+        return self.slices * teams * unit.TEAM
+
+    def steps(self, sizes: Sizes) -> int:
+        return ceil_div(sizes.k, self.parts * self.slices * self.depth)
+
+    def ahead(self, unit: type[Sums], sizes: Sizes) -> int:
+        """How many steps are fetched before their turn."""
+        steps = self.steps(sizes)
+        return steps if steps <= self.stages else self.stages - 1 - unit.IS_BACKGROUND
+
+    @property
+    def slice_elements(self) -> int:
+        """The float32 sums that the slices exchange."""
+        return self.slices * self.rows * self.columns * (self.slices > 1)
+
+    def layouts(self, unit: type[Sums], sizes: Sizes) -> tuple[Layout, Layout]:
+        length, stages = self.slices * self.depth, min(self.stages, self.steps(sizes))
+        lhs = unit.lhs_layout(self.rows, length, sizes.dtype, self.depth, stages)
+        if sizes.is_wide(unit):
+            return lhs, unit.wide_layout(
+                length, self.columns, sizes.dtype, self.team_columns, stages
+            )
+        return lhs, unit.rhs_layout(self.columns, length, sizes.dtype, self.depth, stages)
+
+    def local_bytes(self, unit: type[Sums], sizes: Sizes) -> int:
+        lhs, rhs = self.layouts(unit, sizes)
+        slabs, exchanged = lhs.nbytes + rhs.nbytes, 4 * self.slice_elements
+        return slabs + exchanged if lhs.dtype.is_half else max(slabs, exchanged)
+
+    def fits(self, unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> bool:
+        has_threads = self.threads(unit) <= device.max_group_size
+        return has_threads and self.local_bytes(unit, sizes) <= device.local_memory
+
+
+def possible_tilings(sizes: Sizes, device: DeviceDescription) -> list[tuple[type[Sums], Tiling]]:
+    """On tensor cores, if any can be used."""
+    units = [unit for unit in sizes.possible_units if unit.FEATURE in device.features]
+    return [(unit, t) for unit in units or [PlainSums] for t in _tilings(unit, sizes, device)]
+
+
+_TEAM_TILES: dict[type[Sums], list[tuple[int, int]]] = {
+    PlainSums: [(64, 32), (32, 64), (32, 32), (16, 32), (32, 16), (16, 16), (8, 32), (8, 16)],
+    WarpSums: [(64, 64), (64, 32), (32, 64), (32, 32), (16, 32), (32, 16), (16, 16)],
+    WideSums: [*product([64], (16, 32, 64, 96, 128, 192, 256)), *product([128], (32, 64, 96, 128))],
+}
+
+
+def _tilings(unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> Iterator[Tiling]:
+    """Those that fit the device, and are not far larger than the problem."""
+    depths = [line // unit.staged_dtype(sizes.dtype).itemsize for line in LINE_BYTES]
+    depths = [depth for depth in depths if depth < 2 * sizes.k][-2:] or depths[:1]
+    counts = (2, 3, 4, 6) if "async_copy" in device.features else (2,)
+    for (tall, wide), down, across in product(_TEAM_TILES[unit], (1, 2, 4), (1, 2, 4)):
+        rows, columns = tall * down, wide * across
+        if rows > max(2 * sizes.m - 1, unit.ROWS) or columns > max(2 * sizes.n - 1, 16):
+            continue
+        if unit is PlainSums and columns < WARP <= sizes.n // 2:  # it would read half cache lines
+            continue
+        groups = sizes.batch * ceil_div(sizes.m, rows) * ceil_div(sizes.n, columns)
+        spare = device.compute_units // groups
+        all_slices = (1, 2, 4, 8) if groups < 4 * device.compute_units else (1,)
+        all_parts = {1, *(min(n, 64) for n in (spare, 2 * spare) if spare > 1)}
+        for depth, slices, parts in product(depths, all_slices, sorted(all_parts)):
+            steps = ceil_div(sizes.k, depth * slices * parts)
+            is_idle = sizes.k <= max(steps * slices * (parts - 1), slices - 1) * depth
+            if is_idle or down * across * slices * unit.TEAM > MOST_THREADS:
+                continue
+            for stages in sorted({min(count, steps) for count in counts}):
+                tiling = Tiling(rows, columns, tall, wide, depth, stages, slices, parts)
+                if tiling.ahead(unit, sizes) > 0 and tiling.fits(unit, sizes, device):
+                    yield tiling

@@ -1,0 +1,108 @@
+"""A run's arrays on their way between the host and a device."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import starmap
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pyopencl as cl
+
+from ..support.dtypes import Array, TensorSpec, as_bytes
+from .memory import read
+
+PIECE_BYTES = 2 << 20
+"""The host copies some pieces while the device transfers another."""
+COPYING_THREADS = 4
+"""One alone is far slower than the bus."""
+MOST_PINNED_BYTES = 256 << 20
+
+T = TypeVar("T")
+
+
+class Transfers:
+    """For a device that shares the host's memory."""
+
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self._queue = queue
+
+    def write(self, target: cl.Buffer, array: Array) -> None:
+        cl.enqueue_copy(self._queue, target, as_bytes(array))
+
+    def read(self, sources: Sequence[tuple[cl.Buffer, TensorSpec]]) -> list[Array]:
+        """Ends a run."""
+        return [read(self._queue, buffer, spec) for buffer, spec in sources]
+
+
+class PinnedTransfers(Transfers):
+    """Through host memory that the device reaches by itself, `size` bytes in a run."""
+
+    def __init__(self, queue: cl.CommandQueue, size: int) -> None:
+        super().__init__(queue)
+        buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
+        both = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped = cast(Any, cl).enqueue_map_buffer(queue, buffer, both, 0, (size,), np.uint8)
+        self._pinned: Array = mapped[0]
+        self._used = 0
+        self._writes: list[cl.Event] = []  # pyopencl would wait for one that is dropped
+
+    def write(self, target: cl.Buffer, array: Array) -> None:
+        def staged(offset: int, piece: Array, pinned: Array) -> tuple[int, Array]:
+            pinned[:] = piece
+            return offset, pinned
+
+        for offset, pinned in _mapped(staged, self._pieces(array)):
+            self._writes.append(
+                cl.enqueue_copy(self._queue, target, pinned, dst_offset=offset, is_blocking=False)
+            )
+
+    def read(self, sources: Sequence[tuple[cl.Buffer, TensorSpec]]) -> list[Array]:
+        arrays = [np.empty(spec.shape, spec.dtype.numpy) for _, spec in sources]
+        reads = [
+            (
+                piece,
+                pinned,
+                cl.enqueue_copy(self._queue, pinned, buffer, src_offset=offset, is_blocking=False),
+            )
+            for array, (buffer, _) in zip(arrays, sources)
+            for offset, piece, pinned in self._pieces(array)
+        ]
+
+        def deliver(piece: Array, pinned: Array, event: cl.Event) -> None:
+            event.wait()
+            piece[:] = pinned
+
+        list(_mapped(deliver, reads))
+        self._writes.clear()
+        self._used = 0
+        return arrays
+
+    def _pieces(self, array: Array) -> list[tuple[int, Array, Array]]:
+        """Each with its offset, and the pinned memory that it passes through."""
+        data, pinned = as_bytes(array), self._pinned[self._used :][: array.nbytes]
+        self._used += array.nbytes
+        return [
+            (offset, data[offset:][:PIECE_BYTES], pinned[offset:][:PIECE_BYTES])
+            for offset in range(0, array.nbytes, PIECE_BYTES)
+        ]
+
+
+def _mapped(copy: Callable[..., T], pieces: Sequence[tuple[Any, ...]]) -> Iterable[T]:
+    if sum(piece[1].nbytes for piece in pieces) <= PIECE_BYTES:
+        return starmap(copy, pieces)
+    return _copying_threads().map(copy, *zip(*pieces))
+
+
+@cache
+def _copying_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(COPYING_THREADS, "clave-copy")
+
+
+def transfers_for(queue: cl.CommandQueue, size: int) -> Transfers:
+    is_apart = not queue.device.host_unified_memory
+    return (
+        PinnedTransfers(queue, size)
+        if is_apart and 0 < size <= MOST_PINNED_BYTES
+        else Transfers(queue)
+    )

@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+
+import faults
+import numpy as np
+import pytest
+from graphs import Graph
+
+import clave
+from clave.api.tuning import search
+from clave.api.tuning.results import read_results
+from clave.dialects import host
+from clave.runtime.devices import choose_device
+
+SAMPLE = Path(__file__).parents[1] / "formats/1/tuning.json"
+
+
+@pytest.fixture
+def product(monkeypatch):
+    """A small dot, with two schedules to choose from."""
+    first_two = lambda *arguments, all_=search._choices: all_(*arguments)[:2]  # noqa: E731
+    monkeypatch.setattr(search, "_choices", first_two)
+    g = Graph()
+    g.output(g.input(40, 64) @ g.constant(64, 96))
+    return g
+
+
+def winners(path):
+    return [winner for results in read_results(path).values() for winner in results.values()]
+
+
+def schedules(compiled):
+    return {kernel.work.schedule for kernel in compiled.manifest.kernels.values()}
+
+
+def test_winners_are_stored_and_used_without_a_search(product, tmp_path, monkeypatch):
+    program, path = product.program(), tmp_path / "tuning.json"
+    (actual,) = program.compile(tune=True, tuning_file=path).run(product.inputs).values()
+    (expected,) = program.compile("ref").run(product.inputs).values()
+    np.testing.assert_allclose(actual, expected, atol=1e-4)
+    assert [winner.microseconds > 0 for winner in winners(path)] == [True]
+
+    document = json.loads(path.read_text())
+    for results in document["results"].values():
+        for entry in results.values():
+            entry.update(schedule="naive", parameters={})
+    path.write_text(json.dumps(document, indent=2).replace("\n", "\r\n"), "utf-8-sig")
+    monkeypatch.setattr(search, "Trials", None)
+    assert schedules(program.compile(tune=True, tuning_file=path)) == {"naive"}
+    assert schedules(program.compile()) != {"naive"}
+
+
+def test_a_wrong_candidate_never_wins(product, tmp_path, monkeypatch):
+    def is_tiled(op):
+        dispatch = op and op.parent_op()
+        return isinstance(dispatch, host.DispatchOp) and dispatch.schedule.data.kind != "naive"
+
+    faults.in_kernel(monkeypatch, is_tiled, 1.01)
+    product.program().compile(tune=True, tuning_file=tmp_path / "tuning.json")
+    assert not winners(tmp_path / "tuning.json")
+
+
+def test_results_for_other_devices_are_kept(product, tmp_path):
+    (path := tmp_path / "shared.json").write_bytes(SAMPLE.read_bytes())
+    product.program().compile(tune=True, tuning_file=path)
+    before, after = read_results(SAMPLE), read_results(path)
+    assert all(after[device].items() >= results.items() for device, results in before.items())
+    assert any(device.startswith(choose_device().name) for device in after)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "damaged, or not a tuning file"),
+        ('{"format": "clave-profile"}', "damaged, or not a tuning file"),
+        ('{"format": "clave-tuning", "version": 99}', "upgrade"),
+    ],
+)
+def test_a_bad_file_is_named_and_left_alone(product, tmp_path, text, message):
+    (path := tmp_path / "tuning.json").write_text(text)
+    with pytest.raises(clave.InputError, match=message):
+        product.program().compile(tune=True, tuning_file=path)
+    assert path.read_text() == text

@@ -1,0 +1,34 @@
+// RUN: clave-opt %s -p align-operands | filecheck %s
+// RUN: clave-opt %s -p 'describe-device{like=avx2},align-operands' | filecheck %s --check-prefix CPU
+
+// CPU-NOT: graph.pad
+
+// CHECK-LABEL: @three_channels
+// CHECK:         graph.windows
+// CHECK:         graph.pad {{.*}} : tensor<1x96x90x24xf16>
+// CHECK:         graph.pad {{.*}} : tensor<32x24x7x1xf16>
+func.func @three_channels(%x: tensor<1x96x96x3xf16>, %w: tensor<32x3x7x7xf16>) -> tensor<1x90x90x32xf16> {
+  %0 = graph.conv %x, %w, channel_axis = 3 : tensor<1x90x90x32xf16>
+  func.return %0 : tensor<1x90x90x32xf16>
+}
+
+// CHECK-LABEL: @ragged_depth
+// CHECK-COUNT-2: graph.pad {{.*}}260
+func.func @ragged_depth(%x: tensor<259x259xf32>) -> tensor<259x259xf32> {
+  %0 = graph.dot %x, %x : tensor<259x259xf32>
+  func.return %0 : tensor<259x259xf32>
+}
+
+// CHECK-LABEL: @too_small_for_another_launch
+// CHECK-NEXT:    graph.dot
+func.func @too_small_for_another_launch(%x: tensor<33x33xf32>) -> tensor<33x33xf32> {
+  %0 = graph.dot %x, %x : tensor<33x33xf32>
+  func.return %0 : tensor<33x33xf32>
+}
+
+// CHECK-LABEL: @aligned_already
+// CHECK-NEXT:    graph.dot
+func.func @aligned_already(%x: tensor<260x260xf32>) -> tensor<260x260xf32> {
+  %0 = graph.dot %x, %x : tensor<260x260xf32>
+  func.return %0 : tensor<260x260xf32>
+}

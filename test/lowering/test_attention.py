@@ -1,0 +1,59 @@
+"""Fused attention, on lengths that fill no tile."""
+
+import numpy as np
+import pytest
+from graphs import Graph
+
+from clave import DType
+from clave.dialects import graph
+from clave.lowering.schedules.gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
+from clave.lowering.schedules.pointwise import Naive
+
+pytestmark = pytest.mark.kernel
+
+SCHEDULES = [
+    ("gpu", DType.FLOAT32, LocalAttention(8, 2, 16)),
+    ("iris-xe", DType.FLOAT16, LocalAttention(16, 1, 32)),
+    ("gpu", DType.FLOAT32, Naive()),
+    ("h100", DType.FLOAT32, LocalAttention(16, 2, 32)),
+    ("h100", DType.FLOAT16, MmaAttention(16, 4, 32)),
+    ("h100", DType.BFLOAT16, MmaAttention(32, 1, 64)),
+    ("h100", DType.FLOAT16, WgmmaAttention(64, 1, 32)),
+    ("h100", DType.FLOAT16, WgmmaAttention(64, 2, 128)),
+]
+schedules = pytest.mark.parametrize(("like", "dtype", "schedule"), SCHEDULES, ids=str)
+
+
+def attend(g, queries, keys, depth, width, mask=None, **settings):
+    q, k, v = g.input(2, queries, depth), g.input(2, keys, depth), g.input(2, keys, width)
+    mask = mask and mask.broadcast_to((2, queries, keys)).value
+    return q.apply(graph.AttentionOp, k.value, v.value, mask, scale=depth**-0.5, **settings)
+
+
+@schedules
+def test_sizes(like, dtype, schedule):
+    g = Graph(dtype)
+    g.output(attend(g, 1, 1, 1, 1), attend(g, 67, 131, 64, 64), attend(g, 5, 37, 19, 40))
+    heads = g.input(1, 21, 3, 2, 32).transpose([2, 0, 3, 1, 4]).unstack(0)
+    joined = heads[0].apply(graph.AttentionOp, heads[1].value, heads[2].value, scale=0.2)
+    g.output(joined.transpose([0, 2, 1, 3]).reshape([21, 64]))
+    g.check(like, [schedule.name], schedule)
+
+
+@schedules
+def test_masks(like, dtype, schedule):
+    g = Graph(dtype)
+    late = np.arange(70) >= np.arange(9)[:, None] * 9  # whole steps are masked, and the last row
+    added = np.where(late, 0, -np.inf).astype(dtype.numpy)
+    g.output(attend(g, 9, 70, 16, 16, g.given(late)))
+    g.output(attend(g, 9, 70, 16, 16, g.given(late), masked_score=-1e4))
+    g.output(attend(g, 9, 70, 16, 16, g.given(added), zero_nan_rows=True))
+    g.output(attend(g, 9, 70, 16, 16, g.input(70)))
+    g.check(like, [schedule.name], schedule)
+
+
+@pytest.mark.parametrize("like", ["mali-g52", "a100", "h100"])
+def test_defaults(like):
+    g = Graph(DType.FLOAT16)
+    g.output(attend(g, 33, 45, 80, 80), attend(g, 1, 197, 32, 32), attend(g, 3, 5, 300, 300))
+    g.check(like)
