@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from . import backend
     from .api.loading import builtin_model, parse_mlir, parse_onnx, parse_tf
     from .api.program import Program
+    from .api.quantizing import quantize_bf16, quantize_fp16
     from .api.saving import load
     from .api.session import InferenceSession
     from .runtime.compiled import CompiledProgram
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 # Each is imported on first use, since xdsl, onnx and pyopencl all take a while to load.
 _MODULES = {
     "api.loading": ["builtin_model", "parse_mlir", "parse_onnx", "parse_tf"],
+    "api.quantizing": ["quantize_bf16", "quantize_fp16"],
     "api.saving": ["load"],
     "api.session": ["InferenceSession"],
     "api.program": ["Program"],
@@ -66,6 +68,8 @@ __all__ = [
     "parse_mlir",
     "parse_onnx",
     "parse_tf",
+    "quantize_bf16",
+    "quantize_fp16",
 ]
 
 

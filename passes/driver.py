@@ -34,6 +34,11 @@ def run_pass(pass_: ModulePass, ctx: Context, module: ModuleOp) -> None:
 
 
 @dataclass(frozen=True)
+class LossyPass(ModulePass):
+    """A pass that is meant to change results, and that `--check-rewrites` therefore lets be."""
+
+
+@dataclass(frozen=True)
 class PatternPass(ModulePass):
     """A pass that applies its `patterns` until none of them fires."""
 

@@ -1,6 +1,12 @@
 import os
+import sys
+import warnings
 
+import onnx
 import pytest
+from onnx_models import small_network
+
+from clave.tools.driver import main
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -16,3 +22,23 @@ def pytest_runtest_makereport(item):
     if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture
+def driver(monkeypatch, capfd, tmp_path):
+    """Runs `clave` in this process, in a folder that holds `net.onnx`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
+    onnx.save(small_network()[0], "net.onnx")
+
+    def run(*arguments, status=0):
+        """Gives what it printed or, if it ends with a message, that."""
+        monkeypatch.setattr(sys, "argv", ["clave", *map(str, arguments)])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed, code = capfd.readouterr(), stop.value.code
+        assert (1 if isinstance(code, str) else code) == status, (code, printed)
+        return code if isinstance(code, str) else printed.out
+
+    return run

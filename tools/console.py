@@ -7,6 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn, cast
 
@@ -85,6 +86,19 @@ def whole(text: str) -> int:
     return int(text)
 
 
+def words(text: str) -> list[str]:
+    return [word for word in re.split(r"[\s,;]+", text) if word]
+
+
+def sizes(text: str) -> tuple[int, ...]:
+    """As in `1,3,224`, `[1, 3, 224]` or `1x3x224`."""
+    inner = text.strip("[](), ")
+    parts = re.split(r"\s*[,xX×;]\s*|\s+", inner) if inner else []
+    if not all(part.isdecimal() for part in parts):
+        raise argparse.ArgumentTypeError(f"{text!r} should look like 1,3,224,224")
+    return tuple(map(int, parts))
+
+
 def _named_size(text: str) -> tuple[str, int]:
     name, _, size = text.rpartition("=")
     if not name:
@@ -94,7 +108,7 @@ def _named_size(text: str) -> tuple[str, int]:
 
 def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
     name, _, shape = text.rpartition("=")
-    sizes = re.split(r"\s*[,xX×;]\s*|\s+", shape.strip("[](), ")) if shape.strip("[]() ") else []
-    if not name or not all(size.isdecimal() for size in sizes):
-        raise argparse.ArgumentTypeError(f"{text!r} should look like NAME=1,3,224,224")
-    return name.strip(), tuple(map(int, sizes))
+    with suppress(argparse.ArgumentTypeError):
+        if name:
+            return name.strip(), sizes(shape)
+    raise argparse.ArgumentTypeError(f"{text!r} should look like NAME=1,3,224,224")

@@ -29,7 +29,7 @@ class Check:
 
 def fused(program: Program) -> Program:
     """Its ops are the dispatch regions that a compile would give."""
-    return program.run_passes("optimize,choose-layouts,decompose,form-regions")
+    return program.run_passes("optimize,choose-layouts,decompose,align-operands,form-regions")
 
 
 def check_alone(

@@ -37,6 +37,9 @@ class Trace:
                 zip(op.results, evaluate(op, [self._values[x] for x in op.operands]))
             )
 
+    def value(self, traced: SSAValue) -> Array:
+        return self._values[traced]
+
     def sample(self, groups: Iterable[Sequence[Operation]]) -> Sample:
         """Each group of ops runs alone, on the reference's values."""
         module, sources = excerpt(self._function, groups, self._values)

@@ -15,7 +15,7 @@ from ...dialects import graph
 from ...dialects.locations import describe
 from ...dialects.text import print_ir
 from ...support.errors import InputError, PatternError
-from ..driver import is_exact
+from ..driver import LossyPass, is_exact
 from ..observers import Observer
 from .fragments import Fragments, Snapshot, changed_values, snapshot
 from .trials import Counterexample, find_counterexample
@@ -30,7 +30,8 @@ class RewriteChecker(Observer):
 
     @contextmanager
     def around_pass(self, pass_: ModulePass, module: ModuleOp) -> Generator[None]:
-        self._snapshots = {block: snapshot(block) for block in graph.blocks(module)}
+        blocks = () if isinstance(pass_, LossyPass) else graph.blocks(module)
+        self._snapshots = {block: snapshot(block) for block in blocks}
         self._passes.append(pass_)
         yield
         self.before_patterns()

@@ -4,19 +4,25 @@ import argparse
 from argparse import ArgumentParser
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 
 import shtab
 
-from ..console import add_fast_math_argument, add_model_arguments, positive, whole
+from ..console import add_model_arguments, positive, whole, words
+from .bench.arguments import add_operators
+from .common_flags import add_compiling, add_path
 
 EXAMPLES = {
     "read": ["model.onnx -O -o model.mlir", "frozen.pb --graphviz --brief | dot -Tsvg > graph.svg"],
     "params": ["model.onnx --dim sequence=128"],
-    "compile": ["model.onnx --batch 8 --gpu -o model.clave"],
+    "compile": ["model.onnx --batch 8 --gpu --fp16 --tune -o model.clave"],
     "run": ["model.clave --input ids=ids.npy --fill1 mask -o outputs.npz"],
     "verify": ["--model resnet50", "model.onnx --against onnxruntime", "model.onnx --reduce"],
     "perf": ["model.onnx -n 200 --html profile.html --trace trace.json"],
+    "bench": [
+        "conv -N 32 -C 64 -K 64 --image 56,56 --filter 3,3 --pads 1 --type f16",
+        "reduce --lengths 64,64,128,256 --axes 0,1,2 --op norm2",
+        "gemm -M 4096 -N 4096 -K 4096 --transpose-b",
+    ],
     "op": ["--list", "conv"],
     "devices": [""],
     "cache": ["clear"],
@@ -50,7 +56,10 @@ def build_parser() -> ArgumentParser:
         sub = command(name, handler, summary)
         sub.usage = "%(prog)s (FILE | --model NAME) [options]"
         _add_loading(sub)
-        _add_compiling(sub)
+        add_compiling(sub).add_argument(
+            "--enable-offload-copy", action="store_true", help="make perf count host transfers"
+        )
+        _add_precision(sub)
         return sub
 
     _add_writing(on_model("read", "writing:read", "print or convert a model"))
@@ -59,6 +68,7 @@ def build_parser() -> ArgumentParser:
     _add_running(on_model("run", "running:run", "run a model, and summarise its outputs"))
     _add_verifying(on_model("verify", "verifying:verify", "compare a model with the reference"))
     _add_timing(on_model("perf", "timing:perf", "time a model and its kernels"))
+    add_operators(command("bench", "bench.running:bench", "check and time one operator"))
     op = command("op", "listing:op", "describe the ops of the dialects")
     op.add_argument("name", nargs="?", help="such as conv or kernel.load")
     op.add_argument("-l", "--list", action="store_true", help="a line on each op")
@@ -74,13 +84,8 @@ def _examples(*names: str) -> str:
     return "examples:" + "".join(f"\n  clave {n} {line}" for n in names for line in EXAMPLES[n])
 
 
-def _path(parser: ArgumentParser, *names: str, help: str, nargs: str | None = None) -> None:
-    action = parser.add_argument(*names, type=Path, metavar="FILE", nargs=nargs, help=help)
-    vars(action)["complete"] = shtab.FILE
-
-
 def _add_loading(parser: ArgumentParser) -> None:
-    _path(parser, "file", nargs="?", help=".onnx, .pb, .pbtxt, .mlir, .clave or .json")
+    add_path(parser, "file", nargs="?", help=".onnx, .pb, .pbtxt, .mlir, .clave or .json")
     add_model_arguments(parser)
     parser.add_argument("-t", "--trim", type=whole, metavar="N", help="drop the last N ops")
     parser.add_argument(
@@ -88,20 +93,22 @@ def _add_loading(parser: ArgumentParser) -> None:
     )
 
 
-def _add_compiling(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("compiling (by default for a GPU, or else a CPU)")
-    target = partial(group.add_mutually_exclusive_group().add_argument, action="store_const")
-    for name, meaning in ("gpu", "an OpenCL GPU"), ("cpu", "an OpenCL CPU"), ("ref", "NumPy"):
-        target(f"--{name}", dest="target", const=name, default="auto", help=meaning)
-    group.add_argument("--device", help="an index or part of a name, from `clave devices`")
-    group.add_argument(
-        "--enable-offload-copy", action="store_true", help="make perf count host transfers"
+def _add_precision(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("precision (inputs and outputs keep their types)")
+    choice = partial(group.add_mutually_exclusive_group().add_argument, action="store_const")
+    for name, meaning in ("fp16", "float16"), ("bf16", "bfloat16"):
+        choice(f"--{name}", dest="precision", const=name, help=f"turn float32 into {meaning}")
+    repeated = partial(group.add_argument, default=[])
+    repeated(
+        "--quantize-ops", action="extend", type=words, metavar="A,B", help="only these kinds of op"
     )
-    add_fast_math_argument(parser)
+    repeated("--keep-float32", action="append", metavar="NODE", help="may be repeated")
 
 
 def _add_writing(parser: ArgumentParser) -> None:
-    _path(parser, "-o", "--output", help=".mlir, .clave, .json or .dot, unless a flag says which")
+    add_path(
+        parser, "-o", "--output", help=".mlir, .clave, .json or .dot, unless a flag says which"
+    )
     form = partial(
         parser.add_mutually_exclusive_group().add_argument, action="store_const", dest="form"
     )
@@ -126,7 +133,7 @@ def _add_inputs(parser: ArgumentParser) -> None:
 
 def _add_running(parser: ArgumentParser) -> None:
     _add_inputs(parser)
-    _path(parser, "-o", "--output", help="save the outputs as .npz, or a single one as .npy")
+    add_path(parser, "-o", "--output", help="save the outputs as .npz, or a single one as .npy")
 
 
 def _add_verifying(parser: ArgumentParser) -> None:
@@ -135,11 +142,11 @@ def _add_verifying(parser: ArgumentParser) -> None:
     bound("--tolerance", help="RMS error over the largest magnitude, in float32 epsilons (80)")
     bound("--rtol", help="bound each error by atol + rtol * |expected| instead")
     bound("--atol", help="whichever of the two is left out is 0")
-    _path(parser, "--against", help="onnxruntime, stored outputs, or the source model")
+    add_path(parser, "--against", help="onnxruntime, stored outputs, or the source model")
     flag = partial(parser.add_argument, action="store_true")
     flag("-i", "--per-instruction", help="check each op and each fused kernel alone")
     flag("-r", "--reduce", help="find the first wrong value, and write a reproducer")
-    _path(parser, "-o", "--output", help="the reproducer (by default MODEL.reduced.mlir)")
+    add_path(parser, "-o", "--output", help="the reproducer (by default MODEL.reduced.mlir)")
 
 
 def _add_timing(parser: ArgumentParser) -> None:
@@ -147,14 +154,14 @@ def _add_timing(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-n", "--iterations", type=positive, default=100, metavar="N", help="default 100"
     )
-    _path(parser, "-o", "--output", help="write the report: .txt, .json or .html")
+    add_path(parser, "-o", "--output", help="write the report: .txt, .json or .html")
     form = partial(
         parser.add_mutually_exclusive_group().add_argument, action="store_const", dest="form"
     )
     form("--text", const="text", help="the report as tables")
     form("--json", const="json", help="the report as JSON")
-    _path(parser, "--html", help="also write a page with a roofline plot")
-    _path(parser, "--trace", help="also write a trace for Perfetto")
+    add_path(parser, "--html", help="also write a page with a roofline plot")
+    add_path(parser, "--trace", help="also write a trace for Perfetto")
 
 
 def _bound(text: str) -> float:

@@ -2,10 +2,12 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from ...api.program import Program
 from ...api.session import InferenceSession
 from ...frontends.converting import ImportOptions
 from ...frontends.pieces import flattened, input_signature
@@ -23,6 +25,7 @@ class ChainedModel:
     source: SourceModel
     options: ImportOptions
     signature: Signature
+    quantize: Callable[[Program], Program] | None = None
 
     @property
     def inputs(self) -> Mapping[str, TensorSpec]:
@@ -31,17 +34,15 @@ class ChainedModel:
     def sample_inputs(self, seed: int) -> dict[str, Array]:
         return self.signature.sample_inputs(seed)
 
-    def compile(
-        self, target: Target, optimize: bool, fast_math: bool = True, device: str | None = None
-    ) -> CompiledProgram:
+    def compile(self, target: Target, optimize: bool, **options: Any) -> CompiledProgram:
         session = InferenceSession(
             self.source,
             target,
-            device=device,
             optimize=optimize,
-            fast_math=fast_math,
             outputs=self.options.outputs,
             loop_limit=self.options.loop_limit,
+            quantize=self.quantize,
+            **options,
         )
         return _Chain(session, self.signature)
 

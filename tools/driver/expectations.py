@@ -12,14 +12,14 @@ from ...support.errors import InputError
 from ...support.formats import format_of
 from ..models import imported, open_file
 from .arrays import holds_arrays, read_arrays
-from .jobs import Job
+from .jobs import Job, Model
 
 
 def expected_outputs(job: Job, arguments: Namespace, names: Sequence[str]) -> dict[str, Array]:
     """For some or all of the outputs `names`."""
     against: Path | None = arguments.against
     if against is None:
-        return _reference(job, arguments.file)
+        return _reference(job.source, job.inputs, arguments.file)
     if str(against).lower() == "onnxruntime":
         found = _onnxruntime(job, arguments)
     elif holds_arrays(against):
@@ -27,20 +27,20 @@ def expected_outputs(job: Job, arguments: Namespace, names: Sequence[str]) -> di
     else:
         own = Namespace(**vars(arguments) | {"model": None, "kind": None})
         shapes = {name: array.shape for name, array in job.inputs.items()}
-        found = _reference(Job(imported(open_file(against, own), own, shapes), job.inputs), against)
+        found = _reference(imported(open_file(against, own), own, shapes), job.inputs, against)
     if found.keys().isdisjoint(names):
         theirs, ours = (", ".join(map(repr, each)) or "nothing" for each in (found, names))
         raise InputError(f"{against} gives {theirs}, but the outputs are {ours}")
     return {name: found[name] for name in names if name in found}
 
 
-def _reference(job: Job, name: object) -> dict[str, Array]:
-    if isinstance(job.model, Executable):
+def _reference(model: Model, inputs: dict[str, Array], name: object) -> dict[str, Array]:
+    if isinstance(model, Executable):
         raise InputError(
             f"{name} is compiled, so it has no reference: "
             "give --against its source model, or stored outputs"
         )
-    return job.model.compile("ref", False).run(job.inputs)
+    return model.compile("ref", False).run(inputs)
 
 
 def _onnxruntime(job: Job, arguments: Namespace) -> dict[str, Array]:

@@ -2,15 +2,16 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from ...api.saving import start
 from ...runtime.compiled import CompiledProgram
 from ...runtime.saved import Executable
-from ...support.dtypes import Array, TensorSpec
+from ...support.dtypes import Array, DType, TensorSpec
 from ...support.errors import DynamicShapeError, InputError
 from ...support.inputs import checked_inputs
 from ..models import imported, input_names, open_file
@@ -21,12 +22,15 @@ if TYPE_CHECKING:
     from .chained import ChainedModel
 
 Model: TypeAlias = "Program | Executable | ChainedModel"
+ModelT = TypeVar("ModelT", bound=Model)
 
 
 @dataclass(frozen=True)
 class Job:
     model: Model
     inputs: dict[str, Array]
+    source: Model
+    """The model before it was quantised."""
 
 
 def prepare(arguments: Namespace, input_files: Sequence[str]) -> Job:
@@ -35,7 +39,7 @@ def prepare(arguments: Namespace, input_files: Sequence[str]) -> Job:
     given = read_arrays(input_files, input_names(opened), "input")
     shapes = {name: array.shape for name, array in given.items()}
     try:
-        model = adjusted(imported(opened, arguments, shapes), arguments)
+        model = _shaped(imported(opened, arguments, shapes), arguments)
     except DynamicShapeError:
         if arguments.trim:
             raise
@@ -51,25 +55,81 @@ def prepare(arguments: Namespace, input_files: Sequence[str]) -> Job:
                 raise InputError(f"input {name!r} is given twice")
             spec = specs.get(name)
             given[name] = np.full(spec.shape, value, spec.dtype.numpy) if spec else np.zeros(0)
-    return Job(model, signature.sample_inputs(arguments.seed) | checked_inputs(given, specs, specs))
+    inputs = signature.sample_inputs(arguments.seed) | checked_inputs(given, specs, specs)
+    return Job(_quantized(model, arguments), inputs, model)
 
 
 def adjusted(model: "Program | Executable", arguments: Namespace) -> "Program | Executable":
-    if isinstance(model, Executable):
-        if arguments.trim or arguments.disable_fast_math:
-            flag = "--trim" if arguments.trim else "--disable-fast-math"
-            raise InputError(f"{arguments.file} is compiled already, so {flag} comes too late")
-        return model
-    if arguments.disable_fast_math:
-        model = model.run_passes("disable-fast-math")
-    return model.trim(arguments.trim) if arguments.trim else model
+    return _quantized(_shaped(model, arguments), arguments)
 
 
 def compiled(model: Model, arguments: Namespace, optimize: bool = True) -> CompiledProgram:
     if isinstance(model, Executable):
         return start(model, arguments.target, arguments.device)
-    fast_math = not arguments.disable_fast_math
-    return model.compile(arguments.target, optimize, fast_math, device=arguments.device)
+    return model.compile(
+        arguments.target,
+        optimize,
+        fast_math=not arguments.disable_fast_math,
+        device=arguments.device,
+        tf32=arguments.tf32,
+        portable=arguments.portable,
+        tune=arguments.tune_seconds or arguments.tune,
+        tuning_file=arguments.tuning_file,
+    )
+
+
+def rounded_to(arguments: Namespace) -> list[DType]:
+    """The types whose precision the flags allow. TF32 has that of float16."""
+    precision = vars(arguments).get("precision")
+    allowed = {
+        DType.FLOAT16: arguments.tf32 or precision == "fp16",
+        DType.BFLOAT16: precision == "bf16",
+    }
+    return [dtype for dtype, is_allowed in allowed.items() if is_allowed]
+
+
+def _shaped(model: "Program | Executable", arguments: Namespace) -> "Program | Executable":
+    if isinstance(model, Executable):
+        names = (
+            "trim",
+            "disable_fast_math",
+            "tf32",
+            "portable",
+            "tune",
+            "tune_seconds",
+            "tuning_file",
+        )
+        for name in filter(vars(arguments).get, names):
+            raise _too_late(name, arguments)
+        return model
+    if arguments.disable_fast_math:
+        model = model.run_passes("disable-fast-math")
+    if arguments.tf32:
+        model = model.run_passes("allow-tf32")
+    return model.trim(arguments.trim) if arguments.trim else model
+
+
+def _quantized(model: ModelT, arguments: Namespace) -> ModelT:
+    if arguments.precision is None:
+        if arguments.quantize_ops or arguments.keep_float32:
+            raise InputError("--quantize-ops and --keep-float32 need --fp16 or --bf16")
+        return model
+    if isinstance(model, Executable):
+        raise _too_late(arguments.precision, arguments)
+
+    from ...api import quantizing
+    from ...api.program import Program
+
+    function = getattr(quantizing, f"quantize_{arguments.precision}")
+    quantize = partial(function, ops=arguments.quantize_ops, keep=arguments.keep_float32)
+    if isinstance(model, Program):
+        return quantize(model)
+    return cast(ModelT, replace(model, quantize=quantize))
+
+
+def _too_late(name: str, arguments: Namespace) -> InputError:
+    flag = "--" + name.replace("_", "-")
+    return InputError(f"{arguments.file} is compiled already, so {flag} comes too late")
 
 
 def _narrowed(array: Array, spec: TensorSpec | None) -> Array:

@@ -34,6 +34,10 @@ def devices(arguments: Namespace) -> None:
         memory = f"{device.handle.global_mem_size / 2**30:.1f} GiB"
         units = device.description.compute_units
         print(f"{index}: {device.kind.upper()} {device}, {units} units, {memory}")
+        if device.likely_features:
+            from ...api.features import described
+
+            print(f"   Features that work: {', '.join(described(device).features) or 'none'}")
     print(f"Default: {list_devices().index(choose_device())}")
 
 

@@ -1,5 +1,6 @@
 """`clave verify`."""
 
+import shlex
 from argparse import Namespace
 from collections.abc import Iterable
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from ...api.program import Program
 from ...api.verification.comparing import Tolerance, default_rms, difference
 from ...api.verification.isolating import check_alone, fused
+from ...api.verification.overflows import first_overflow
 from ...api.verification.reducing import find_fault
 from ...api.verification.tracing import element_types
 from ...runtime.saved import Executable
@@ -15,7 +17,7 @@ from ...support.dtypes import DType
 from ...support.errors import InputError
 from ...support.progress import activity
 from .expectations import expected_outputs
-from .jobs import Job, Model, compiled, prepare
+from .jobs import Job, Model, compiled, prepare, rounded_to
 
 
 def verify(arguments: Namespace) -> int:
@@ -33,6 +35,8 @@ def verify(arguments: Namespace) -> int:
     for name in actual:
         print(f"{name}: {differences.get(name, 'nothing to compare with')}", flush=True)
     passed = not any(found.faults for found in differences.values())
+    if isinstance(job.model, Program) and arguments.precision and not passed:
+        _name_overflow(job.model, job)
     if isinstance(job.model, Program) and arguments.per_instruction:
         passed &= _check_alone(job.model, job, arguments, tolerance)
     if isinstance(job.model, Program) and arguments.reduce and not passed:
@@ -50,7 +54,18 @@ def _tolerance(arguments: Namespace, model: Model, dtypes: Iterable[DType]) -> T
         dtypes = element_types([model.to_module()])
     elif isinstance(model, Executable):
         dtypes = (buffer.spec.dtype for buffer in model.manifest.buffers)
-    return Tolerance(default_rms(dtypes))
+    return Tolerance(default_rms([*dtypes, *rounded_to(arguments)]))
+
+
+def _name_overflow(program: Program, job: Job) -> None:
+    with activity("Looking for an overflow"):
+        found = first_overflow(program, job.inputs)
+    if found is None:
+        print("\nNothing overflows. Try --quantize-ops conv,dot, which rounds fewer values.")
+        return
+    flags = shlex.join(word for node in found.nodes for word in ("--keep-float32", node))
+    print(f"\nFirst overflow     {_listed(found.nodes)}: {found.description}")
+    print(f"To avoid it        {flags or 'name fewer kinds of op with --quantize-ops'}")
 
 
 def _check_alone(program: Program, job: Job, arguments: Namespace, tolerance: Tolerance) -> bool:

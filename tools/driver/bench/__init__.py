@@ -1,0 +1,1 @@
+"""`clave bench`: one operator, through the whole compiler."""
