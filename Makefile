@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test test-system lint docs conformance models bench device
+.PHONY: demo test test-system test-gpu lint docs conformance models bench bench-gpu device
 
 demo: device
 	$(BIN)/clave verify --model resnet50
@@ -15,6 +15,10 @@ test: $(VENV)/.has-test device
 
 test-system: $(VENV)/.has-test device
 	$(BIN)/pytest -q -n 2 -m system
+
+test-gpu: $(VENV)/.has-test
+	$(BIN)/clave verify --gpu examples/negated_difference.mlir
+	CLAVE_DEVICE= $(BIN)/pytest -q -n auto --maxprocesses 8 -m kernel
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check
@@ -30,11 +34,16 @@ conformance: $(VENV)/.has-test device
 models: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/check_models.py
 	$(BIN)/python benchmarks/half_errors.py
+	$(BIN)/python benchmarks/half_accuracy.py
 
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/compile_times.py
 	$(BIN)/python benchmarks/memory.py
+
+bench-gpu: $(VENV)/.has-bench
+	$(BIN)/python benchmarks/gpu.py
+	$(BIN)/python benchmarks/gpu_operators.py
 
 # Some drivers list a device that builds nothing, so this runs a kernel.
 device: $(VENV)/.created

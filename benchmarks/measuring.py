@@ -17,14 +17,16 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def alternating(runs: Sequence[Callable[[], object]], rounds: int = ROUNDS) -> list[float]:
+def alternating(
+    runs: Sequence[Callable[[], object]], rounds: int = ROUNDS, round_seconds: float = ROUND_SECONDS
+) -> list[float]:
     """The median seconds of each. They take turns, so that a busy machine slows all alike."""
     times: list[list[float]] = [[] for _ in runs]
     for _ in range(rounds):
         for run, own in zip(runs, times):
             time.sleep(REST_SECONDS)  # until the previous one's threads stop spinning
             run()
-            end = time.perf_counter() + ROUND_SECONDS
+            end = time.perf_counter() + round_seconds
             while time.perf_counter() < end:
                 own.append(seconds(run))
     return [statistics.median(own) for own in times]
@@ -37,6 +39,12 @@ def error(actual: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float
         for a, e in zip(actual, expected, strict=True)
     ]
     return float(np.max(errors))
+
+
+def centred_cosines(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """For each row, less its mean. Uncentred, the logits of any two images look alike."""
+    a, e = (x - x.mean(-1, keepdims=True, dtype=np.float64) for x in (actual, expected))
+    return (a * e).sum(-1) / np.sqrt((a * a).sum(-1) * (e * e).sum(-1))
 
 
 def print_header(*titles: str) -> None:

@@ -1,7 +1,10 @@
 """The runtimes that Clave is compared with. Each gives a function to time, and its outputs."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from model_kinds import Exported, Inputs, RealModel
@@ -19,20 +22,80 @@ def onnxruntime(model: RealModel, inputs: Inputs) -> Peer:
     return lambda: session.run(None, inputs), session.run(None, inputs)
 
 
-def pytorch(model: RealModel, inputs: Inputs) -> Peer:
-    """Eager, on a CUDA device that already holds the inputs, with TF32 off."""
+def openvino(model: RealModel, inputs: Inputs) -> Peer:
+    """Likewise, held to float32."""
+    sys.modules["openvino_telemetry"] = None  # so that importing it reports nothing
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model.path())
+    network.reshape({name: list(array.shape) for name, array in inputs.items()})
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": len(os.sched_getaffinity(0)),
+    }
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    return lambda: request.infer(inputs), list(request.infer(inputs).values())
+
+
+def pytorch(model: RealModel, inputs: Inputs, half: bool) -> Peer:
+    """`torch.compile` with freezing, in a CUDA graph, with TF32 off and inputs on the device."""
     import torch
+    import torch._inductor.config
 
     assert isinstance(model, Exported)
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    module = model.module().cuda()
+    torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
+    layout = {
+        "dtype": torch.float16 if half else torch.float32,
+        "memory_format": torch.channels_last,
+    }
+    module = torch.compile(model.module().cuda().to(**layout))
     arrays = [torch.from_numpy(array).cuda() for array in inputs.values()]
+    arrays = [x.to(**layout) if x.is_floating_point() else x for x in arrays]
+    graph, output = captured(lambda: module(*arrays))
 
-    @torch.inference_mode()
-    def run() -> torch.Tensor:
-        output = module(*arrays)
+    def run() -> None:
+        graph.replay()
         torch.cuda.synchronize()
-        return output
 
-    return run, [run().cpu().numpy()]
+    run()
+    run.keeps_alive = module, arrays, output
+    return run, [output.float().cpu().numpy()]
+
+
+def captured(work: Callable[[], Any]) -> tuple[Any, Any]:
+    """A CUDA graph of PyTorch's work, and the tensor that a replay fills."""
+    import torch
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.no_grad():
+        for _ in range(3):
+            work()
+        with torch.cuda.graph(graph):
+            return graph, work()
+
+
+def tinygrad(model: RealModel, inputs: Inputs) -> Peer:
+    """Its OpenCL back end, untuned, with its JIT and inputs on the device."""
+    os.environ["DEV"] = "CL"
+    from tinygrad import Device, Tensor, TinyJit
+    from tinygrad.nn.onnx import OnnxRunner
+    from tinygrad.runtime.autogen import opencl
+    from tinygrad.runtime.ops_cl import CLDevice
+
+    from clave.runtime.devices import choose_device
+
+    # It would take the first platform, which may be a CPU's.
+    CLDevice.device_ids = [ctypes.cast(choose_device().handle.int_ptr, opencl.cl_device_id)]
+    runner = OnnxRunner(model.path())
+    tensors = {name: Tensor(array).realize() for name, array in inputs.items()}
+    jitted = TinyJit(lambda **given: [y.realize() for y in runner(given).values()])
+
+    def run() -> list[Any]:
+        outputs = jitted(**tensors)
+        Device[Device.DEFAULT].synchronize()
+        return outputs
+
+    run(), run()
+    return run, [output.numpy() for output in run()]

@@ -1,8 +1,7 @@
-"""Times Clave beside a peer: onnxruntime on a CPU, and eager PyTorch on an NVIDIA GPU."""
+"""Times Clave on a CPU, beside onnxruntime."""
 
 import argparse
 import sys
-from contextlib import nullcontext
 from functools import partial
 
 import peers
@@ -11,15 +10,12 @@ from model_kinds import RealModel
 from real_models import MODELS
 
 
-def compare(model: RealModel, batch: int, on_gpu: bool) -> bool:
+def compare(model: RealModel, batch: int) -> bool:
     inputs = model.inputs(batch)
-    compiled = model.program(inputs).compile("gpu" if on_gpu else "cpu")
-    peer, expected = (peers.pytorch if on_gpu else peers.onnxruntime)(model, inputs)
+    compiled = model.program(inputs).compile("cpu")
+    peer, expected = peers.onnxruntime(model, inputs)
     found = error(compiled.run(inputs).values(), expected)
-    with (
-        compiled.repeatable(inputs) if on_gpu else nullcontext(lambda: compiled.run(inputs)) as run
-    ):
-        ours, theirs = alternating([run, peer])
+    ours, theirs = alternating([partial(compiled.run, inputs), peer])
     times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
     print_row(f"{model.name}, batch {batch}", *times, f"{ours / theirs:.2f}", f"{found:.1e}")
     return found <= model.tolerance
@@ -42,16 +38,10 @@ def main() -> None:
         "models", nargs="*", default=["resnet50", "mobilenetv2", "minilm", "bert", "vit"]
     )
     parser.add_argument("--batch", type=int, nargs="+", default=[1])
-    parser.add_argument("--gpu", action="store_true")
     arguments = parser.parse_args()
-    peer = "PyTorch" if arguments.gpu else "onnxruntime"
-    print_header("Model", "Clave, ms", f"{peer}, ms", "Ratio", "Error")
-    right = [
-        compare(MODELS[name], batch, arguments.gpu)
-        for name in arguments.models
-        for batch in arguments.batch
-    ]
-    if not arguments.gpu and "resnet50" in arguments.models:
+    print_header("Model", "Clave, ms", "onnxruntime, ms", "Ratio", "Error")
+    right = [compare(MODELS[name], batch) for name in arguments.models for batch in arguments.batch]
+    if "resnet50" in arguments.models:
         compare_frontends()
     sys.exit(0 if all(right) else "an output differs from the peer's")
 
