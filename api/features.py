@@ -32,6 +32,8 @@ _PROBES: dict[str, Schedule] = {
 def described(device: Device) -> DeviceDescription:
     """The portable description, with all that the probes confirm."""
     found = device.description
+    if "ptx" not in device.likely_features:  # the driver or the processor lists the others itself
+        return dataclasses.replace(found, features=device.likely_features)
     for feature in filter(device.likely_features.__contains__, _PROBES):
         hoped = dataclasses.replace(found, features=(*(found.features or ("ptx",)), feature))
         found = hoped if _works(device, hoped, _PROBES[feature], _SIZE) else found

@@ -41,12 +41,14 @@ _PLACES = {
     "describe-device": "lowering.describe_device:DescribeDevice",
     "choose-layouts": "lowering.layout:ChooseLayouts",
     "decompose": "lowering.decompose:Decompose",
+    "use-winograd": "lowering.use_winograd:UseWinograd",
     "align-operands": "lowering.align_operands:AlignOperands",
     "form-regions": "lowering.fusion:FormRegions",
     "choose-schedules": "lowering.choose_schedules:ChooseSchedules",
     "pack-weights": "lowering.pack_weights:PackWeights",
     "emit-kernels": "lowering.emit_kernels:EmitKernels",
     "plan-memory": "lowering.plan_memory:PlanMemory",
+    "chain-launches": "lowering.chain_launches:ChainLaunches",
     "lower": "lowering.pipeline:Lower",
 }
 

@@ -67,6 +67,12 @@ TRANSFORMERS = {
     "vit": (images, "ViTForImageClassification", "google/vit-base-patch16-224"),
     "distilgpt2": (prompts, "GPT2LMHeadModel", "distilbert/distilgpt2"),
 }
+CLASSIFIERS = {
+    "convnext": "ConvNext",
+    "swin": "Swin",
+    "regnet": "RegNet",
+    "mobilevit": "MobileViT",
+}
 SETTINGS = {"distilgpt2": {"use_cache": False}}
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
@@ -92,6 +98,10 @@ MODELS: dict[str, RealModel] = {
             "mobilenetv2",
             images,
             network=partial(seeded, "MobileNetV2ForImageClassification", num_labels=1000),
+        ),
+        *(
+            Exported(name, images, network=partial(seeded, f"{kind}ForImageClassification"))
+            for name, kind in CLASSIFIERS.items()
         ),
         Exported("lstm", partial(normal, "input", (50, 64)), network=bidirectional_lstm),
         Published("piper", phonemes, 1e-3, repository="rhasspy/piper-voices", file=PIPER_VOICE),

@@ -10,6 +10,7 @@ from ..passes.eliminate_identity import DropEmptyPieces
 from ..passes.matching import replace, tensor
 from ..support.dtypes import DType
 from .describe_device import target_device
+from .schedules.cpu.attention import RegisterAttention
 from .schedules.gpu.attention import attention_schedules
 
 MOST_PIECES = 32
@@ -26,8 +27,10 @@ class DecomposeComposite(RewritePattern):
     def match_and_rewrite(self, op: graph.CompositeOp, rewriter: PatternRewriter) -> None:
         if isinstance(op, graph.RowOp) and op.axis == op.spec.rank - 1:
             return
-        if isinstance(op, graph.AttentionOp) and attention_schedules(op, target_device(op)):
-            return
+        if isinstance(op, graph.AttentionOp):
+            device = target_device(op)
+            if RegisterAttention.suits(op, device) or attention_schedules(op, device):
+                return
         replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
 
 

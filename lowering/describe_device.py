@@ -15,7 +15,7 @@ from ..support.errors import InputError
 @dataclass(frozen=True)
 class DescribeDevice(ModulePass):
     """Says which device to lower for: `like=gpu`, `h100`, `a100`, `radeon-780m`, `iris-xe`,
-    `mali-g52`, `adreno-630`, `avx512`, `avx2` or `neon`."""
+    `mali-g52`, `adreno-630`, `avx512`, `zen4`, `avx2` or `neon`."""
 
     name = "describe-device"
     like: str = "gpu"

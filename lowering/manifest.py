@@ -10,9 +10,10 @@ from ..dialects import graph, host, kernel
 from ..dialects.locations import describe, node_names
 from ..support.dtypes import Array
 from ..support.errors import IRError
-from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step
+from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step, Work
 from .describe_device import target_device
-from .opencl import binary_edits, build_options, print_kernel, print_preamble
+from .opencl import ChainKernel, binary_edits, build_options, chain_kernels, print_kernels, print_preamble
+from .opencl.dots import dot_feature
 from .work import work_of
 
 
@@ -21,10 +22,13 @@ def build_manifest(
 ) -> tuple[Manifest, dict[str, Array]]:
     """Also returns the weights, by digest."""
     function = graph.main_function(module)
-    table, defaults = _Table(function), graph.input_defaults(function)
+    chains = chain_kernels(module)
+    table, defaults = _Table(function, chains), graph.input_defaults(function)
     steps = table.steps(function.body)
-    kernels = {op.sym_name.data: _kernel(op) for op in module.ops if isinstance(op, kernel.FuncOp)}
-    features = target_device(module).features
+    kernels = {op.sym_name.data: _kernel(op, text) for op, text in print_kernels(module).items()}
+    for op, chain in chains.items():
+        calls = tuple(dict.fromkeys(launch.kernel_name for launch in op.launches))
+        kernels[chain.name] = Kernel(chain.text, chain.workers, 1, 0, Work(), calls)
     sources = [each.source for each in kernels.values()]
     manifest = Manifest(
         preamble=print_preamble(module, sources),
@@ -38,24 +42,34 @@ def build_manifest(
         defaults={name: value.digest for name, value in defaults.items()},
         index_limits=dict(index_limits),
         binary_edits=binary_edits(sources),
-        features=features if "ptx" in features else (),
+        features=_needed_features(module),
     )
     return manifest, table.weights | {value.digest: value.array for value in defaults.values()}
 
 
-def _kernel(function: kernel.FuncOp) -> Kernel:
+def _needed_features(module: ModuleOp) -> tuple[str, ...]:
+    features, ops = target_device(module).features, list(module.walk())
+    if "ptx" in features:
+        return features
+    needed = {"chains"} if any(isinstance(op, host.ChainOp) for op in ops) else set[str]()
+    needed |= {dot_feature(op, features) or "" for op in ops if isinstance(op, kernel.DotOp)}
+    return tuple(filter(needed.__contains__, features))
+
+
+def _kernel(function: kernel.FuncOp, source: str) -> Kernel:
     local = [
         op for op in function.body.ops if isinstance(op, kernel.AllocOp) and op.space == "local"
     ]
     local_bytes = sum(op.size * op.dtype.itemsize for op in local)
     sizes = function.groups.data, function.group_size.data, local_bytes
-    return Kernel(print_kernel(function), *sizes, work_of(function))
+    return Kernel(source, *sizes, work_of(function))
 
 
 class _Table:
     """Numbers the buffers of a function, while it turns the other ops into steps."""
 
-    def __init__(self, function: FuncOp) -> None:
+    def __init__(self, function: FuncOp, chains: Mapping[host.ChainOp, ChainKernel]) -> None:
+        self._chains = chains
         self.buffers = [Buffer(graph.spec_of(argument)) for argument in function.args]
         self.numbers: dict[SSAValue, int] = {argument: argument.index for argument in function.args}
         self.weights: dict[str, Array] = {}
@@ -70,7 +84,10 @@ class _Table:
         numbers = self.numbers
         match op:
             case host.LaunchOp():
-                return Launch(op.kernel_name, tuple(numbers[x] for x in op.buffers), node_names(op))
+                return self._launch(op)
+            case host.ChainOp():
+                chain, parts = self._chains[op], tuple(map(self._launch, op.launches))
+                return Launch(chain.name, tuple(numbers[x] for x in chain.buffers), (), parts)
             case host.CopyOp() | host.AppendOp():
                 return Copy(numbers[op.source], numbers[op.target], isinstance(op, host.AppendOp))
             case host.ClearOp():
@@ -91,6 +108,9 @@ class _Table:
             case _:
                 pass
         return None
+
+    def _launch(self, op: host.LaunchOp) -> Launch:
+        return Launch(op.kernel_name, tuple(self.numbers[x] for x in op.buffers), node_names(op))
 
     def _buffer(self, op: Operation) -> Buffer:
         match op:

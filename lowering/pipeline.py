@@ -9,6 +9,7 @@ from xdsl.passes import ModulePass
 from ..dialects.text import new_context
 from ..passes.driver import PassGroup, run_pass
 from .align_operands import AlignOperands
+from .chain_launches import ChainLaunches
 from .choose_schedules import ChooseSchedules
 from .decompose import Decompose
 from .emit_kernels import EmitKernels
@@ -16,16 +17,19 @@ from .fusion import FormRegions
 from .layout import ChooseLayouts
 from .pack_weights import PackWeights
 from .plan_memory import PlanMemory
+from .use_winograd import UseWinograd
 
 STEPS: tuple[type[ModulePass], ...] = (
     ChooseLayouts,
     Decompose,
+    UseWinograd,
     AlignOperands,
     FormRegions,
     ChooseSchedules,
     PackWeights,
     EmitKernels,
     PlanMemory,
+    ChainLaunches,
 )
 
 

@@ -13,6 +13,7 @@ from ..support.errors import IRError
 Anchor = (
     graph.DotOp
     | graph.ConvOp
+    | graph.WinogradConvOp
     | graph.PoolOp
     | graph.ReduceOp
     | graph.ArgReduceOp

@@ -61,6 +61,8 @@ def _operations(region: Region) -> int:
             return around
         case graph.DotOp() | graph.ConvOp():
             return around + 2 * anchor.spec.size * contraction_of(anchor).k
+        case graph.WinogradConvOp():
+            return around + 2 * math.prod(anchor.patches) * graph.spec_of(anchor.weights).size
         case graph.AttentionOp():
             *_, keys, depth = graph.shape_of(anchor.key)
             scores = anchor.spec.size // (width := anchor.spec.shape[-1]) * keys

@@ -47,10 +47,10 @@ def binaries_of(
     device: Device, manifest: Manifest, binaries: Mapping[str, Array]
 ) -> Mapping[str, Array]:
     """`binaries`, with an entry for all the manifest's kernels on this device."""
-    *_, key = _recipe(device, manifest, manifest.kernels)
+    *_, key = _recipe(device, manifest, manifest.launched)
     if key in binaries or not manifest.kernels:
         return binaries
-    binary = cache.recall(key) or build(device, manifest, manifest.kernels, {}).binaries[0]
+    binary = cache.recall(key) or build(device, manifest, manifest.launched, {}).binaries[0]
     return {**binaries, key: np.frombuffer(binary, np.uint8)}
 
 

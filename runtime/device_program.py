@@ -60,9 +60,7 @@ class DeviceProgram(CompiledProgram):
 
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
         with self._borrowed_context() as context:
-            context.upload(inputs)
-            context.launch()
-            return context.download()
+            return context.run(inputs)
 
     def _run_on_device(self, inputs: dict[str, Any]) -> "dict[str, DeviceArray]":
         with self._borrowed_context() as context:

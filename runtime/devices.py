@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from functools import cache, cached_property
+from importlib import import_module
 from platform import machine
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ _NVIDIA_LOCAL_KIB = {
     (10, 0): 227,
     (12, 0): 99,
 }
+_X86_FLAGS = {"bf16_dot": "AVX512BF16", "int8_dot": "AVX512VNNI"}
 
 
 class Device:
@@ -61,10 +63,25 @@ class Device:
     @property
     def likely_features(self) -> tuple[str, ...]:
         """What a device of its family has. The driver lists none of it."""
+        if self.kind == "cpu":
+            return self._cpu_features
         version = self._nvidia_version
         features = ("ptx", "shuffle") if version >= (5, 0) else ()
         features += ("async_copy", "mma") if version >= (8, 0) else ()
-        return features + (("wgmma",) if version == (9, 0) else ())
+        features += ("wgmma",) if version == (9, 0) else ()
+        return features or (("khr_dot",) * ("cl_khr_integer_dot_product" in self.handle.extensions))
+
+    @property
+    def _cpu_features(self) -> tuple[str, ...]:
+        """These drivers run work-groups on the host's own threads. Intel's refuses assembly."""
+        is_pocl = self.driver.startswith("Portable Computing Language")
+        if not (is_pocl or self.driver.startswith("Intel")):
+            return ()
+        if not is_pocl or self.description.vector_width < 16:
+            return ("chains",)
+        flags: dict[str, bool] = import_module("numpy._core._multiarray_umath").__cpu_features__
+        dots = [name for name, flag in _X86_FLAGS.items() if flags.get(flag)]
+        return *(["x86", *dots] if dots else []), "chains"
 
     @property
     def likely_local_memory(self) -> int:

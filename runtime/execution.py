@@ -10,13 +10,13 @@ from weakref import proxy
 import numpy as np
 import pyopencl as cl
 
-from ..support.dtypes import Array
+from ..support.dtypes import Array, as_bytes
 from ..support.errors import InputError
 from ..support.inputs import is_device_array
-from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step
+from ..support.manifest import CHAIN_COUNTERS, Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step
 from .devices import Device
 from .launching import Launcher
-from .memory import allocate, read
+from .memory import SMALLEST_LENT, aligned_array, allocate, lend, read
 from .sharing import SharedKernel, SharedWeights
 from .transfers import Transfers, transfers_for
 
@@ -86,6 +86,38 @@ class ExecutionContext:
     def download(self) -> dict[str, Array]:
         outputs = self._manifest.outputs
         return dict(zip(outputs, self._finish(list(outputs.values()))))
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """On a CPU, kernels read and write the caller's large arrays themselves."""
+        manifest, arrays = self._manifest, dict[int, Array]()
+        if self._device.kind == "cpu":
+            arrays = {manifest.inputs[name]: array for name, array in inputs.items()}
+            arrays |= {n: aligned_array(manifest.buffers[n].spec) for n in self._large_outputs}
+        lent = {n: x for n, array in arrays.items() if (x := lend(self._device, array)) is not None}
+        own = self._swap(lent)
+        self.upload(inputs, skipped=lent)
+        self.launch()
+        shared = [n for n in self._large_outputs if n in lent]
+        # Reading a buffer into its own memory copies nothing, but makes the writes visible.
+        reads = [
+            cl.enqueue_copy(self._queue, as_bytes(arrays[n]), lent[n], is_blocking=False)
+            for n in shared
+        ]
+        copied = [n for n in manifest.outputs.values() if n not in shared]
+        copies = iter(self._finish(copied))
+        for event in reads:
+            event.wait()
+        self._swap(own)
+        return {
+            name: arrays[n] if n in shared else next(copies) for name, n in manifest.outputs.items()
+        }
+
+    @cached_property
+    def _large_outputs(self) -> list[int]:
+        """Those that kernels write, under one name only."""
+        numbers, buffers = list(self._manifest.outputs.values()), self._manifest.buffers
+        large = (n for n in numbers if buffers[n].spec.nbytes >= SMALLEST_LENT)
+        return [n for n in large if buffers[n].offset is not None and numbers.count(n) == 1]
 
     def run_on_device(self, inputs: Mapping[str, Any]) -> "dict[str, DeviceArray]":
         """Kernels work on the caller's arrays themselves, wherever those are whole buffers."""
@@ -159,17 +191,15 @@ class ExecutionContext:
             if are_launches and self._events is None:
                 kernels = [self._bound_kernel(cast(Launch, launch)) for launch in run]
                 actions.append(Launcher(self._queue, kernels))
+            elif are_launches:
+                actions += (x for launch in run for x in self._recorders(cast(Launch, launch)))
             else:
-                actions += map(self._bind, run)
+                actions += (self._bind(cast(Copy | Branch | Loop, step)) for step in run)
         return actions
 
-    def _bind(self, step: Step) -> Action:
+    def _bind(self, step: Copy | Branch | Loop) -> Action:
         """An action never holds the context, so that dropping that frees its memory at once."""
         match step:
-            case Launch():
-                return partial(
-                    ExecutionContext._record, proxy(self), step, *self._bound_kernel(step)
-                )
             case Copy():
                 return partial(ExecutionContext._copy, proxy(self), step)
             case Branch():
@@ -178,13 +208,32 @@ class ExecutionContext:
             case Loop():
                 return partial(ExecutionContext._loop, proxy(self), step, self._bind_all(step.body))
 
-    def _bound_kernel(self, launch: Launch) -> tuple[cl.Kernel, Kernel]:
+    def _bound_kernel(self, launch: Launch, part: int | None = None) -> tuple[cl.Kernel, Kernel]:
         built = self._kernels[launch.kernel]
-        kernel = cl.Kernel(built.program, built.name)
-        for position, number in enumerate(launch.buffers):
+        kernel, leading = cl.Kernel(built.program, built.name), list[Any]()
+        if launch.parts:
+            parts = (0, len(launch.parts)) if part is None else (part, part + 1)
+            leading = [*map(np.int32, parts), self._counters]
+        for position, argument in enumerate(leading):
+            kernel.set_arg(position, argument)
+        for position, number in enumerate(launch.buffers, len(leading)):
             kernel.set_arg(position, self._buffers[number])
             self._arguments[number].append((kernel, position))
         return kernel, self._manifest.kernels[launch.kernel]
+
+    @cached_property
+    def _counters(self) -> cl.Buffer:
+        workers = max(each.groups for each in self._manifest.kernels.values() if each.calls)
+        zeros = np.zeros((workers + 1, CHAIN_COUNTERS), np.int32)
+        return allocate(self._device, zeros.nbytes, zeros)
+
+    def _recorders(self, launch: Launch) -> list[Action]:
+        """A chain runs one part at a time, so that each gets its own times."""
+        parts = dict[int | None, Launch](enumerate(launch.parts)) or {None: launch}
+        return [
+            partial(ExecutionContext._record, proxy(self), part, *self._bound_kernel(launch, n))
+            for n, part in parts.items()
+        ]
 
     def _record(self, launch: Launch, kernel: cl.Kernel, sizes: Kernel) -> None:
         grid = (sizes.groups * sizes.group_size,), (sizes.group_size,)

@@ -8,6 +8,9 @@ from ..support.errors import DeviceError
 from .devices import Device
 from .drivers import driver_errors
 
+VECTOR_ALIGNMENT = 128
+SMALLEST_LENT = 64 * 1024
+
 
 def allocate(device: Device, size: int, contents: Array | None = None) -> cl.Buffer:
     if size > (limit := device.handle.max_mem_alloc_size):
@@ -24,3 +27,19 @@ def read(queue: cl.CommandQueue, buffer: cl.Buffer, spec: TensorSpec) -> Array:
     if array.size:
         cl.enqueue_copy(queue, as_bytes(array), buffer)
     return array
+
+
+def aligned_array(spec: TensorSpec) -> Array:
+    raw = np.empty(spec.nbytes + VECTOR_ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % VECTOR_ALIGNMENT
+    return raw[start : start + spec.nbytes].view(spec.dtype.numpy).reshape(spec.shape)
+
+
+def lend(device: Device, array: Array) -> cl.Buffer | None:
+    """A buffer over the array's own memory, if that suits a CPU better than a copy does."""
+    alignment = min(16 * array.itemsize, VECTOR_ALIGNMENT)
+    fits = array.flags.c_contiguous and array.ctypes.data % alignment == 0
+    if device.kind != "cpu" or array.nbytes < SMALLEST_LENT or not fits:
+        return None
+    access = cl.mem_flags.READ_WRITE if array.flags.writeable else cl.mem_flags.READ_ONLY
+    return cl.Buffer(device.context, access | cl.mem_flags.USE_HOST_PTR, hostbuf=as_bytes(array))

@@ -41,15 +41,14 @@ def shared_kernels(
     device: Device, manifest: Manifest, binaries: Mapping[str, Array]
 ) -> dict[str, SharedKernel]:
     """Those that are missing are built as one program, which is much faster than one each."""
-    settings = device, manifest.preamble, manifest.build_options
+    settings = device, manifest.build_options
     keys = {
-        name: (settings, kernel.source.replace(name, "", 1))
-        for name, kernel in manifest.kernels.items()
+        name: (settings, manifest.source([name]).replace(name, "")) for name in manifest.launched
     }
     found = {name: kernel for name, key in keys.items() if (kernel := _kernels.get(key))}
     if missing := [name for name in keys if name not in found]:
         missing = list(keys) if binaries else missing  # a saved binary holds them all
-        with activity(f"Building {len(missing)} kernels for {device.name}"):
+        with activity(f"Building kernels for {device.name}"):
             program = build(device, manifest, missing, binaries)
         for name in missing:
             _require_group_size(device, manifest, program, name)
@@ -59,7 +58,7 @@ def shared_kernels(
 
 def _require_group_size(device: Device, manifest: Manifest, program: cl.Program, name: str) -> None:
     """A kernel that needs many registers may be allowed fewer work-items than the device is."""
-    if (size := manifest.kernels[name].group_size) > 1 and not device.likely_features:
+    if (size := manifest.kernels[name].group_size) > 1 and "ptx" not in device.likely_features:
         query: Any = cl.Kernel(program, name).get_work_group_info
         if size > query(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle):
             raise BuildError(f"{device} cannot run {name} with {size} work-items in a group")

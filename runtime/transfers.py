@@ -10,7 +10,6 @@ import numpy as np
 import pyopencl as cl
 
 from ..support.dtypes import Array, TensorSpec, as_bytes
-from .memory import read
 
 PIECE_BYTES = 2 << 20
 """The host copies some pieces while the device transfers another."""
@@ -26,13 +25,23 @@ class Transfers:
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue = queue
+        self._writes: list[cl.Event] = []  # pyopencl would wait for one that is dropped
 
     def write(self, target: cl.Buffer, array: Array) -> None:
-        cl.enqueue_copy(self._queue, target, as_bytes(array))
+        self._writes.append(cl.enqueue_copy(self._queue, target, as_bytes(array), is_blocking=False))
 
     def read(self, sources: Sequence[tuple[cl.Buffer, TensorSpec]]) -> list[Array]:
         """Ends a run."""
-        return [read(self._queue, buffer, spec) for buffer, spec in sources]
+        arrays = [np.empty(spec.shape, spec.dtype.numpy) for _, spec in sources]
+        reads = [
+            cl.enqueue_copy(self._queue, as_bytes(array), buffer, is_blocking=False)
+            for array, (buffer, _) in zip(arrays, sources)
+            if array.size
+        ]
+        for event in reversed(self._writes + reads):
+            event.wait()
+        self._writes.clear()
+        return arrays
 
 
 class PinnedTransfers(Transfers):
@@ -45,7 +54,6 @@ class PinnedTransfers(Transfers):
         mapped = cast(Any, cl).enqueue_map_buffer(queue, buffer, both, 0, (size,), np.uint8)
         self._pinned: Array = mapped[0]
         self._used = 0
-        self._writes: list[cl.Event] = []  # pyopencl would wait for one that is dropped
 
     def write(self, target: cl.Buffer, array: Array) -> None:
         def staged(offset: int, piece: Array, pinned: Array) -> tuple[int, Array]:

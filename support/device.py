@@ -32,23 +32,30 @@ class DeviceDescription:
 
 
 FEATURES = {
-    "ptx": "takes inline PTX; without it, the features below are only imitated, for tests",
+    "ptx": "takes inline PTX; without it, the next four are only imitated, for tests",
     "shuffle": "exchanges registers within 32 work-items",
     "async_copy": "copies to local memory in the background",
     "mma": "has tensor cores that 32 work-items share",
     "wgmma": "has tensor cores that 128 work-items share",
+    "x86": "takes inline AVX-512; without it, the next two are only imitated",
+    "bf16_dot": "adds products of pairs of bfloat16 values",
+    "int8_dot": "adds products of four pairs of bytes",
+    "khr_dot": "has cl_khr_integer_dot_product",
+    "chains": "shows a work-group's writes to the others while a kernel runs",
 }
 
 _KIB = 1024
+_AMPERE = "ptx", "shuffle", "async_copy", "mma"
 NAMED_DEVICES = {
     "gpu": DeviceDescription(),
-    "h100": DeviceDescription("gpu", 132, 4, 32, 1024, 227 * _KIB, features=tuple(FEATURES)),
-    "a100": DeviceDescription("gpu", 108, 4, 32, 1024, 163 * _KIB, features=tuple(FEATURES)[:4]),
+    "h100": DeviceDescription("gpu", 132, 4, 32, 1024, 227 * _KIB, features=(*_AMPERE, "wgmma")),
+    "a100": DeviceDescription("gpu", 108, 4, 32, 1024, 163 * _KIB, features=_AMPERE),
     "radeon-780m": DeviceDescription(compute_units=6, max_group_size=256, local_memory=64 * _KIB),
     "iris-xe": DeviceDescription(compute_units=96, max_group_size=512, local_memory=64 * _KIB),
     "mali-g52": DeviceDescription(compute_units=2, max_group_size=384, local_memory=32 * _KIB),
     "adreno-630": DeviceDescription(compute_units=2, max_group_size=1024, local_memory=32 * _KIB),
     "avx512": DeviceDescription("cpu", vector_width=16, vector_registers=32),
+    "zen4": DeviceDescription("cpu", 8, 16, features=("x86", "bf16_dot", "int8_dot", "chains")),
     "avx2": DeviceDescription("cpu", vector_width=8, vector_registers=16),
     "neon": DeviceDescription("cpu", vector_width=4, vector_registers=32),
 }

@@ -7,6 +7,8 @@ from typing import TypeAlias
 from .dtypes import TensorSpec
 from .signature import Signature
 
+CHAIN_COUNTERS = 256
+
 
 @dataclass(frozen=True)
 class Buffer:
@@ -39,6 +41,8 @@ class Kernel:
     group_size: int
     local_bytes: int
     work: Work
+    calls: tuple[str, ...] = ()
+    """For a chain: the kernels that are its functions, and are never launched themselves."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,9 @@ class Launch:
     buffers: tuple[int, ...]
     nodes: tuple[str, ...]
     """The model's nodes whose work this launch does."""
+    parts: "tuple[Launch, ...]" = ()
+    """For a chain: the launches that it stands for. Before its buffers, the kernel takes the
+    range of them to run, and `CHAIN_COUNTERS` zeroed integers for each work-group and one more."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,14 @@ class Manifest:
         return defaults | {buffer.weights: buffer.spec for buffer in self.buffers if buffer.weights}
 
     def source(self, kernels: Iterable[str]) -> str:
-        return "\n".join([self.preamble, *(self.kernels[name].source for name in kernels)])
+        needed = dict.fromkeys(n for name in kernels for n in (*self.kernels[name].calls, name))
+        return "\n".join([self.preamble, *(self.kernels[name].source for name in needed)])
+
+    @property
+    def launched(self) -> list[str]:
+        """The kernels that the driver knows by name."""
+        called = {name for kernel in self.kernels.values() for name in kernel.calls}
+        return [name for name in self.kernels if name not in called]
 
     @property
     def blocks(self) -> dict[int, int]:
@@ -131,7 +145,7 @@ class Manifest:
 def _launches(steps: Sequence[Step]) -> Iterator[Launch]:
     for step in steps:
         if isinstance(step, Launch):
-            yield step
+            yield from step.parts or [step]
         elif isinstance(step, Branch):
             yield from _launches(step.on_true + step.on_false)
         elif isinstance(step, Loop):

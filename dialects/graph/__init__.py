@@ -97,6 +97,7 @@ from .nesting import LoopBody, branch, loop
 from .reductions import ArgReduceOp, Combiner, ReduceOp, ScanOp, neutral_element
 from .sources import ConstantOp, IotaOp
 from .windows import ConvOp, ConvTransposeOp, PoolOp, WindowOp
+from .winograd import WinogradConvOp
 
 Graph = Dialect(
     "graph",
@@ -202,6 +203,7 @@ __all__ = [
     "WindowOp",
     "WindowsOp",
     "XorOp",
+    "WinogradConvOp",
     "YieldOp",
     "allow_tf32",
     "allows_fast_math",

@@ -5,16 +5,17 @@ from xdsl.ir import Dialect
 from ..definition import defined_ops
 from .attributes import DeviceAttr, ScheduleAttr, ScheduleChoice, device_of, set_device
 from .buffers import AllocOp, DownloadOp, LaunchOp, PlaceOp, StatusOp, UploadOp
-from .control import AppendOp, ClearOp, CopyOp, IfOp, WhileOp
+from .control import AppendOp, ChainOp, ClearOp, CopyOp, IfOp, WhileOp
 from .dispatch import DispatchOp, YieldOp
 
 Host = Dialect(
-    "host", [DispatchOp, IfOp, WhileOp, *defined_ops("host")], [DeviceAttr, ScheduleAttr]
+    "host", [ChainOp, DispatchOp, IfOp, WhileOp, *defined_ops("host")], [DeviceAttr, ScheduleAttr]
 )
 
 __all__ = [
     "AllocOp",
     "AppendOp",
+    "ChainOp",
     "ClearOp",
     "CopyOp",
     "DeviceAttr",

@@ -1,4 +1,4 @@
-"""What the host does between launches: copies, branches and loops."""
+"""What the host does between launches: chains, copies, branches and loops."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -20,9 +20,11 @@ from xdsl.printer import Printer
 from xdsl.traits import NoTerminator
 
 from ...support.dtypes import DType, TensorSpec
+from ...support.manifest import CHAIN_COUNTERS
 from ..definition import Op, op_definition, operand_field, parse_operand, require
 from ..regions import parse_body, print_body
 from ..types import spec_of
+from .buffers import LaunchOp
 
 
 def _require_scalar(buffer: SSAValue, dtype: DType) -> None:
@@ -70,6 +72,33 @@ class AppendOp(Op):
                 "it should stand in a loop, and the target should have a row for each iteration",
             )
         return []
+
+
+@irdl_op_definition
+class ChainOp(IRDLOperation):
+    """Does the work of its launches in one, whose work-groups wait for each other in between."""
+
+    name = "host.chain"
+    body = region_def("single_block")
+    traits = traits_def(NoTerminator())
+
+    def __init__(self, body: Block) -> None:
+        super().__init__(regions=[Region(body)])
+
+    @property
+    def launches(self) -> list[LaunchOp]:
+        return [op for op in self.body.ops if isinstance(op, LaunchOp)]
+
+    def verify_(self) -> None:
+        is_plain = 0 < len(self.launches) == len(self.body.ops) < CHAIN_COUNTERS
+        require(is_plain, f"it should hold only launches, and fewer than {CHAIN_COUNTERS}")
+
+    def print(self, printer: Printer) -> None:
+        print_body(printer, self.body)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls(parse_body(parser))
 
 
 @irdl_op_definition

@@ -1,5 +1,7 @@
 """Instructions that only some devices have. The printer also has a portable spelling for each."""
 
+from typing import Literal
+
 from xdsl.ir import SSAValue
 
 from ...support.dtypes import DType
@@ -10,7 +12,7 @@ from ..definition import (
     require,
     setting_field,
 )
-from .arithmetic import ValueOp, require_index
+from .arithmetic import PureOp, ValueOp, require_index
 from .memory import EffectOp, require_scalar_mask
 from .types import Lanes, lanes_of, memory_of, tile_of
 
@@ -18,6 +20,28 @@ WARP = 32
 CHUNK_BYTES = 16
 """What one copy moves, and what swizzling keeps together."""
 LINE_BYTES = (32, 64, 128)
+
+
+@op_definition
+class DotOp(PureOp):
+    """Adds to each lane of `sums` the products of the numbers that are packed in its two words.
+
+    Those are two bfloat16 values, or four bytes, of which the right ones are signed.
+    """
+
+    name = "kernel.dot"
+    kind: Literal["bf16", "ui8", "i8"] = setting_field(leading=True)
+    lhs: SSAValue = operand_field()
+    rhs: SSAValue = operand_field()
+    sums: SSAValue = operand_field()
+
+    def infer(self) -> Lanes:
+        sums = lanes_of(self.sums)
+        expected = DType.FLOAT32 if self.kind == "bf16" else DType.INT32
+        require(sums.dtype is expected, f"the sums should be {expected}")
+        are_words = lanes_of(self.lhs) == lanes_of(self.rhs) == Lanes(DType.UINT32, sums.width)
+        require(are_words, "the operands should have a ui32 for each sum")
+        return sums
 
 
 @op_definition

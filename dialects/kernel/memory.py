@@ -64,7 +64,7 @@ class AllocOp(Op):
 
 @op_definition
 class OffsetOp(Op):
-    """The same global memory for reading, with indices that count from `index`."""
+    """The same memory for reading, with indices that count from `index`."""
 
     name = "kernel.offset"
     memory: SSAValue = operand_field()
@@ -74,7 +74,6 @@ class OffsetOp(Op):
 
     def infer_types(self) -> Sequence[Attribute]:
         require_index(self.index)
-        require(memory_of(self.memory).space == "global", "the memory should be global")
         return [self.memory.type]
 
 
@@ -82,7 +81,8 @@ class OffsetOp(Op):
 class LoadOp(ValueOp):
     """Reads consecutive elements. Where the scalar `mask` is false, it reads nothing and gives 0.
 
-    `aligned` promises that the address is a multiple of the vector's size.
+    `aligned` promises that the address is a multiple of the vector's size. With `words`, each lane
+    gets the bits of four bytes, which must start on a multiple of four.
     """
 
     name = "kernel.load"
@@ -91,11 +91,13 @@ class LoadOp(ValueOp):
     mask: SSAValue | None = optional_operand_field(default=None)
     width: int = setting_field(default=1, from_type=width_from_type)
     aligned: bool = setting_field(default=False)
+    words: bool = setting_field(default=False)
 
     def infer(self) -> Lanes:
         require_index(self.index)
         require_scalar_mask(self.mask)
-        return Lanes(loaded_dtype(memory_of(self.memory).dtype), self.width)
+        dtype = DType.UINT32 if self.words else loaded_dtype(memory_of(self.memory).dtype)
+        return Lanes(dtype, self.width)
 
 
 @op_definition

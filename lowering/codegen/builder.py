@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import ChainMap
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -28,6 +28,8 @@ class KernelBuilder:
         self.groups = 1
         self.group_size = 1
         self.shuffle_scratch: dict[int, SSAValue] = {}
+        self.functions: Mapping[str, Callable[[Value], Value]] = {}
+        """To emit on float32 instead of the ops of those names."""
         self._block = self.body
         self._known: ChainMap[Hashable, Value] = ChainMap()
         self._variables: dict[Variable, Value] = {}

@@ -74,6 +74,12 @@ class Memory:
             result.assign(lane_by_lane(k, lane, self.dtype, scalar))
         return result.value
 
+    def load_words(self, address: Index, width: int = 1) -> Value:
+        """The bits from `address` on, with four bytes in each lane."""
+        aligned = width > 1 and address.is_multiple_of(width * 4 // self.dtype.itemsize)
+        op = kernel.LoadOp(self.ssa, self._index(address), None, width, aligned, words=True)
+        return self.builder.value(op)
+
     def store(self, address: Index, value: Value, mask: Mask = ALWAYS) -> None:
         k, lane = self.builder, address.lane or mask.lane
         if lane is None:

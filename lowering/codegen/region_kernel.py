@@ -75,6 +75,26 @@ class RegionKernel(KernelBuilder):
                 output = self.memory(Slot("output", position, spec))
                 output.store(flatten(at, spec.shape), value, mask)
 
+    def prefetch_loaded(self, tensor: SSAValue, at: Coordinates) -> None:
+        """Hints at a later `load`, if the tensor is stored as it is, and not repeated."""
+        found = plain_address(tensor, at)
+        if found and graph.spec_of(found[0]).size >= graph.spec_of(tensor).size:
+            self.input_memory(found[0]).prefetch(found[1])
+
+    def prefetch_stored(self, at: Coordinates) -> None:
+        """Hints at the memory that a later `store` at this place reads and writes."""
+        yielded, anchor = self.region.dispatch.yielded, self.region.anchor
+        places = {anchor.result if anchor else yielded[0]: at}
+        for op in self.region.epilogue:
+            at = next(places[operand] for operand in op.operands if operand in places)
+            for operand in (x for x in op.operands if x not in places):
+                self.prefetch_loaded(operand, at)
+            is_moved = not isinstance(op, graph.ElementwiseOp)
+            places[op.result] = result_coordinates(op, at) if is_moved else at
+        for position, tensor in enumerate(yielded):
+            output = self.memory(Slot("output", position, spec := graph.spec_of(tensor)))
+            output.prefetch(flatten(places[tensor], spec.shape))
+
     def checked_indices(
         self, op: graph.IndexedOp, at: Coordinates, mask: Mask = ALWAYS
     ) -> Coordinates:

@@ -5,30 +5,33 @@ import math
 from ...dialects import graph
 from ...support.dtypes import DType
 from .builder import KernelBuilder
-from .coordinates import Coordinates, Mask
+from .coordinates import ALWAYS, Coordinates, Mask
 from .index import Index
 from .region_kernel import RegionKernel
 from .values import Value
 
 
 def masked_score(
-    k: RegionKernel, op: graph.AttentionOp, product: Value, at: Coordinates, inside: Mask
+    k: RegionKernel, op: graph.AttentionOp, product: Value, at: Coordinates, inside: Mask, wanted: Mask = ALWAYS
 ) -> Value:
-    """The score of a product of query and key. It is -inf where `inside` fails."""
+    """The score of a product of query and key: -inf unless `inside`, arbitrary unless `wanted`."""
     score = product * op.scale
     if op.mask is not None:
-        mask = k.load(op.mask, at, inside)
+        mask = k.load(op.mask, at, inside & wanted)
         score = mask.select(score, op.masked_score) if mask.dtype is DType.BOOL else score + mask
     return score if inside.always else k.condition(inside).select(score, -math.inf)
 
 
 class OnlineSoftmax:
-    """For each of some rows: the highest score so far, and the total of exp(score - that)."""
+    """For each of some rows: the highest score so far, and the total of exp(score - that).
 
-    def __init__(self, k: KernelBuilder, op: graph.AttentionOp, rows: int) -> None:
+    With a `width`, each lane is a row. Otherwise lanes run along the keys.
+    """
+
+    def __init__(self, k: KernelBuilder, op: graph.AttentionOp, rows: int, width: int = 1) -> None:
         self._zero_nan_rows, dtype = op.zero_nan_rows, op.spec.dtype
-        self.peaks = k.tile("peak", k.constant(-math.inf, dtype), rows)
-        self.totals = k.tile("total", k.constant(0, dtype), rows)
+        self.peaks = k.tile("peak", k.constant(-math.inf, dtype).splat(width), rows)
+        self.totals = k.tile("total", k.constant(0, dtype).splat(width), rows)
 
     def advance(self, row: Index, peak: Value) -> tuple[Value, Value]:
         """Takes a new peak. Gives what to subtract from scores, and how earlier weights fade."""
@@ -40,7 +43,8 @@ class OnlineSoftmax:
 
     def weigh(self, row: Index, scores: Value, shift: Value) -> Value:
         weights = (scores - shift).apply("exp")
-        self.totals[row] = self.totals[row] + weights.combine_lanes("add")
+        added = weights if self.totals.width > 1 else weights.combine_lanes("add")
+        self.totals[row] = self.totals[row] + added
         return self._usable(weights)
 
     def scale(self, total: Value) -> Value:

@@ -27,6 +27,8 @@ class Value:
 
     def apply(self, operation: str, *others: Operand) -> Value:
         """One of `kernel.ARITHMETIC`."""
+        if self.dtype is DType.FLOAT32 and (own := self.builder.functions.get(operation)):
+            return own(self)
         operands = [value.ssa for value in self._matched(*others)]
         return self.builder.pure(kernel.ARITHMETIC[operation], tuple(operands))
 

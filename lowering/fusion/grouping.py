@@ -20,6 +20,8 @@ MOST_BUFFERS = 64
 LONGEST_EPILOGUE = 24
 DEEPEST_PROLOGUE = 32
 
+_Rereading = graph.DotOp | graph.WindowOp | graph.WinogradConvOp | graph.SortOp | graph.AttentionOp
+
 
 @dataclass(eq=False)
 class Group:
@@ -106,7 +108,14 @@ def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
 
 
 def _drop_trailing_views(group: Group) -> None:
-    """Readers apply a view for nothing, and the anchor's stores stay in order."""
+    """Readers apply a view for nothing, and the anchor's stores stay in order.
+
+    Attention joins its heads itself, so that the next dot finds whole rows.
+    """
+    views = [op for op in group.own if isinstance(op, graph.TransposeOp)]
+    keeps_rows = all(op.permutation[-1] == op.spec.rank - 1 for op in views)
+    if views and keeps_rows and isinstance(group.own[0], graph.AttentionOp):
+        return
     for op in reversed(group.own[1:]):
         users = [use.operation for use in op.result.uses]
         if _is_free(op) and not _leaves_graph(op) and set(group.own).isdisjoint(users):
@@ -155,7 +164,7 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     """How `op` reads an operand, when it is itself read by `access`."""
     if isinstance(op, graph.ElementwiseOp):
         return access
-    repeats = isinstance(op, graph.DotOp | graph.WindowOp | graph.SortOp | graph.AttentionOp) or (
+    repeats = isinstance(op, _Rereading) or (
         isinstance(op, graph.BroadcastOp | graph.GatherOp)
         and position == 0
         and op.spec.size > graph.spec_of(op.input).size

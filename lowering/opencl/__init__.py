@@ -1,5 +1,6 @@
 """The printer: the only code that spells OpenCL C and PTX."""
 
-from .printer import binary_edits, build_options, print_kernel, print_opencl, print_preamble
+from .chains import ChainKernel, chain_kernels
+from .printer import binary_edits, build_options, print_kernels, print_opencl, print_preamble
 
-__all__ = ["binary_edits", "build_options", "print_kernel", "print_opencl", "print_preamble"]
+__all__ = ["ChainKernel", "binary_edits", "build_options", "chain_kernels", "print_kernels", "print_opencl", "print_preamble"]

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from .chains import RELAY
+from .dots import DOT_FUNCTIONS
+
 _DOUBLES = """\
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -84,10 +87,12 @@ _PARTS = {
     "double": _DOUBLES,
     "WIDE_VECTORS": _WIDE_VECTORS,
     "PREFETCH": _PREFETCH,
+    "take_group(": RELAY,
     **{
         f"_halves{n}(": _HALVES.format(n=n, words=words)
         for n, words in {2: "uint", 4: "uint2", 8: "uint4"}.items()
     },
+    **DOT_FUNCTIONS,
     "shuffled(": _SHUFFLED,
     "nearest_tf32(": _NEAREST_TF32,
     "swizzled(": _SWIZZLED,

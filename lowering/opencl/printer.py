@@ -6,13 +6,15 @@ from functools import cache
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...dialects import graph, kernel
+from ...dialects import graph, host, kernel
 from ...dialects.kernel import Lanes, lanes_of, memory_of, tile_of
 from ...dialects.locations import describe
 from ...support.dtypes import DType
 from ...support.errors import IRError
 from ..describe_device import target_device
 from . import portable, ptx, spelling
+from .chains import chain_kernels
+from .dots import dot_name
 from .preamble import preamble
 from .spelling import Bracketed, bare, type_name
 
@@ -30,12 +32,17 @@ _FOLDED = Lanes(DType.INT32), Lanes(DType.BOOL)
 
 
 def print_opencl(module: ModuleOp) -> str:
-    kernels = [print_kernel(op) for op in module.ops if isinstance(op, kernel.FuncOp)]
+    chains = dict.fromkeys(chain.text for chain in chain_kernels(module).values())
+    kernels = [*print_kernels(module).values(), *chains]
     return "\n".join(filter(None, [print_preamble(module, kernels), *kernels]))
 
 
-def print_kernel(function: kernel.FuncOp) -> str:
-    return _KernelPrinter(function).text
+def print_kernels(module: ModuleOp) -> dict[kernel.FuncOp, str]:
+    """Those that stand in a chain become functions."""
+    chains = (op for op in module.walk() if isinstance(op, host.ChainOp))
+    called = {launch.kernel_name for chain in chains for launch in chain.launches}
+    functions = (op for op in module.ops if isinstance(op, kernel.FuncOp))
+    return {op: _KernelPrinter(op, op.sym_name.data in called).text for op in functions}
 
 
 def print_preamble(module: ModuleOp, kernels: Sequence[str]) -> str:
@@ -54,9 +61,11 @@ def binary_edits(kernels: Sequence[str]) -> tuple[tuple[str, str], ...]:
 
 
 class _KernelPrinter:
-    def __init__(self, function: kernel.FuncOp) -> None:
+    def __init__(self, function: kernel.FuncOp, is_called: bool) -> None:
         self._lines: list[str] = []
-        self._instructions = ptx if "ptx" in target_device(function).features else portable
+        self._is_called = is_called
+        self._features = target_device(function).features
+        self._instructions = ptx if "ptx" in self._features else portable
         self._outlives_tile = cache(_outlives_tile)
         self._depth = 1
         self._count = 0
@@ -64,15 +73,16 @@ class _KernelPrinter:
         self._changing = _from_memory(function)
         self._in_scope: dict[tuple[object, ...], str | int] = {}
         """What an op gave for these operands, in an earlier round of an unrolled loop."""
-        parameters = ",\n".join(map(self._parameter, function.body.block.args))
+        parameters = ["    const int group"] * is_called
+        parameters += map(self._parameter, function.body.block.args)
         self._block(function.body.block)
         body = "".join(self._lines)
         body = f"  {ptx.SKIP_FIRST_BUILD}\n{body}" if ptx.HIDDEN in body else body
         size = f"__attribute__((reqd_work_group_size({function.group_size.data}, 1, 1)))"
-        self.text = (
-            f"__kernel {size}{' WIDE_VECTORS' * ('float16' in body)}\n"
-            f"void {function.sym_name.data}(\n{parameters}) {{\n{body}}}\n"
-        )
+        kind = "static __attribute__((noinline))" if is_called else f"__kernel {size}"
+        kind += " WIDE_VECTORS" * ("float16" in body or "int16" in body)
+        listed = ",\n".join(parameters)
+        self.text = f"{kind}\nvoid {function.sym_name.data}(\n{listed}) {{\n{body}}}\n"
 
     def _parameter(self, argument: SSAValue) -> str:
         is_written = any(isinstance(use.operation, kernel.StoreOp) for use in argument.uses)
@@ -98,6 +108,8 @@ class _KernelPrinter:
                 self._values[op.result] = (
                     int(op.value) if folded else spelling.literal(op.value, op.dtype)
                 )
+            case kernel.IdOp() if self._is_called:
+                self._values[op.result] = "group" if op.kind == "group" else 0
             case kernel.PureOp():
                 self._pure(op, operands)
             case kernel.GetOp():
@@ -111,7 +123,8 @@ class _KernelPrinter:
                     f"__{op.space} {element} {self._declare(op.result)}[{op.size}] {aligned};"
                 )
             case kernel.OffsetOp():
-                pointer = f"__global const {spelling.element_name(memory_of(op.memory))} *"
+                memory = memory_of(op.memory)
+                pointer = f"__{memory.space} const {spelling.element_name(memory)} *"
                 self._line(f"{pointer}{self._declare(op.result)} = {' + '.join(operands)};")
             case kernel.LoadOp():
                 self._load(op, spelling.load(op, *operands))
@@ -140,7 +153,10 @@ class _KernelPrinter:
         if (folded := self._fold(op)) is not None:
             self._values[op.result] = folded
             return
-        text = spelling.expression(op, operands)
+        if isinstance(op, kernel.DotOp):
+            text = f"{dot_name(op, self._features)}({', '.join(map(bare, operands))})"
+        else:
+            text = spelling.expression(op, operands)
         is_cheap = isinstance(op, kernel.SplatOp | kernel.ExtractOp)
         # C widens small integers inside an expression, so they need a variable to wrap in.
         keeps_type = (dtype := lanes_of(op.result).dtype).itemsize >= 4 or dtype is DType.BOOL

@@ -115,6 +115,11 @@ def expression(op: kernel.PureOp, operands: Sequence[str]) -> str:
 
 def load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) -> str:
     stored, lanes = memory_of(op.memory), lanes_of(op.result)
+    if op.words:
+        pointer = f"(const __{stored.space} {type_name(lanes) if op.aligned else 'uint'} *)"
+        pointer += f"({memory} + {index})"
+        text = f"*{pointer}" if op.aligned or op.width == 1 else f"vload{op.width}(0, {pointer})"
+        return text if mask is None else f"{mask} ? {text} : ({type_name(lanes)})(0)"
     if words := _half_words(stored, op.width, op.aligned):
         text = f"*(const __{stored.space} {words} *)({memory} + {index})"
         return (

@@ -7,13 +7,15 @@ from ...dialects.locations import describe
 from ...support.errors import IRError
 from ..region import Region
 from .base import Launches, PackingSchedule, Schedule
+from .cpu.attention import RegisterAttention
+from .cpu.register_tile import RegisterTile
+from .cpu.winograd import Winograd
 from .depthwise import Depthwise
 from .gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
 from .gpu.tiles import LocalTile, MmaTile, WgmmaTile
 from .merge_sort import MergeSort
 from .pointwise import Naive, Vectorized
 from .reduction import Reduction
-from .register_tile import RegisterTile
 from .rows import Rows
 from .scatter import Scatter
 
@@ -22,6 +24,8 @@ SCHEDULES: dict[str, type[Schedule]] = {
     for schedule in (
         Depthwise,
         RegisterTile,
+        Winograd,
+        RegisterAttention,
         WgmmaTile,
         MmaTile,
         LocalTile,

@@ -11,6 +11,7 @@ from ...dialects import graph, host
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType, TensorSpec
 from ...support.errors import IRError
+from ..codegen.functions import OWN_FUNCTIONS
 from ..codegen.region_kernel import RegionKernel, Slot
 from ..region import Region
 
@@ -27,6 +28,8 @@ class Launches:
     def kernel(self, name: str | None = None) -> Generator[RegionKernel]:
         """Starts a kernel. The one that does the main work is named after the region."""
         kernel = RegionKernel(self.region, name or self.region.title)
+        if self.device.kind == "cpu" and graph.allows_fast_math(self.region.dispatch):
+            kernel.functions = OWN_FUNCTIONS
         yield kernel
         self.kernels.append(kernel)
 

@@ -30,6 +30,8 @@ class Contraction(ABC):
     """How many successive values of k lie along one axis of `lhs`. It divides k."""
     dense_run: int
     """How many are neighbours in memory once padding is stored. It is a multiple of `run`."""
+    depth_axis: int
+    """The axis of `lhs` along which a run lies."""
 
     @abstractmethod
     def lhs_at(self, batch: Index, m: Index, k: Index) -> tuple[Coordinates, Mask]:
@@ -55,24 +57,34 @@ class Contraction(ABC):
         found = plain_address(self.rhs, self.rhs_at(Index(), Index(), n))
         return found is None or all(found[1].stride(v) == 1 for v in n.variables)
 
-    def panels_shape(self, columns: int) -> tuple[int, ...]:
-        return self.batch, ceil_div(self.n, columns), self.k, columns
+    @property
+    def sum_dtype(self) -> DType:
+        return DType.FLOAT32 if graph.dtype_of(self.lhs).is_float else DType.INT32
 
-    def as_panels(self, rhs: graph.Tensor, columns: int) -> graph.Tensor:
-        """`rhs` in panels of whole `columns`, each of which a kernel reads from start to end."""
+    def panels_shape(self, columns: int, group: int = 1) -> tuple[int, ...]:
+        return self.batch, ceil_div(self.n, columns), self.k // group, columns * group
+
+    def as_panels(self, rhs: graph.Tensor, columns: int, group: int) -> graph.Tensor:
+        """`rhs` in panels of whole `columns`, each of which a kernel reads from start to end.
+
+        Within a column, each `group` of values of k lies together.
+        """
         padded = self.rhs_matrices(rhs).pad([(0, 0), (0, 0), (0, -self.n % columns)])
-        return padded.reshape([self.batch, self.k, -1, columns]).transpose([0, 2, 1, 3])
+        split = padded.reshape([self.batch, self.k // group, group, -1, columns])
+        return split.transpose([0, 3, 1, 4, 2]).reshape(self.panels_shape(columns, group))
 
-    def packed(self, region: Region, shape: tuple[int, ...]) -> BlockArgument:
-        """The argument in which `pack-weights` has stored `rhs`, with that shape."""
-        chain = view_chain(self.rhs)
-        if chain is None or graph.shape_of(chain[0]) != shape:
-            raise IRError(f"{describe(region.dispatch)} has weights packed for another schedule")
-        return chain[0]
-
-    def packed_panels(self, k: RegionKernel, columns: int) -> Memory:
+    def packed_panels(self, k: RegionKernel, columns: int, group: int) -> Memory:
         """The memory that `as_panels` was stored in."""
-        return k.input_memory(self.packed(k.region, self.panels_shape(columns)))
+        shape = self.panels_shape(columns, group)
+        return k.input_memory(packed_argument(k.region, self.rhs, shape))
+
+
+def packed_argument(region: Region, weights: SSAValue, shape: tuple[int, ...]) -> BlockArgument:
+    """The argument in which `pack-weights` has stored them, with that shape."""
+    chain = view_chain(weights)
+    if chain is None or graph.shape_of(chain[0]) != shape:
+        raise IRError(f"{describe(region.dispatch)} has weights packed for another schedule")
+    return chain[0]
 
 
 class DotContraction(Contraction):
@@ -83,6 +95,7 @@ class DotContraction(Contraction):
         self.batch, self.m = math.prod(self._batches), math.prod(self._rows)
         self.k, self.n = op.rhs_shape[-2:]
         self.run = self.dense_run = self.k
+        self.depth_axis = -1 - op.transpose_lhs
 
     def lhs_at(self, batch: Index, m: Index, k: Index) -> tuple[Coordinates, Mask]:
         *outer, row, _ = self.result_at(batch, m, k)
@@ -113,6 +126,7 @@ class ConvContraction(Contraction):
         self._depth = (*window, self.run)
         self.batch, self.m = op.groups, math.prod(self._pixels)
         self.k, self.n = math.prod(self._depth), outputs // op.groups
+        self.depth_axis = op.channel_axis
         taps_adjoin = op.groups == 1 and op.dilations[-1] == 1
         self.dense_run = self.run * (window[-1] if taps_adjoin else 1)
 

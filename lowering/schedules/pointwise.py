@@ -16,6 +16,7 @@ from ..codegen.views import window_coordinates
 from ..region import Region
 from .base import Launches, Schedule
 from .contraction import contraction_of
+from .cpu.winograd import Winograd
 from .depthwise import UNROLLED_TAPS
 from .merge_sort import MergeSort
 from .rows import Rows
@@ -45,6 +46,8 @@ class Naive(Schedule):
                 _emit_scan(anchor, launches)
             case graph.ScatterOp():
                 Scatter(width=1).emit(launches)
+            case graph.WinogradConvOp():
+                Winograd(width=1, vectors=1, rows=1, tiles=1, panels=1, depth=1).emit(launches)
             case graph.SortOp():
                 MergeSort(fan_in=2).emit(launches)
             case _:

@@ -1,7 +1,7 @@
 """Spreading independent positions over the work-items of a launch."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 
 from ...dialects import graph
@@ -9,12 +9,14 @@ from ...support.device import DeviceDescription
 from ..codegen.builder import KernelBuilder
 from ..codegen.coordinates import Coordinates, Mask, unflatten
 from ..codegen.index import Index, lanes
+from ..codegen.values import Value
 from ..region import Region
 from .base import ceil_div, power_of_two_above
 
 GPU_GROUP_SIZE = 128
 CPU_ITEMS_PER_CORE = 16
 CPU_MOST_STEPS = 1024
+SHORT_ROW = 4
 
 
 def fitting_width(size: int, device: DeviceDescription, region: Region | None = None) -> int:
@@ -57,3 +59,35 @@ def each_vector(
         last: Index = vector * width + lanes(width)
         ragged = Mask.below(last, size) if size % width else Mask()
         yield (*rest, last)[: len(shape)], ragged
+
+
+@contextmanager
+def each_computed(
+    k: KernelBuilder,
+    device: DeviceDescription,
+    shape: Sequence[int],
+    element: Callable[[Coordinates, Mask], Value],
+) -> Generator[tuple[Coordinates, Value, Mask]]:
+    """Vectors of `element`, in the order of `shape`. If its rows are short, as the colours of a
+    pixel are, each column is computed along the axis before, and the columns are interleaved."""
+    if not has_short_rows(shape, device):
+        with each_vector(k, device, shape, fitting_width(shape[-1], device)) as (at, mask):
+            yield at, element(at, mask), mask
+        return
+    (*outer, length, row), width = shape, device.vector_width
+    with each_position(k, device, [*outer, ceil_div(length, width)]) as (*rest, vector):
+        first = (vector * width).at_most(length - width)  # the last overlaps the one before
+        at = *rest, first + lanes(width)
+        columns = [element((*at, Index(n)), Mask()).splat(width) for n in range(row)]
+        scalars = [column.extract(lane) for lane in range(width) for column in columns]
+        mixed = k.tile("mixed", columns[0], row)
+        for n in range(row):
+            mixed[Index(n)] = k.join(scalars[n * width :][:width])
+        with k.loop(row, unroll=True) as n:
+            position = first * row + n * width + lanes(width)
+            yield (*rest, *divmod(position, row)), mixed[n], Mask()
+
+
+def has_short_rows(shape: Sequence[int], device: DeviceDescription) -> bool:
+    is_long = len(shape) > 1 and shape[-2] >= device.vector_width
+    return device.kind == "cpu" and is_long and shape[-1] <= SHORT_ROW

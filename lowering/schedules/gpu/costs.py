@@ -100,7 +100,7 @@ def _resident(
 ) -> int:
     """How many work-groups a compute unit holds. A portable limit is usually half of a unit's."""
     registers = min(round(team_sums / unit.TEAM * _SPEEDS[unit].registers) + 36, 255)
-    local_memory = device.local_memory * (1 if device.features else 2)
+    local_memory = device.local_memory * (1 if "shuffle" in device.features else 2)
     return max(
         1, min(local_memory // (local_bytes + 1024), REGISTERS_IN_A_UNIT // (registers * threads))
     )

@@ -15,7 +15,7 @@ from ...codegen.region_kernel import RegionKernel, Slot
 from ...codegen.values import Value
 from ...region import Region
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
-from ..contraction import Contraction, contraction_of, is_float_contraction
+from ..contraction import Contraction, contraction_of, is_float_contraction, packed_argument
 from ..spread import each_vector, fitting_width
 from .costs import contraction_cycles
 from .feeds import Feed
@@ -242,7 +242,7 @@ class _Group:
         if self.tile.packed:
             outer, inner = (depths, columns) if is_wide else (columns, depths)
             inner += -inner % 8
-            tensor = problem.packed(self.k.region, (problem.batch, outer, inner))
+            tensor = packed_argument(self.k.region, tensor, (problem.batch, outer, inner))
             depths, columns = (outer, inner) if is_wide else (inner, outer)
 
         def locate(step: Index, row: Index, column: Index) -> tuple[Coordinates, Mask]:

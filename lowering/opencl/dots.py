@@ -1,0 +1,65 @@
+"""Dot products of packed numbers, with the best instruction that a device has."""
+
+from collections.abc import Collection
+from itertools import product
+
+from ...dialects import kernel
+from ...dialects.kernel.types import WIDTHS
+from .spelling import lanes_in
+
+_X86 = {"bf16": ("bf16_dot", "vdpbf16ps"), "ui8": ("int8_dot", "vpdpbusd")}
+
+
+def dot_feature(op: kernel.DotOp, features: Collection[str]) -> str | None:
+    """The feature that spells it, or None for plain OpenCL."""
+    if op.kind in _X86 and kernel.lanes_of(op.result).width >= 4:
+        feature, _ = _X86[op.kind]
+        if "x86" in features and feature in features:
+            return feature
+    if op.kind != "bf16" and "ptx" in features and "mma" in features:
+        return "ptx"
+    return "khr_dot" if op.kind != "bf16" and "khr_dot" in features else None
+
+
+def dot_name(op: kernel.DotOp, features: Collection[str]) -> str:
+    return _name(dot_feature(op, features), op.kind, kernel.lanes_of(op.result).width)
+
+
+def _name(feature: str | None, kind: str, width: int) -> str:
+    return f"{feature or 'plain'}_{kind}x{width}"
+
+
+def _function(feature: str | None, kind: str, width: int) -> str:
+    n = width if width > 1 else ""
+    total = f"{'float' if kind == 'bf16' else 'int'}{n}"
+    lanes = list(zip(*(lanes_in(name, width) for name in ("a", "b", "sums"))))
+    if feature == "khr_dot":
+        byte = "uchar" if kind == "ui8" else "char"
+        lines = [f"{s} += dot(as_{byte}4({a}), as_char4({b}));" for a, b, s in lanes]
+    elif feature == "ptx":
+        text = f"dp4a.{'u' if kind == 'ui8' else 's'}32.s32 %0, %1, %2, %0;"
+        asm = '{{ int s = {2}; asm("' + text + '" : "+r"(s) : "r"({0}), "r"({1})); {2} = s; }}'
+        lines = [asm.format(*own) for own in lanes]
+    elif feature is not None:
+        lines = [f'__asm__("{_X86[kind][1]} %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));']
+    elif kind == "bf16":
+        halves = "{} << 16", "{} & 0xffff0000u"
+        lines = [f"sums += as_{total}({h.format('a')}) * as_{total}({h.format('b')});" for h in halves]
+    else:
+        left = f"as_{total}(a << {{0}} >> 24)" if kind == "ui8" else f"(as_{total}(a << {{0}}) >> 24)"
+        term = f"sums += {left} * (as_{total}(b << {{0}}) >> 24);"
+        lines = [term.format(shift) for shift in (24, 16, 8, 0)]
+    body = "".join(f"  {line}\n" for line in [*lines, "return sums;"])
+    head = f"{total} {_name(feature, kind, width)}(uint{n} a, uint{n} b, {total} sums)"
+    return f"static inline __attribute__((always_inline)) {head} {{\n{body}}}\n"
+
+
+_SPELLINGS = [
+    *((feature, kind) for kind, (feature, _) in _X86.items()),
+    *product(("ptx", "khr_dot", None), ("ui8", "i8")),
+    (None, "bf16"),
+]
+DOT_FUNCTIONS = {
+    f"{_name(*spelling, width)}(": _function(*spelling, width)
+    for spelling, width in product(_SPELLINGS, WIDTHS)
+}

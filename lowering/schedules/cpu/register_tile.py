@@ -1,0 +1,188 @@
+"""Dots and convolutions on a CPU."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ....dialects import graph
+from ....support.device import DeviceDescription
+from ....support.dtypes import DType
+from ...codegen.coordinates import Mask, flatten
+from ...codegen.index import Index, lanes
+from ...codegen.memory import Memory
+from ...codegen.region_kernel import RegionKernel
+from ...region import Region
+from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
+from ..contraction import Contraction, contraction_of, is_float_contraction
+from .staging import Lhs, addressable_lhs, staged_panels
+from .sums import CACHE_LINE_BYTES, Ahead, Matrix, Shape, Sums, best_shape
+
+BLOCK_BYTES = 32 * 1024
+"""How much of a panel all the tiles of a work-item use, before they move on along k."""
+ROWS_IN_AN_ITEM = 128
+CACHED_BYTES = 256 * 1024
+"""A result that is larger has left a core's cache before it is written again."""
+
+
+@dataclass(frozen=True)
+class RegisterTile(Shape, PackingSchedule):
+    """A work-item multiplies `tiles` tiles of `rows` rows by one panel of the right operand.
+
+    It takes the panel in blocks of `depth`, so that a block stays in the cache for all its tiles,
+    and fetches the next block meanwhile. One instruction multiplies a `group` of values of k.
+    """
+
+    name = "register_tile"
+    tiles: int
+    depth: int
+    group: int = 1
+
+    @classmethod
+    def accepts(cls, region: Region) -> bool:
+        return is_float_contraction(region)
+
+    @classmethod
+    def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
+        if device.kind != "cpu":
+            return None
+        problem = contraction_of(region.anchor)
+        shape, group = best_shape(problem.m, problem.n, device), _group(region, device)
+        panels, row_tiles = ceil_div(problem.n, shape.columns), ceil_div(problem.m, shape.rows)
+        tiles = tiles_in_an_item(
+            row_tiles, ROWS_IN_AN_ITEM // shape.rows, problem.batch * panels, device
+        )
+        depth = _block_depth(problem, BLOCK_BYTES * group // (4 * shape.columns), group)
+        return cls(**vars(shape), tiles=tiles, depth=depth, group=group)
+
+    def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
+        problem = contraction_of(region.anchor)
+        counts = {1, 2, ceil_div(self.tiles, 2), 2 * self.tiles} - {self.tiles}
+        limits = (self.depth * n // 2 or 1 for n in (1, 4, 16))
+        depths = {_block_depth(problem, limit, self.group) for limit in limits} - {self.depth}
+        return [
+            *(replace(self, tiles=tiles) for tiles in sorted(counts, reverse=True)),
+            *(replace(self, depth=depth) for depth in sorted(depths)),
+        ]
+
+    def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
+        return contraction_of(region.anchor).as_panels(weights, self.columns, self.group)
+
+    def emit(self, launches: Launches) -> None:
+        problem = contraction_of(launches.region.anchor)
+        self.require(problem.k % self.depth == 0, f"depth should divide {problem.k}")
+        run = math.gcd(problem.run, self.depth)
+        fits = self.packed and self.group == _full_group(problem) and run % self.group == 0
+        self.require(self.group == 1 or bool(fits), "these operands cannot be taken in groups")
+        lhs = addressable_lhs(launches, problem, self.group)
+        staged = None if self.packed else staged_panels(launches, problem, self.columns, self.width)
+        with launches.kernel() as k:
+            panels = k.memory(staged) if staged else problem.packed_panels(k, self.columns, self.group)
+            _Item(self, k, problem, lhs, panels).emit()
+
+
+class _Item:
+    """The code of one work-item."""
+
+    def __init__(
+        self, tile: RegisterTile, k: RegionKernel, problem: Contraction, lhs: Lhs, panels: Memory
+    ) -> None:
+        self.tile, self.k, self.problem, self.lhs, self.panels = tile, k, problem, lhs, panels
+        self.row_tiles = ceil_div(problem.m, tile.rows)
+        chunks, count = ceil_div(self.row_tiles, tile.tiles), ceil_div(problem.n, tile.columns)
+        # Successive items share the larger operand's part, while the smaller one stays cached.
+        if graph.spec_of(problem.lhs).size > graph.spec_of(problem.rhs).size:
+            (self.batch, chunk, self.panel), _ = k.grid([problem.batch, chunks, count])
+        else:
+            (self.batch, self.panel, chunk), _ = k.grid([problem.batch, count, chunks])
+        self.first_tile = chunk * tile.tiles
+        self.panel_start = (self.batch * count + self.panel) * problem.k * tile.columns
+
+    def emit(self) -> None:
+        tile, k, blocks = self.tile, self.k, self.problem.k // self.tile.depth
+        shape = tile.tiles if blocks > 1 else 1, tile.rows, tile.columns
+        memory = Memory.allocate(k, "sums", "private", math.prod(shape), self.problem.sum_dtype)
+        count = (self.row_tiles - self.first_tile).at_most(tile.tiles)
+        with k.loop(blocks, "block") as block, k.loop(count, "tile") as number:
+            kept = Matrix(memory, lambda row, column: flatten((number, row, column), shape))
+            first_row, is_last = (self.first_tile + number) * tile.rows, Mask.of(block + 1 - blocks)
+            if graph.spec_of(k.region.dispatch.results[0]).nbytes > CACHED_BYTES:
+                with k.when(is_last):
+                    self._fetch_epilogue(first_row)
+            sums = Sums(k, tile, memory.dtype, tile.group)
+            sums.resume(kept, Mask.of(block - 1))
+            self._accumulate(sums, first_row, block, number)
+            sums.store(kept)
+            with k.when(is_last):
+                self._finish(kept, first_row)
+
+    def _accumulate(self, sums: Sums, first_row: Index, block: Index, number: Index) -> None:
+        tile, k, problem = self.tile, self.k, self.problem
+        run = problem.dense_run if tile.depth % problem.dense_run == 0 else tile.depth
+        with k.loop(tile.depth // run, "run") as outer:
+            first = block * tile.depth + outer * run
+
+            def left(row: Index, depth: Index) -> Index:
+                # Rows past the end repeat the last one, which costs less than a branch.
+                m = (first_row + row).at_most(problem.m - 1)
+                return self.lhs.offset(problem.lhs_at(self.batch, m, first + depth)[0])
+
+            def right(depth: Index, column: Index) -> Index:
+                return self.panel_start + (first + depth) * tile.columns + column * tile.group
+
+            # The tiles that use a block each fetch their share of the next.
+            share = ceil_div(tile.columns, tile.tiles)
+            following = self.panel_start + (block + 1) * tile.depth * tile.columns
+            start = following + (number * tile.depth + outer * run) * share
+            ahead = Ahead(self.panels, start, share * tile.group)
+            lhs = Matrix(k.memory(self.lhs.slot), left)
+            sums.add_product(lhs, Matrix(self.panels, right), run, ahead)
+
+    def _fetch_epilogue(self, first_row: Index) -> None:
+        tile, problem = self.tile, self.problem
+        step = CACHE_LINE_BYTES // graph.dtype_of(self.k.region.dispatch.results[0]).itemsize
+        with self.k.loop(tile.rows, "row") as row:
+            for column in range(0, tile.columns, step):
+                n = self.panel * tile.columns + column
+                self.k.prefetch_stored(problem.result_at(self.batch, first_row + row, n))
+
+    def _finish(self, kept: Matrix, first_row: Index) -> None:
+        """From memory, the epilogue can be a loop: one copy of its code compiles much faster."""
+        tile, problem = self.tile, self.problem
+        # Whole half vectors cost less than masks.
+        width = tile.width // 2 if 2 * (problem.n % tile.width) == tile.width else tile.width
+        with self.k.loops([tile.rows, tile.columns // width]) as (row, vector):
+            column = vector * width + lanes(width)
+            m, n = first_row + row, self.panel * tile.columns + column
+            inside = Mask.below(m, problem.m) & Mask.below(n, problem.n)
+            value = kept.memory.load(kept.address(row, column))
+            self.k.store(problem.result_at(self.batch, m, n), value, inside)
+
+
+def tiles_in_an_item(row_tiles: int, most: int, panels: int, device: DeviceDescription) -> int:
+    """The `most` that stay in the cache, unless fewer keep the cores more evenly busy."""
+
+    def longest_core(tiles: int) -> float:
+        return ceil_div(panels * ceil_div(row_tiles, tiles), device.compute_units) * (tiles + 0.5)
+
+    return min(range(1, max(min(row_tiles, most), 1) + 1), key=longest_core)
+
+
+def _full_group(problem: Contraction) -> int:
+    dtype = graph.dtype_of(problem.lhs)
+    return 2 if dtype is DType.BFLOAT16 else 4 if dtype.itemsize == 1 else 1
+
+
+def _group(region: Region, device: DeviceDescription) -> int:
+    problem = contraction_of(region.anchor)
+    group = _full_group(problem)
+    pays = group == 4 or "bf16_dot" in device.features
+    return group if pays and region.has_constant_weights and problem.run % group == 0 else 1
+
+
+def _block_depth(problem: Contraction, limit: int, group: int) -> int:
+    """Whole runs, or equal parts of one, so that addresses advance evenly within a block."""
+    run = problem.dense_run
+    if run <= limit:
+        return run * max(divisors(problem.k // run, limit // run))
+    depth = group * max(divisors(run // group, limit // group), default=0)
+    return depth if 4 * depth >= limit else run

@@ -1,0 +1,64 @@
+"""The `use-winograd` pass."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ..dialects import graph
+from ..dialects.graph.winograd import winograd_transforms
+from ..passes.driver import PatternPass
+from ..passes.matching import replace, tensor
+from ..support.dtypes import DType
+from .describe_device import target_device
+
+TRANSFORM_COST = 10
+"""In multiply-adds, for one element of a patch."""
+WEIGHT_COST = 10
+"""For fetching a weight, of which Winograd's form has up to four times as many."""
+FEWEST_CHANNELS = 16
+CLEAR_GAIN = 0.85
+
+
+class ConvAsWinograd(RewritePattern):
+    """A plain 3 × 3 convolution takes a quarter of the multiplications, in patches of 6 × 6."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
+        weights = graph.constant_of(op.weights)
+        if weights is None or target_device(op).kind != "cpu" or not _is_plain(op):
+            return
+        step = min((2, 4), key=lambda step: _cost(op, step))
+        direct = (math.prod(op.spec.shape[:-1]) + WEIGHT_COST) * weights.size
+        if _cost(op, step) > CLEAR_GAIN * direct or not np.isfinite(weights).all():
+            return
+        matrix = winograd_transforms(step).weights
+        taps = weights.transpose(2, 3, 1, 0).reshape(9, -1)
+        spread = (np.kron(matrix, matrix) @ taps).reshape(-1, op.channels, len(weights))
+        x = tensor(rewriter, op.input)
+        constant = x.builder.constant(spread, DType.FLOAT32)
+        replace(rewriter, op, x.apply(graph.WinogradConvOp, constant.value, op.padding))
+
+
+def _is_plain(op: graph.ConvOp) -> bool:
+    return (
+        (op.window_shape, op.strides, op.dilations) == ((3, 3), (1, 1), (1, 1))
+        and (op.groups, op.channel_axis, op.spec.dtype) == (1, 3, DType.FLOAT32)
+        and min(op.channels, op.spec.shape[-1]) >= FEWEST_CHANNELS
+    )
+
+
+def _cost(op: graph.ConvOp, step: int) -> float:
+    batch, *image, outputs = op.spec.shape
+    patches = batch * math.prod(math.ceil(size / step) for size in image)
+    products = (patches + WEIGHT_COST) * op.channels * outputs
+    return (step + 2) ** 2 * (products + TRANSFORM_COST * patches * (op.channels + outputs))
+
+
+@dataclass(frozen=True)
+class UseWinograd(PatternPass):
+    """On a CPU and under fast math, gives Winograd's form to the 3 × 3 convolutions that gain."""
+
+    name = "use-winograd"
+    patterns = (ConvAsWinograd(),)
