@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import backend
+    from .api.int8 import quantize_int8, rank_int8_layers
+    from .api.int8.ranking import LayerError
     from .api.loading import builtin_model, parse_mlir, parse_onnx, parse_tf
     from .api.program import Program
     from .api.quantizing import quantize_bf16, quantize_fp16
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.loading": ["builtin_model", "parse_mlir", "parse_onnx", "parse_tf"],
     "api.quantizing": ["quantize_bf16", "quantize_fp16"],
+    "api.int8": ["quantize_int8", "rank_int8_layers"],
+    "api.int8.ranking": ["LayerError"],
     "api.saving": ["load"],
     "api.session": ["InferenceSession"],
     "api.program": ["Program"],
@@ -58,6 +62,7 @@ __all__ = [
     "IRError",
     "InferenceSession",
     "InputError",
+    "LayerError",
     "ModelError",
     "PatternError",
     "Program",
@@ -70,6 +75,8 @@ __all__ = [
     "parse_tf",
     "quantize_bf16",
     "quantize_fp16",
+    "quantize_int8",
+    "rank_int8_layers",
 ]
 
 

@@ -1,4 +1,4 @@
-"""Programs in cheaper number formats."""
+"""Programs in half types, and the choice of what to quantise."""
 
 import difflib
 from collections.abc import Iterable
@@ -27,11 +27,11 @@ def quantize_bf16(program: Program, ops: Names = (), *, keep: Names = ()) -> Pro
 
 def _in_half(kind: type[QuantizeHalf], program: Program, ops: Names, keep: Names) -> Program:
     """Optimising comes first, so that weights are folded before they are rounded."""
-    optimized, kept = program.run_passes(Optimize()), _listed(keep)
-    return optimized.run_passes(kind(_listed(ops), _heirs(program, optimized, kept)))
+    optimized, kept = program.run_passes(Optimize()), listed(keep)
+    return optimized.run_passes(kind(listed(ops), heirs(program, optimized, kept)))
 
 
-def _heirs(source: Program, optimized: Program, nodes: tuple[str, ...]) -> tuple[str, ...]:
+def heirs(source: Program, optimized: Program, nodes: tuple[str, ...]) -> tuple[str, ...]:
     """Where a node was folded away, those that do its work now: the nearest that are left."""
     if not nodes:
         return ()
@@ -52,5 +52,5 @@ def _heirs(source: Program, optimized: Program, nodes: tuple[str, ...]) -> tuple
     return tuple(sorted(found))
 
 
-def _listed(names: Names) -> tuple[str, ...]:
+def listed(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)

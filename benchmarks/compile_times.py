@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from measuring import alternating, print_header, print_row, seconds
-from real_models import MODELS
+from real_models import HEADLINE, MODELS
 
 import clave
 from clave.dialects import graph
@@ -53,10 +53,13 @@ def optimising(program: clave.Program) -> float:
 
 def main() -> None:
     print_header("Step", "Seconds")
-    print_row("ResNet-50, first result, cold", f"{first_result(MODELS['resnet50'].path()):.1f}")
+    for model in map(MODELS.__getitem__, HEADLINE):
+        shapes = (f"{name}={','.join(map(str, x.shape))}" for name, x in model.inputs(1).items())
+        flags = [word for shape in shapes for word in ("--input-shape", shape)]
+        print_row(f"{model.name}, first result, cold", f"{first_result(model.path(), *flags):.1f}")
     with tempfile.TemporaryDirectory() as folder:
         run("clave", "compile", MODELS["resnet50"].path(), "-o", saved := Path(folder, "a.clave"))
-        print_row("The same from a saved program", f"{first_result(saved):.2f}")
+        print_row("resnet50 from a saved program", f"{first_result(saved):.2f}")
     for name in "bert", "bert-dynamo":
         program = MODELS[name].program(MODELS[name].inputs(1))
         print_row(f"-O on {name}", f"{optimising(program):.2f}")

@@ -9,8 +9,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import peers
 from measuring import print_header, print_row, seconds
-from real_models import MODELS, sentences
+from real_models import HEADLINE, MODELS, sentences
 
 import clave
 
@@ -42,10 +43,28 @@ def lengths(cache: str) -> tuple[list[float], list[float]]:
     return times, sizes
 
 
+def running(name: str, saved: Path | None) -> str:
+    """Resident memory after a few runs: in all, and without the pages of libraries."""
+    inputs = MODELS[name].inputs(1)
+    run = (
+        partial(clave.load(saved).run, inputs)
+        if saved
+        else peers.onnxruntime(MODELS[name], inputs)[0]
+    )
+    for _ in range(5):
+        run()
+    return f"{megabytes('VmRSS'):.0f} ({megabytes('RssAnon'):.0f})"
+
+
 def main() -> None:
     context = multiprocessing.get_context("spawn")
-    print_header("Step", "Found")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        print_header("Model", "Clave, MB (private)", "onnxruntime")
+        for model in map(MODELS.__getitem__, HEADLINE):
+            with tempfile.TemporaryDirectory() as folder:
+                model.program(model.inputs(1)).compile("cpu").save(saved := Path(folder, "a.clave"))
+                print_row(model.name, *pool.map(running, [model.name] * 2, [saved, None]))
+        print_header("Step", "Found")
         for name in "resnet50", "minilm", "bert", "bert-dynamo", "keras-resnet50":
             MODELS[name].path()
             print_row(

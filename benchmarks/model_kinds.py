@@ -57,6 +57,13 @@ class Published(RealModel):
         shutil.copyfile(hf_hub_download(self.repository, self.file), path)
 
 
+class BuiltIn(RealModel):
+    def create(self, path: Path) -> None:
+        from clave.frontends.builtin import generate
+
+        path.write_bytes(generate(self.name).SerializeToString())
+
+
 @dataclass(frozen=True, kw_only=True)
 class Exported(RealModel):
     network: Callable[[], Any]

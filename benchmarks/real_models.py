@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from model_kinds import Exported, Frozen, Inputs, Published, RealModel
+from model_kinds import BuiltIn, Exported, Frozen, Inputs, Published, RealModel
 from networks import (
     bidirectional_lstm,
     detr,
@@ -15,6 +15,7 @@ from networks import (
 )
 
 TOKENS = 128
+HEADLINE = ["resnet50", "mobilenetv2", "minilm", "bert", "vit"]
 
 
 def normal(name: str, shape: tuple[int, ...], batch: int) -> Inputs:
@@ -103,6 +104,7 @@ MODELS: dict[str, RealModel] = {
             Exported(name, images, network=partial(seeded, f"{kind}ForImageClassification"))
             for name, kind in CLASSIFIERS.items()
         ),
+        BuiltIn("inceptionv3", partial(normal, "image", (3, 299, 299))),
         Exported("lstm", partial(normal, "input", (50, 64)), network=bidirectional_lstm),
         Published("piper", phonemes, 1e-3, repository="rhasspy/piper-voices", file=PIPER_VOICE),
         Exported("detr", images, network=detr),

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph
@@ -30,7 +28,9 @@ class UnfoldNarrowConv(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
         taps, axis = op.window_shape[-1], op.spec.rank - 2
-        if not _is_ragged(op) or taps == 1 or op.channels * taps > MOST_UNFOLDED:
+        if target_device(op).kind == "cpu" or not _is_ragged(op):
+            return
+        if taps == 1 or op.channels * taps > MOST_UNFOLDED:
             return
         x, weights = tensor(rewriter, op.input), tensor(rewriter, op.weights)
         x = x.pad([*[(0, 0)] * axis, op.padding[-1], (0, 0)])
@@ -56,7 +56,7 @@ class PadChannels(RewritePattern):
     def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
         if _is_ragged(op):
             operands = (op.input, op.channel_axis), (op.weights, 1)
-            padded = [_padded(tensor(rewriter, x), axis).value for x, axis in operands]
+            padded = [_padded(tensor(rewriter, x), axis, _chunk(op)).value for x, axis in operands]
             replace(rewriter, op, op.with_operands(padded))
 
 
@@ -68,18 +68,22 @@ class PadDepth(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
         depth = op.lhs_shape[-1]
-        if _has_chunks(op) and depth % _chunk(op.spec.dtype) and _is_large(op, depth):
+        if depth % _chunk(op) and _is_large(op, depth):
             operands = (op.lhs, -1 - op.transpose_lhs), (op.rhs, -2 + op.transpose_rhs)
-            padded = [_padded(tensor(rewriter, x), axis).value for x, axis in operands]
+            padded = [_padded(tensor(rewriter, x), axis, _chunk(op)).value for x, axis in operands]
             replace(rewriter, op, op.with_operands(padded))
 
 
-def _chunk(dtype: DType) -> int:
-    return CHUNK_BYTES // dtype.itemsize
-
-
-def _has_chunks(op: graph.GraphOp) -> bool:
-    return op.spec.dtype.widened is DType.FLOAT32
+def _chunk(op: graph.DotOp | graph.ConvOp) -> int:
+    """How many elements are read together."""
+    dtype, device = graph.dtype_of(op.operands[0]), target_device(op)
+    if not op.integer and dtype.widened is not DType.FLOAT32:
+        return 1
+    if device.kind == "gpu":
+        return CHUNK_BYTES // dtype.itemsize
+    return (
+        4 if op.integer else 2 if dtype is DType.BFLOAT16 and "bf16_dot" in device.features else 1
+    )
 
 
 def _is_large(op: graph.GraphOp, depth: int) -> bool:
@@ -89,27 +93,22 @@ def _is_large(op: graph.GraphOp, depth: int) -> bool:
 def _is_ragged(op: graph.ConvOp) -> bool:
     weights = graph.spec_of(op.weights)
     return (
-        _has_chunks(op)
-        and op.groups == 1
+        op.groups == 1
         and op.channel_axis == op.spec.rank - 1
-        and op.channels % _chunk(op.spec.dtype) != 0
+        and op.channels % _chunk(op) != 0
         and _is_large(op, weights.size // max(weights.shape[0], 1))
     )
 
 
-def _padded(x: graph.Tensor, axis: int) -> graph.Tensor:
+def _padded(x: graph.Tensor, axis: int, chunk: int) -> graph.Tensor:
     widths = [(0, 0)] * x.rank
-    widths[axis] = 0, -x.shape[axis] % _chunk(x.dtype)
+    widths[axis] = 0, -x.shape[axis] % chunk
     return x.pad(widths) if x.array is None else x.builder.constant(np.pad(x.array, widths))
 
 
 @dataclass(frozen=True)
 class AlignOperands(PatternPass):
-    """On a GPU, lets large dots and convolutions read their operands 16 bytes at a time."""
+    """Lets large dots and convolutions read 16 bytes at a time on a GPU, and words on a CPU."""
 
     name = "align-operands"
     patterns = (UnfoldNarrowConv(), PadChannels(), PadDepth())
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if target_device(op).kind == "gpu":
-            super().apply(ctx, op)

@@ -1,39 +1,106 @@
 """The `chain-launches` pass."""
 
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
 
-from ..dialects import host, kernel
-from ..support.manifest import CHAIN_COUNTERS
+from ..dialects import graph, host, kernel
 from .describe_device import target_device
+from .host_kernels import HostKernels
 
 MOST_BUFFERS = 124
-"""Every device allows 128 arguments, and a chain has three of its own."""
+"""Every device allows 128 arguments, and a chain has four of its own."""
+MOST_PARTS = 512
+MOST_GROUPS = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class ChainLaunches(ModulePass):
-    """On a device with `chains`, merges runs of launches. A CPU driver would put its threads to
-    sleep after each launch, and waking them takes longer than a small kernel does."""
+    """On a device with `chains`, merges runs of launches and copies, and whole counted loops.
+
+    A CPU driver puts its threads to sleep after each launch, and waking them takes longer than a
+    small kernel does.
+    """
 
     name = "chain-launches"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if "chains" not in target_device(op).features:
-            return
-        kernels = (each for each in op.ops if isinstance(each, kernel.FuncOp))
-        callable_ = {each.sym_name.data for each in kernels if _is_callable(each)}
-        launches = (each for each in op.walk() if isinstance(each, host.LaunchOp))
-        for block in dict.fromkeys(launch.parent for launch in launches):
-            if block is not None and not isinstance(block.parent_op(), host.ChainOp):
-                for run in list(filter(None, _runs(block, callable_))):
-                    block.insert_op_after(chain := host.ChainOp(Block()), run[-1])
-                    chain.body.block.add_ops([block.detach_op(launch) for launch in run])
+        if "chains" in target_device(op).features:
+            kernels = HostKernels(op)
+            for function in graph.functions(op):
+                _Chainer(op, kernels).chain(function.body.block)
+
+
+class _Chainer:
+    def __init__(self, module: ModuleOp, kernels: HostKernels) -> None:
+        self._kernels = kernels
+        functions = [op for op in module.ops if isinstance(op, kernel.FuncOp)]
+        self._apart = {op.sym_name.data for op in functions if not _is_callable(op)}
+        self._most_groups = max((op.groups.data for op in functions), default=1)
+
+    def chain(self, block: Block) -> None:
+        for op in block.ops:
+            if isinstance(op, host.WhileOp) and self._is_counted(op):
+                self._inline(op)
+            elif isinstance(op, host.WhileOp | host.IfOp):
+                for region in op.regions:
+                    self.chain(region.block)
+            elif isinstance(op, host.CopyOp) and graph.spec_of(op.source).size:
+                Rewriter.replace_op(op, self._kernels.copy(op.source, op.target))
+        for run in list(filter(None, self._runs(block))):
+            _wrap(run, 1)
+
+    def _is_counted(self, loop: host.WhileOp) -> bool:
+        steps = [op for op in loop.body.ops if not op.results]
+        buffers = {allocation(x) for op in (loop, *steps) for x in op.operands}
+        copies = [op for op in steps if isinstance(op, host.CopyOp | host.AppendOp)]
+        return (
+            loop.condition is None
+            and len(copies) + sum(map(self._is_part, steps)) == len(steps)
+            and all(graph.spec_of(op.source).size for op in copies)
+            and len(buffers) <= MOST_BUFFERS
+            and loop.limit.data * (len(steps) + 1) * self._most_groups <= MOST_GROUPS
+        )
+
+    def _inline(self, loop: host.WhileOp) -> None:
+        body, kernels = loop.body.block, self._kernels
+        for op in body.ops:
+            if isinstance(op, host.CopyOp):
+                Rewriter.replace_op(op, kernels.copy(op.source, op.target))
+            elif isinstance(op, host.AppendOp):
+                Rewriter.replace_op(op, kernels.append(op.source, op.target, loop.counter))
+        body.add_op(kernels.count(loop.counter))
+        _wrap([op for op in body.ops if isinstance(op, host.LaunchOp)], loop.limit.data)
+        Rewriter.insert_op(kernels.reset(loop.counter), InsertPoint.before(loop))
+        Rewriter.inline_block(body, InsertPoint.before(loop))
+        Rewriter.erase_op(loop)
+
+    def _is_part(self, op: Operation) -> bool:
+        return isinstance(op, host.LaunchOp) and op.kernel_name not in self._apart
+
+    def _runs(self, block: Block) -> Iterator[list[Operation]]:
+        run, buffers = list[Operation](), set[Hashable]()
+        for op in (op for op in block.ops if not op.results):  # the others only name a buffer
+            own = set(map(allocation, op.operands))
+            if not self._is_part(op) or len(buffers | own) > MOST_BUFFERS or len(run) == MOST_PARTS:
+                yield run
+                run, buffers = [], set[Hashable]()
+            if self._is_part(op):
+                run.append(op)
+                buffers |= own
+        yield run
+
+
+def _wrap(launches: Sequence[Operation], repeats: int) -> None:
+    Rewriter.insert_op(chain := host.ChainOp(repeats, Block()), InsertPoint.after(launches[-1]))
+    for launch in launches:
+        launch.detach()
+        chain.body.block.add_op(launch)
 
 
 def allocation(buffer: SSAValue) -> Hashable:
@@ -46,19 +113,3 @@ def allocation(buffer: SSAValue) -> Hashable:
 def _is_callable(function: kernel.FuncOp) -> bool:
     is_shared = (isinstance(op, kernel.AllocOp) and op.space == "local" for op in function.body.ops)
     return function.group_size.data == 1 and not any(is_shared)
-
-
-def _runs(block: Block, callable_: Container[str]) -> Iterator[list[host.LaunchOp]]:
-    run, buffers = list[host.LaunchOp](), set[Hashable]()
-    for op in block.ops:
-        if isinstance(op, host.LaunchOp) and op.kernel_name in callable_:
-            own = set(map(allocation, op.buffers))
-            if len(buffers | own) > MOST_BUFFERS or len(run) + 1 == CHAIN_COUNTERS:
-                yield run
-                run, buffers = [], set()
-            run.append(op)
-            buffers |= own
-        elif not op.results:  # the others only name a buffer
-            yield run
-            run, buffers = [], set()
-    yield run

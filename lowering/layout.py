@@ -12,6 +12,8 @@ from ..passes.driver import PatternPass, apply_patterns
 from ..passes.matching import producer, replace, tensor
 from ..passes.simplify_reshapes import chains, transposes
 
+FEWEST_CHANNELS = 8
+
 
 class UseChannelsLast(RewritePattern):
     """With channels last, one pixel's inputs and outputs are vectors, on every kind of device."""
@@ -27,7 +29,7 @@ class UseChannelsLast(RewritePattern):
 
 
 class KeepChannelsLast(RewritePattern):
-    """The ops after a convolution adopt its layout, and transpose their other operands."""
+    """The ops after a convolution or a resize adopt its layout, and transpose other operands."""
 
     exact = True
 
@@ -36,20 +38,28 @@ class KeepChannelsLast(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
-        for operand in op.operands:
-            view = producer(operand, graph.TransposeOp)
-            if view and self._restores_channels(view):
-                if transposes.can_sink(op, view):
-                    result = transposes.sink(op, view.permutation, rewriter)
-                    self._adopted.add(result.value)
-                    replace(rewriter, op, result)
-                return
+        views = (producer(operand, graph.TransposeOp) for operand in op.operands)
+        view = next((view for view in views if view and self._restores_channels(view)), None)
+        if transposes.can_sink(op, view) if view else _is_resampling(op):
+            permutation = view.permutation if view else _channels_first(op.spec.rank)
+            result = transposes.sink(op, permutation, rewriter)
+            self._adopted.add(result.value)
+            replace(rewriter, op, result)
 
     def _restores_channels(self, view: graph.TransposeOp) -> bool:
         follows = view.result in self._adopted or producer(view.input, graph.WindowOp) is not None
         return (
             follows and view.spec.rank >= 3 and view.permutation == _channels_first(view.spec.rank)
         )
+
+
+def _is_resampling(op: graph.GraphOp) -> bool:
+    """Whether it takes constant, rising positions along a spatial axis of many channels."""
+    if not isinstance(op, graph.GatherOp) or op.axis < 2 or len(op.indices) > 1:
+        return False
+    positions = graph.constant_of(op.indices[0])
+    rises = positions is not None and positions.ndim == 1 and all(positions[1:] >= positions[:-1])
+    return rises and op.spec.rank >= 4 and op.spec.shape[1] >= FEWEST_CHANNELS
 
 
 def _channels_first(rank: int) -> graph.Axes:

@@ -12,7 +12,14 @@ from ..support.dtypes import Array
 from ..support.errors import IRError
 from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step, Work
 from .describe_device import target_device
-from .opencl import ChainKernel, binary_edits, build_options, chain_kernels, print_kernels, print_preamble
+from .opencl import (
+    ChainKernel,
+    binary_edits,
+    build_options,
+    chain_kernels,
+    print_kernels,
+    print_preamble,
+)
 from .opencl.dots import dot_feature
 from .work import work_of
 
@@ -87,7 +94,9 @@ class _Table:
                 return self._launch(op)
             case host.ChainOp():
                 chain, parts = self._chains[op], tuple(map(self._launch, op.launches))
-                return Launch(chain.name, tuple(numbers[x] for x in chain.buffers), (), parts)
+                return Launch(
+                    chain.name, tuple(numbers[x] for x in chain.buffers), (), parts, op.repeats.data
+                )
             case host.CopyOp() | host.AppendOp():
                 return Copy(numbers[op.source], numbers[op.target], isinstance(op, host.AppendOp))
             case host.ClearOp():

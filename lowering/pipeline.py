@@ -8,9 +8,11 @@ from xdsl.passes import ModulePass
 
 from ..dialects.text import new_context
 from ..passes.driver import PassGroup, run_pass
+from ..passes.int8.folding import FoldQuantized
 from .align_operands import AlignOperands
 from .chain_launches import ChainLaunches
 from .choose_schedules import ChooseSchedules
+from .compact_weights import CompactWeights
 from .decompose import Decompose
 from .emit_kernels import EmitKernels
 from .fusion import FormRegions
@@ -20,8 +22,10 @@ from .plan_memory import PlanMemory
 from .use_winograd import UseWinograd
 
 STEPS: tuple[type[ModulePass], ...] = (
+    FoldQuantized,
     ChooseLayouts,
     Decompose,
+    CompactWeights,
     UseWinograd,
     AlignOperands,
     FormRegions,

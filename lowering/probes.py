@@ -1,5 +1,6 @@
 """Programs that find a device's ceilings."""
 
+import math
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -30,7 +31,7 @@ def arithmetic(device: DeviceDescription) -> Probe:
     k, width, is_gpu = KernelBuilder(), device.vector_width, device.kind == "gpu"
     group_size = min(GPU_GROUP_SIZE, device.max_group_size) if is_gpu else 1
     shape, steps = (16 * device.compute_units, group_size, width), 2048 if is_gpu else 65536
-    results = _argument(k, shape[0] * group_size * width)
+    results = Memory.argument(k, math.prod(shape), DType.FLOAT32)
     (group,), item = k.grid(shape[:1], group_size)
     address = flatten((group, item, lanes(width)), shape)
     seed = k.index(address).cast(DType.FLOAT32)
@@ -47,7 +48,7 @@ def streaming(device: DeviceDescription, largest_buffer: int) -> Probe:
     """In place, since a CPU reads each line before it writes to it in any case."""
     k, width = KernelBuilder(), device.vector_width
     vectors, passes = min(STREAMED_BYTES, largest_buffer) // (4 * width), 4
-    data = _argument(k, vectors * width)
+    data = Memory.argument(k, vectors * width, DType.FLOAT32)
     with each_position(k, device, [vectors]) as (vector,):
         address = vector * width + lanes(width)
         data.store(address, -data.load(address))
@@ -56,13 +57,8 @@ def streaming(device: DeviceDescription, largest_buffer: int) -> Probe:
 
 def launching() -> Probe:
     k, launches = KernelBuilder(), 200
-    _argument(k, 1).store(Index(), k.constant(0, DType.FLOAT32))
+    Memory.argument(k, 1, DType.FLOAT32).store(Index(), k.constant(0, DType.FLOAT32))
     return Probe(_program(k, launches), launches)
-
-
-def _argument(k: KernelBuilder, size: int) -> Memory:
-    type_ = kernel.MemoryType(kernel.Memory("global", size, DType.FLOAT32))
-    return Memory(k, k.body.insert_arg(type_, 0))
 
 
 def _program(k: KernelBuilder, launches: int) -> ModuleOp:

@@ -67,6 +67,10 @@ class Region:
         return is_constant and not any(isinstance(view, graph.BroadcastOp) for view in views)
 
     @property
+    def has_integer_sums(self) -> bool:
+        return isinstance(self.anchor, graph.DotOp | graph.ConvOp) and self.anchor.integer
+
+    @property
     def indexed_ops(self) -> list[graph.IndexedOp]:
         return [op for op in self.ops if isinstance(op, graph.IndexedOp)]
 

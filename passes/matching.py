@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
+from xdsl.builder import Builder
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
 
 from ..dialects import graph
 from ..dialects.graph.folding import SMALL_CONSTANT_BYTES, stored_bytes
@@ -50,6 +52,15 @@ def with_constant(op: graph.BinaryOp | None) -> tuple[SSAValue, Array] | None:
 def tensor(rewriter: PatternRewriter, value: SSAValue) -> graph.Tensor:
     """`value` with NumPy's operators, which insert their ops before the matched one."""
     return graph.GraphBuilder(rewriter).tensor(value)
+
+
+def builder_at(point: InsertPoint, source: Operation | None) -> graph.GraphBuilder:
+    """For use outside a pattern. New ops get the location of `source`."""
+
+    def locate(op: Operation) -> None:
+        op.location = source.location if source else op.location
+
+    return graph.GraphBuilder(Builder(point, operation_insertion_handler=[locate]))
 
 
 def replace(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Block, Operation, SSAValue
@@ -16,12 +15,14 @@ from ..dialects import graph
 from ..dialects.graph.arrays import compact
 from ..support.dtypes import Array, DType
 from .driver import LossyPass
+from .matching import builder_at
 from .selection import Selection
 
 SMALLEST_POSITIVE_MASK = 1e9
 
 _Follower = graph.ElementwiseOp | graph.ViewOp | graph.ConcatOp | graph.PadOp
 """Ops that cost little in any type, and so take that of their operands."""
+_Typed = graph.CastOp | graph.BitcastOp | graph.ScaledOp
 _Growing = graph.MulOp | graph.DivOp | graph.PowOp | graph.ExpOp | graph.Expm1Op | graph.ViewOp
 _Positional = graph.FloorOp | graph.CeilOp | graph.RoundOp | graph.SinOp | graph.CosOp | graph.RemOp
 
@@ -87,7 +88,7 @@ class _Converter:
                 self._masks.add(op.result)
             if op in needed or all(x in self._wide or graph.is_constant(x) for x in floats):
                 self._wide.add(op.result)
-            elif not self._selection.includes(op) or isinstance(op, graph.CastOp | graph.BitcastOp):
+            elif not self._selection.includes(op) or isinstance(op, _Typed):
                 continue
             elif self._wide.isdisjoint(floats):
                 self._convert(op)
@@ -109,7 +110,7 @@ class _Converter:
 
     def _convert(self, op: graph.GraphOp) -> None:
         operands = [self._twin(x) if _is_float32(x) else x for x in op.operands]
-        result = _builder(op, InsertPoint.before(op)).insert(op.with_operands(operands))
+        result = builder_at(InsertPoint.before(op), op).insert(op.with_operands(operands))
         widened = result.cast(op.spec.dtype).value
         op.result.replace_all_uses_with(widened)
         self._twins[widened] = result.value
@@ -117,8 +118,8 @@ class _Converter:
     def _twin(self, value: SSAValue) -> SSAValue:
         if value not in self._twins:
             owner = value.owner if isinstance(value.owner, Operation) else None
-            b = _builder(
-                owner, InsertPoint.after(owner) if owner else InsertPoint.at_start(self._block)
+            b = builder_at(
+                InsertPoint.after(owner) if owner else InsertPoint.at_start(self._block), owner
             )
             x = b.tensor(value)
             if x.array is not None:
@@ -156,13 +157,6 @@ def _needed_in_float32(ops: Collection[graph.GraphOp]) -> set[Operation]:
         if is_position or (isinstance(op, _Follower) and not users.isdisjoint(positions)):
             positions.add(op)
     return sums | positions
-
-
-def _builder(source: Operation | None, point: InsertPoint) -> graph.GraphBuilder:
-    def locate(op: Operation) -> None:
-        op.location = source.location if source else op.location
-
-    return graph.GraphBuilder(Builder(point, operation_insertion_handler=[locate]))
 
 
 def _saturated(array: Array, dtype: DType) -> Array:

@@ -13,7 +13,17 @@ import pyopencl as cl
 from ..support.dtypes import Array, as_bytes
 from ..support.errors import InputError
 from ..support.inputs import is_device_array
-from ..support.manifest import CHAIN_COUNTERS, Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step
+from ..support.manifest import (
+    CHAIN_COUNTERS,
+    Branch,
+    Buffer,
+    Copy,
+    Kernel,
+    Launch,
+    Loop,
+    Manifest,
+    Step,
+)
 from .devices import Device
 from .launching import Launcher
 from .memory import SMALLEST_LENT, aligned_array, allocate, lend, read
@@ -212,7 +222,7 @@ class ExecutionContext:
         built = self._kernels[launch.kernel]
         kernel, leading = cl.Kernel(built.program, built.name), list[Any]()
         if launch.parts:
-            parts = (0, len(launch.parts)) if part is None else (part, part + 1)
+            parts = (0, len(launch.parts), launch.repeats) if part is None else (part, part + 1, 1)
             leading = [*map(np.int32, parts), self._counters]
         for position, argument in enumerate(leading):
             kernel.set_arg(position, argument)
@@ -224,13 +234,13 @@ class ExecutionContext:
     @cached_property
     def _counters(self) -> cl.Buffer:
         workers = max(each.groups for each in self._manifest.kernels.values() if each.calls)
-        zeros = np.zeros((workers + 1, CHAIN_COUNTERS), np.int32)
+        zeros = np.zeros((workers + 2, CHAIN_COUNTERS), np.int32)
         return allocate(self._device, zeros.nbytes, zeros)
 
     def _recorders(self, launch: Launch) -> list[Action]:
         """A chain runs one part at a time, so that each gets its own times."""
         parts = dict[int | None, Launch](enumerate(launch.parts)) or {None: launch}
-        return [
+        return launch.repeats * [
             partial(ExecutionContext._record, proxy(self), part, *self._bound_kernel(launch, n))
             for n, part in parts.items()
         ]

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import pyopencl as cl
 
+from ..support.container import forget_pages
 from ..support.dtypes import Array
 from ..support.errors import BuildError
 from ..support.manifest import Manifest
@@ -34,6 +35,7 @@ _kernels: WeakValueDictionary[Hashable, SharedKernel] = WeakValueDictionary()
 def shared_weights(device: Device, digest: str, array: Array) -> SharedWeights:
     if (found := _weights.get((device, digest))) is None:
         found = _weights[device, digest] = SharedWeights(allocate(device, array.nbytes, array))
+        forget_pages(array)
     return found
 
 

@@ -28,7 +28,9 @@ class Transfers:
         self._writes: list[cl.Event] = []  # pyopencl would wait for one that is dropped
 
     def write(self, target: cl.Buffer, array: Array) -> None:
-        self._writes.append(cl.enqueue_copy(self._queue, target, as_bytes(array), is_blocking=False))
+        self._writes.append(
+            cl.enqueue_copy(self._queue, target, as_bytes(array), is_blocking=False)
+        )
 
     def read(self, sources: Sequence[tuple[cl.Buffer, TensorSpec]]) -> list[Array]:
         """Ends a run."""

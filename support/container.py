@@ -4,11 +4,12 @@ import base64
 import json
 import mmap
 import struct
+import sys
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from .errors import ModelError
 FORMAT_VERSION = 1
 ALIGNMENT = 64
 
+_PIECE_BYTES = 4 << 20
 _MAGIC = b"\x89CLAVE\r\n"
 _PREFIX = struct.Struct("<8sIIQ")
 """The magic, the version, the CRC-32 of all that follows, and the length of the header."""
@@ -80,13 +82,27 @@ def _read_binary(path: Path) -> Container:
         raise ValueError("it does not start as a .clave file does")
     (_, version, checksum, length), rest = _PREFIX.unpack_from(data), data[_PREFIX.size :]
     _require_known(path, version)
-    _require_intact(checksum, _checksum([rest]))
+    _require_intact(checksum, _checksum(_pieces(rest)))
     header = json.loads(bytes(rest[:length]))
     blobs = {
         name: np.frombuffer(rest, np.uint8, size, length + offset)
         for name, (offset, size) in header["blobs"].items()
     }
     return Container(header["description"], blobs)
+
+
+def _pieces(data: memoryview) -> Iterator[memoryview]:
+    for start in range(0, len(data), _PIECE_BYTES):
+        yield data[start : start + _PIECE_BYTES]
+        forget_pages(data)
+
+
+def forget_pages(blob: object) -> None:
+    """If it views a mapped file, that takes no more memory until it is read again."""
+    while isinstance(blob, np.ndarray | memoryview):
+        blob = cast(object, blob.obj if isinstance(blob, memoryview) else cast(Array, blob).base)
+    if isinstance(blob, mmap.mmap) and sys.platform != "win32":
+        blob.madvise(mmap.MADV_DONTNEED)
 
 
 def _read_json(path: Path) -> Container:

@@ -7,7 +7,8 @@ from typing import TypeAlias
 from .dtypes import TensorSpec
 from .signature import Signature
 
-CHAIN_COUNTERS = 256
+CHAIN_COUNTERS = 32
+"""Only the first is used. The others keep work-groups off each other's cache lines."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,9 @@ class Launch:
     nodes: tuple[str, ...]
     """The model's nodes whose work this launch does."""
     parts: "tuple[Launch, ...]" = ()
-    """For a chain: the launches that it stands for. Before its buffers, the kernel takes the
-    range of them to run, and `CHAIN_COUNTERS` zeroed integers for each work-group and one more."""
+    """For a chain: the launches that it stands for. Before its buffers, the kernel takes the range
+    of them to run, `repeats`, and zeroed rows of `CHAIN_COUNTERS`: two more than it has groups."""
+    repeats: int = 1
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def activity(description: str) -> Generator[None]:
             ticker.join()
 
 
-def counted(description: str, items: Iterable[T], total: int) -> Iterable[T]:
+def counted(description: str, items: Iterable[T], total: int | None) -> Iterable[T]:
     """Shows a bar while the items come, if standard error is a terminal."""
     from tqdm import tqdm
 

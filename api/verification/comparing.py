@@ -10,6 +10,8 @@ from ...support.dtypes import Array, DType
 EPSILON = DType.FLOAT32.limits.epsilon
 DEFAULT_TOLERANCES = {DType.FLOAT32: 80.0, DType.FLOAT16: 8_192.0, DType.BFLOAT16: 65_536.0}
 """In float32 epsilons, by the coarsest type in a model. docs/measurements.md says why."""
+QUANTIZED_TOLERANCE = 2.0**18
+"""Where values are rounded to bytes, a last bit can move one by a step, and the next layers too."""
 
 
 @dataclass(frozen=True)

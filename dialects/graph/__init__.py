@@ -67,6 +67,7 @@ from .elementwise import (
 )
 from .folding import constant_of, is_constant, splat_of
 from .function import (
+    add_input,
     allow_tf32,
     allows_fast_math,
     allows_tf32,
@@ -94,6 +95,7 @@ from .movement import (
     WindowsOp,
 )
 from .nesting import LoopBody, branch, loop
+from .quantized import DequantizeOp, QuantizeOp, ScaledOp
 from .reductions import ArgReduceOp, Combiner, ReduceOp, ScanOp, neutral_element
 from .sources import ConstantOp, IotaOp
 from .windows import ConvOp, ConvTransposeOp, PoolOp, WindowOp
@@ -137,6 +139,7 @@ __all__ = [
     "CosOp",
     "CoshOp",
     "CustomOp",
+    "DequantizeOp",
     "DivOp",
     "DotOp",
     "ElementwiseOp",
@@ -169,6 +172,7 @@ __all__ = [
     "Padding",
     "PoolOp",
     "PowOp",
+    "QuantizeOp",
     "ReduceOp",
     "ReluOp",
     "RemOp",
@@ -178,6 +182,7 @@ __all__ = [
     "RoundOp",
     "RowOp",
     "RsqrtOp",
+    "ScaledOp",
     "ScanOp",
     "ScatterKind",
     "ScatterOp",
@@ -202,9 +207,10 @@ __all__ = [
     "WhileOp",
     "WindowOp",
     "WindowsOp",
-    "XorOp",
     "WinogradConvOp",
+    "XorOp",
     "YieldOp",
+    "add_input",
     "allow_tf32",
     "allows_fast_math",
     "allows_tf32",

@@ -79,6 +79,21 @@ def require_same_dtype(*values: SSAValue) -> DType:
     return dtypes[0]
 
 
+def product_dtype(lhs: SSAValue, rhs: SSAValue, integer: bool) -> DType:
+    if integer:
+        are_bytes = (dtype_of(lhs), dtype_of(rhs)) == (DType.UINT8, DType.INT8)
+        require(are_bytes, "with integer, the operands should be ui8 and i8")
+        return DType.INT32
+    dtype = require_same_dtype(lhs, rhs)
+    require(dtype is not DType.BOOL, "the operands should be numbers")
+    return dtype
+
+
+def summable(x: Array, integer: bool) -> Array:
+    """Products of bytes add up exactly in float64, which BLAS takes."""
+    return x.astype(np.float64) if integer else x
+
+
 def require_float(value: SSAValue) -> TensorSpec:
     spec = spec_of(value)
     require(spec.dtype.is_float, f"the operand should be floating point, not {spec.dtype}")

@@ -34,6 +34,7 @@ from .movement import (
     SliceOp,
     TransposeOp,
 )
+from .quantized import ScaledOp
 from .reductions import Combiner, ReduceOp
 from .sources import ConstantOp, IotaOp
 
@@ -52,14 +53,20 @@ class GraphBuilder:
 
     def __init__(self, builder: Builder, *, fold_weights: bool = True) -> None:
         self._builder = builder
-        self._fold_weights = fold_weights
+        self._fold_weights, self._folds = fold_weights, True
+
+    def unfolding(self) -> GraphBuilder:
+        """One that inserts at the same place, and computes nothing by itself."""
+        other = GraphBuilder(self._builder)
+        other._folds = False
+        return other
 
     def tensor(self, value: SSAValue) -> Tensor:
         return Tensor(self, value)
 
     def insert(self, op: GraphOp) -> Tensor:
         budget = sum(map(stored_bytes, op.operands)) if self._fold_weights else 0
-        if (folded := fold(op, max(budget, SMALL_CONSTANT_BYTES))) is not None:
+        if self._folds and (folded := fold(op, max(budget, SMALL_CONSTANT_BYTES))) is not None:
             op.drop_all_references()
             return self.constant(folded)
         return self.tensor(self._builder.insert(op).result)
@@ -261,6 +268,10 @@ class Tensor:
 
     def bitcast(self, dtype: DType) -> Tensor:
         return self if dtype is self.dtype else self.apply(ew.BitcastOp, dtype)
+
+    def scaled(self, op: type[ScaledOp], scale: Tensor, zero: Tensor) -> Tensor:
+        """Quantised or dequantised, with a scale and a zero point that broadcast."""
+        return self.apply(op, *(x.broadcast_to(self.shape).value for x in (scale, zero)))
 
     def widened(self) -> Tensor:
         """In float32, if this has a half type."""

@@ -5,17 +5,18 @@ import math
 import numpy as np
 from xdsl.ir import SSAValue
 
-from ...support.dtypes import Array, DType, Shape, TensorSpec
+from ...support.dtypes import Array, Shape, TensorSpec
 from ..definition import op_definition, operand_field, require, setting_field
 from ..types import shape_of
-from .base import GraphOp, require_same_dtype
+from .base import GraphOp, product_dtype, summable
 
 
 @op_definition
 class DotOp(GraphOp):
     """`[batch..., m..., k]` times `[batch..., k, n]` gives `[batch..., m..., n]`.
 
-    `transpose_lhs` and `transpose_rhs` say that an operand has its last two axes swapped.
+    `transpose_lhs` and `transpose_rhs` say that an operand has its last two axes swapped. With
+    `integer`, ui8 times i8 gives exact sums in i32.
     """
 
     name = "graph.dot"
@@ -23,6 +24,7 @@ class DotOp(GraphOp):
     rhs: SSAValue = operand_field()
     transpose_lhs: bool = setting_field(default=False)
     transpose_rhs: bool = setting_field(default=False)
+    integer: bool = setting_field(default=False)
 
     @property
     def lhs_shape(self) -> Shape:
@@ -39,8 +41,7 @@ class DotOp(GraphOp):
         return shape_of(self.rhs)[:-2]
 
     def infer(self) -> TensorSpec:
-        dtype = require_same_dtype(self.lhs, self.rhs)
-        require(dtype is not DType.BOOL, "the operands should be numbers")
+        dtype = product_dtype(self.lhs, self.rhs, self.integer)
         ranks = len(shape_of(self.lhs)), len(shape_of(self.rhs))
         require(ranks[0] >= ranks[1] >= 2, f"ranks {ranks} should be at least 2, lhs the larger")
         lhs, rhs, batch = self.lhs_shape, self.rhs_shape, self.batch_shape
@@ -49,6 +50,7 @@ class DotOp(GraphOp):
         return TensorSpec((*lhs[:-1], rhs[-1]), dtype)
 
     def compute(self, lhs: Array, rhs: Array) -> Array:
+        lhs, rhs = summable(lhs, self.integer), summable(rhs, self.integer)
         # Contiguous, since BLAS rounds differently for each layout.
         lhs = np.ascontiguousarray(lhs.mT if self.transpose_lhs else lhs)
         rhs = np.ascontiguousarray(rhs.mT if self.transpose_rhs else rhs)

@@ -9,6 +9,7 @@ from .arrays import compact
 from .base import GraphOp
 from .elementwise import ElementwiseOp
 from .movement import BroadcastOp, ReshapeOp, ViewOp
+from .quantized import DequantizeOp
 from .sources import ConstantOp, IotaOp
 
 SMALL_CONSTANT_BYTES = 4096
@@ -45,6 +46,8 @@ def fold(op: GraphOp, budget: int) -> Array | None:
     Broadcasts are never expanded: repeated axes stay repeated, as zero strides.
     """
     if isinstance(op, ConstantOp) or not all(map(is_constant, op.operands)):
+        return None
+    if isinstance(op, DequantizeOp) and op.spec.rank > 1:  # a layer may want the codes
         return None
     if isinstance(op, BroadcastOp) and isinstance(source := op.input.owner, ConstantOp):
         return op.compute(source.array) if source.is_splat else None

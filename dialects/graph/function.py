@@ -10,7 +10,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...support.dtypes import TensorSpec
 from ...support.errors import IRError
 from ..locations import node_names
-from ..types import spec_of
+from ..types import spec_of, tensor_type
 from .arrays import ArrayValueAttr, FrozenArray
 from .control import ControlOp
 from .custom import UNKNOWN, CustomOp
@@ -141,3 +141,12 @@ def _names(attributes: ArrayAttr[DictionaryAttr] | None, fallbacks: list[str]) -
         f"{name}_{count}" if (count := names[:position].count(name)) else name
         for position, name in enumerate(names)
     ]
+
+
+def add_input(function: FuncOp, name: str, spec: TensorSpec) -> SSAValue:
+    body = function.body.block
+    argument = body.insert_arg(tensor_type(spec), len(body.args))
+    known = function.arg_attrs.data if function.arg_attrs else [DictionaryAttr({})] * argument.index
+    function.arg_attrs = ArrayAttr([*known, DictionaryAttr({_NAME: StringAttr(name)})])
+    function.update_function_type()
+    return argument

@@ -17,7 +17,16 @@ from ..definition import (
     setting_field,
 )
 from ..types import dtype_of, shape_of
-from .base import Axes, CompositeOp, GraphOp, Padding, require_same_dtype, without_axes
+from .base import (
+    Axes,
+    CompositeOp,
+    GraphOp,
+    Padding,
+    product_dtype,
+    require_same_dtype,
+    summable,
+    without_axes,
+)
 from .reductions import UFUNCS, neutral_element, require_combinable
 
 if TYPE_CHECKING:
@@ -119,11 +128,15 @@ def _mix_channels(x: Array, matrices: Array) -> Array:
 
 @op_definition
 class ConvOp(WindowOp):
-    """Correlates the zero-padded input with weights of shape `[out, in / groups, window...]`."""
+    """Correlates the zero-padded input with weights of shape `[out, in / groups, window...]`.
+
+    With `integer`, a ui8 input and i8 weights give exact sums in i32.
+    """
 
     name = "graph.conv"
     weights: SSAValue = operand_field()
     groups: int = setting_field(default=1)
+    integer: bool = setting_field(default=False)
 
     @property
     def window_shape(self) -> Shape:
@@ -132,8 +145,7 @@ class ConvOp(WindowOp):
     def infer(self) -> TensorSpec:
         self.check_window()
         _require_no_cropping(self)
-        dtype = require_same_dtype(self.input, self.weights)
-        require(dtype is not DType.BOOL, "the operands should be numbers")
+        dtype = product_dtype(self.input, self.weights, self.integer)
         outputs, inputs, *_ = shape_of(self.weights)
         require(
             self.groups > 0 and outputs % self.groups == 0,
@@ -143,9 +155,10 @@ class ConvOp(WindowOp):
             inputs * self.groups == self.channels,
             f"the weights take {inputs * self.groups} channels, but the input has {self.channels}",
         )
-        return self.output_spec(outputs)
+        return TensorSpec(self.output_spec(outputs).shape, dtype)
 
     def compute(self, x: Array, weights: Array) -> Array:
+        x, weights = summable(x, self.integer), summable(weights, self.integer)
         grouped = weights.reshape(self.groups, len(weights) // self.groups, *weights.shape[1:])
         terms = (_mix_channels(seen, grouped[..., *tap].mT) for tap, seen in self.taps(x, 0))
         return np.moveaxis(reduce(np.add, terms), -1, self.channel_axis)

@@ -30,7 +30,7 @@ def winograd_transforms(step: int) -> Transforms:
     """For `step` outputs of three taps, by Lagrange's interpolation, with a point at infinity."""
     points = np.array(_POINTS[step], np.float64)
     others = [np.delete(points, n) for n in range(len(points))]
-    scales = np.array([np.prod(point - rest) for point, rest in zip(points, others)])
+    scales = (points[:, None] - np.array(others)).prod(1)
 
     def powers(count: int, scales: Array) -> Array:
         finite = np.vander(points, count, increasing=True) / scales[:, None]

@@ -20,7 +20,6 @@ from xdsl.printer import Printer
 from xdsl.traits import NoTerminator
 
 from ...support.dtypes import DType, TensorSpec
-from ...support.manifest import CHAIN_COUNTERS
 from ..definition import Op, op_definition, operand_field, parse_operand, require
 from ..regions import parse_body, print_body
 from ..types import spec_of
@@ -76,29 +75,35 @@ class AppendOp(Op):
 
 @irdl_op_definition
 class ChainOp(IRDLOperation):
-    """Does the work of its launches in one, whose work-groups wait for each other in between."""
+    """Does the work of its launches in one, whose work-groups wait for each other in between.
+
+    It goes through them `repeats` times.
+    """
 
     name = "host.chain"
+    repeats = prop_def(IntAttr)
     body = region_def("single_block")
     traits = traits_def(NoTerminator())
 
-    def __init__(self, body: Block) -> None:
-        super().__init__(regions=[Region(body)])
+    def __init__(self, repeats: int, body: Block) -> None:
+        super().__init__(properties={"repeats": IntAttr(repeats)}, regions=[Region(body)])
 
     @property
     def launches(self) -> list[LaunchOp]:
         return [op for op in self.body.ops if isinstance(op, LaunchOp)]
 
     def verify_(self) -> None:
-        is_plain = 0 < len(self.launches) == len(self.body.ops) < CHAIN_COUNTERS
-        require(is_plain, f"it should hold only launches, and fewer than {CHAIN_COUNTERS}")
+        require(0 < len(self.launches) == len(self.body.ops), "it should hold launches only")
 
     def print(self, printer: Printer) -> None:
+        if self.repeats.data != 1:
+            printer.print_string(f" {self.repeats.data}")
         print_body(printer, self.body)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        return cls(parse_body(parser))
+        repeats = parser.parse_optional_integer(allow_negative=False)
+        return cls(1 if repeats is None else repeats, parse_body(parser))
 
 
 @irdl_op_definition

@@ -26,11 +26,11 @@ LINE_BYTES = (32, 64, 128)
 class DotOp(PureOp):
     """Adds to each lane of `sums` the products of the numbers that are packed in its two words.
 
-    Those are two bfloat16 values, or four bytes, of which the right ones are signed.
+    Those are two bfloat16 values, or four bytes: unsigned on the left, and signed on the right.
     """
 
     name = "kernel.dot"
-    kind: Literal["bf16", "ui8", "i8"] = setting_field(leading=True)
+    kind: Literal["bf16", "ui8"] = setting_field(leading=True)
     lhs: SSAValue = operand_field()
     rhs: SSAValue = operand_field()
     sums: SSAValue = operand_field()
@@ -82,7 +82,7 @@ class CopyOp(EffectOp):
         require_scalar_mask(self.mask)
         target, source = memory_of(self.target), memory_of(self.source)
         require((source.space, target.space) == ("global", "local"), "it goes from global to local")
-        require(source.dtype is target.dtype, "the memories should hold one type")
+        require(source.dtype.bits == target.dtype.bits, "the elements should have one size")
 
 
 @op_definition
@@ -114,7 +114,8 @@ class MultiplyOp(EffectOp):
     The left one is `rows` lines of `depth` elements, and so are the right one's `columns`. Within
     a line, 16-byte chunk `c` lies at `c ^ line * chunks / 8 % chunks`. With a `rhs_line`, the
     right one instead has lines of that many columns, one for each value of k, in blocks that lie
-    `rhs_pitch` elements apart. float32 operands may be rounded to TF32.
+    `rhs_pitch` elements apart. float32 operands may be rounded to TF32. Bytes are signed in the
+    right one, and give int32 sums.
 
     Work-item `t` holds rows `t / 32 * 16 + t % 32 / 4 + {0, 8}` of every `team / 2`, and columns
     `t % 4 * 2 + {0, 1}` of every 8, row by row. A team of 128 only starts its wide product.
@@ -142,7 +143,10 @@ class MultiplyOp(EffectOp):
         require(memory_of(self.memory).space == "local", "the memory should be local")
         require(self.team in (WARP, 4 * WARP), "a team has 32 or 128 work-items")
         is_narrow = self.dtype is DType.FLOAT32 and self.team == WARP and not self.rhs_line
-        require(self.dtype.is_half or is_narrow, f"there is no such product of {self.dtype}")
+        is_bytes = self.dtype is DType.UINT8 and not self.rhs_line
+        require(
+            self.dtype.is_half or is_narrow or is_bytes, f"there is no such product of {self.dtype}"
+        )
         lines = self.depth, self.rhs_line or self.depth
         fits = all(line * self.dtype.itemsize in LINE_BYTES for line in lines)
         require(fits, "a line should have 32, 64 or 128 bytes")
@@ -150,7 +154,10 @@ class MultiplyOp(EffectOp):
         require(divides and self.columns <= 256, "no team holds such rows and columns")
         tile = tile_of(self.sums)
         holds = tile.size * self.team == self.rows * self.columns
-        require(holds and tile.lanes == Lanes(DType.FLOAT32), "the sums do not fit the product")
+        require(
+            holds and tile.lanes == Lanes(DType.INT32 if is_bytes else DType.FLOAT32),
+            "the sums do not fit the product",
+        )
 
 
 @op_definition
@@ -162,7 +169,7 @@ class AwaitProductsOp(EffectOp):
     pending: int = setting_field()
 
     def check(self) -> None:
-        require(tile_of(self.sums).lanes == Lanes(DType.FLOAT32), "the sums should be float32")
+        require(tile_of(self.sums).lanes.width == 1, "the sums should be scalars")
 
 
 InstructionOp = (

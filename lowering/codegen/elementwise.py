@@ -9,9 +9,17 @@ from .formats import from_bits, to_bits, unsigned
 from .memory import round_to
 from .values import Value
 
+_ROUNDER = 1.5 * 2**23
 
-def apply_elementwise(op: graph.ElementwiseOp, operands: list[Value]) -> Value:
+
+def apply_elementwise(
+    op: graph.ElementwiseOp, operands: list[Value], is_rough: bool = False
+) -> Value:
+    """With `is_rough`, a quotient that is about to be quantised may be one bit off."""
     match op:
+        case graph.QuantizeOp():
+            x, scale, zero = operands
+            return _quantize(x * (1 / scale) if is_rough else x / scale, zero, op.spec.dtype)
         case graph.CompareOp():
             return operands[0].compare(op.kind, operands[1])
         case graph.CastOp():
@@ -30,6 +38,20 @@ def _cast(x: Value, dtype: DType) -> Value:
     if x.dtype.is_float and dtype.is_integer and dtype.itemsize < 4:
         x = x.cast(DType.INT32)  # so that values out of range wrap, as in NumPy
     return x.cast(dtype)
+
+
+def _quantize(steps: Value, zero: Value, dtype: DType) -> Value:
+    """Adding `_ROUNDER` rounds to even, and leaves the integer in the low bits."""
+    low, high = (
+        steps.like(limit) - zero.cast(steps.dtype) for limit in (dtype.lowest, dtype.highest)
+    )
+    steps = (steps > low).select(steps, low)
+    steps = (steps < high).select(steps, high)
+    return ((steps + _ROUNDER).bitcast(DType.INT32) + zero.cast(DType.INT32)).cast(dtype.widened)
+
+
+def _dequantize(codes: Value, scale: Value, zero: Value) -> Value:
+    return (codes.cast(DType.INT32) - zero.cast(DType.INT32)).cast(scale.dtype) * scale
 
 
 def _identity(x: Value) -> Value:
@@ -114,5 +136,6 @@ _SPELLED_OUT: dict[type[graph.ElementwiseOp], Callable[..., Value]] = {
     graph.PowOp: _power,
     graph.ShlOp: partial(_shift, "shl"),
     graph.ShrOp: partial(_shift, "shr"),
+    graph.DequantizeOp: _dequantize,
     graph.SelectOp: Value.select,
 }

@@ -43,6 +43,12 @@ class Memory:
             k.insert(op)
         return Memory(k, op.result)
 
+    @staticmethod
+    def argument(k: KernelBuilder, size: int, dtype: DType) -> Memory:
+        """Adds a parameter to the kernel."""
+        type_ = kernel.MemoryType(kernel.Memory("global", size, dtype))
+        return Memory(k, k.body.insert_arg(type_, len(k.body.args)))
+
     @property
     def size(self) -> int:
         return kernel.memory_of(self.ssa).size

@@ -5,7 +5,7 @@ from typing import Literal, cast
 
 from xdsl.ir import BlockArgument, SSAValue
 
-from ...dialects import graph, kernel
+from ...dialects import graph
 from ...support.dtypes import DType, TensorSpec
 from ..region import Region, view_chain
 from .builder import KernelBuilder
@@ -36,10 +36,8 @@ class RegionKernel(KernelBuilder):
 
     def memory(self, slot: Slot) -> Memory:
         if slot not in self.arguments:
-            type_ = kernel.MemoryType(kernel.Memory("global", slot.spec.size, slot.spec.dtype))
-            argument = self.body.insert_arg(type_, len(self.arguments))
-            argument.name_hint = slot.role
-            self.arguments[slot] = Memory(self, argument)
+            self.arguments[slot] = Memory.argument(self, slot.spec.size, slot.spec.dtype)
+            self.arguments[slot].ssa.name_hint = slot.role
         return self.arguments[slot]
 
     def load(
@@ -59,6 +57,7 @@ class RegionKernel(KernelBuilder):
         yielded = self.region.dispatch.yielded
         start = self.region.anchor.result if self.region.anchor else yielded[0]
         done: dict[SSAValue, tuple[Coordinates, Value]] = {start: (at, value)}
+        is_rough = self.region.has_integer_sums and graph.allows_fast_math(self.region.dispatch)
         with self.when(mask.uniform):
             mask = mask.varying
             for op in self.region.epilogue:
@@ -67,7 +66,7 @@ class RegionKernel(KernelBuilder):
                     inputs = [
                         done[x][1] if x in done else self.load(x, at, mask) for x in op.operands
                     ]
-                    done[op.result] = at, apply_elementwise(op, inputs)
+                    done[op.result] = at, apply_elementwise(op, inputs, is_rough)
                 else:
                     done[op.result] = result_coordinates(op, at), value
             for position, tensor in enumerate(yielded):
@@ -134,8 +133,14 @@ class RegionKernel(KernelBuilder):
     def _concat(self, op: graph.ConcatOp, at: Coordinates, mask: Mask) -> Value:
         result = self.constant(0, op.spec.dtype)
         for piece, source, inside in concat_coordinates(op, at):
-            value = self.load(piece, source, mask & inside)
-            result = self.condition(inside).select(value, result)
+            if inside.always or inside.lane or view_chain(piece) is not None:
+                value = self.load(piece, source, mask & inside)
+                result = self.condition(inside).select(value, result)
+                continue
+            chosen = self.tile("piece", result.splat(lane.high + 1 if (lane := lane_of(at)) else 1))
+            with self.when(inside):  # it is computed, so a branch saves work
+                chosen.assign(self.load(piece, source, mask))
+            result = chosen.value
         return result
 
     def _gather(self, op: graph.GatherOp, at: Coordinates, mask: Mask) -> Value:

@@ -12,7 +12,12 @@ from .values import Value
 
 
 def masked_score(
-    k: RegionKernel, op: graph.AttentionOp, product: Value, at: Coordinates, inside: Mask, wanted: Mask = ALWAYS
+    k: RegionKernel,
+    op: graph.AttentionOp,
+    product: Value,
+    at: Coordinates,
+    inside: Mask,
+    wanted: Mask = ALWAYS,
 ) -> Value:
     """The score of a product of query and key: -inf unless `inside`, arbitrary unless `wanted`."""
     score = product * op.scale

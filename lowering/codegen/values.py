@@ -126,3 +126,11 @@ class Value:
         values = [self, *(x if isinstance(x, Value) else self.like(x) for x in others)]
         width = max(value.width for value in values)
         return [value.splat(width) for value in values]
+
+
+def add_products(left: Value, right: Value, sums: Value) -> Value:
+    """`sums + left * right`. Words hold two bfloat16 values or four bytes, as the sums imply."""
+    if left.dtype is not DType.UINT32:
+        return left.apply("mad", right, sums)
+    kind = "bf16" if sums.dtype.is_float else "ui8"
+    return sums.builder.pure(kernel.DotOp, kind, left.splat(sums.width).ssa, right.ssa, sums.ssa)

@@ -138,10 +138,19 @@ def _can_borrow(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
 
 
 def _is_free(op: graph.GraphOp) -> bool:
-    """A view, or a cast that any load of a half type does anyway."""
+    """A view, or what widens a narrow type: that costs less than storing the wide one would."""
+    if isinstance(op, graph.ShrOp | graph.AndOp | graph.DequantizeOp):
+        return _leads_to_dequantize(op)
     if isinstance(op, graph.CastOp) and graph.dtype_of(op.input).is_half:
         return op.dtype is DType.FLOAT32
     return isinstance(op, graph.ViewOp)
+
+
+def _leads_to_dequantize(op: Operation) -> bool:
+    """Through views, and the shifts and masks that unpack codes."""
+    if not isinstance(op, graph.ShrOp | graph.AndOp | graph.ViewOp):
+        return isinstance(op, graph.DequantizeOp)
+    return all(_leads_to_dequantize(use.operation) for use in op.result.uses)
 
 
 def _is_read_in_place(op: graph.GraphOp, access: _Access) -> bool:
@@ -153,10 +162,11 @@ def _is_read_in_place(op: graph.GraphOp, access: _Access) -> bool:
         1,
         last,
     )
+    chunk = 16 if op.spec.dtype.itemsize == 1 else 8
     return (
         is_dense
         and (len(op.inputs), op.axis) == (2, last)
-        and all(graph.shape_of(piece)[last] % 8 == 0 for piece in op.inputs)
+        and all(graph.shape_of(piece)[last] % chunk == 0 for piece in op.inputs)
     )
 
 

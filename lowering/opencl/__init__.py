@@ -3,4 +3,12 @@
 from .chains import ChainKernel, chain_kernels
 from .printer import binary_edits, build_options, print_kernels, print_opencl, print_preamble
 
-__all__ = ["ChainKernel", "binary_edits", "build_options", "chain_kernels", "print_kernels", "print_opencl", "print_preamble"]
+__all__ = [
+    "ChainKernel",
+    "binary_edits",
+    "build_options",
+    "chain_kernels",
+    "print_kernels",
+    "print_opencl",
+    "print_preamble",
+]

@@ -12,7 +12,8 @@ from ..describe_device import target_device
 
 # A worker takes its own share of each step first, so that its data stays in its cache, and then
 # what is left of the others'. It waits only for work that a running worker has taken, so a chain
-# ends even if the driver runs its work-groups one after the other.
+# ends even if the driver runs its work-groups one after the other. Counters only grow: they
+# count from `before`, the number of groups in all earlier steps.
 RELAY = f"""\
 #if defined(__clang__) && !defined(__SPIR__)
 #define FENCE() __atomic_thread_fence(__ATOMIC_ACQ_REL)
@@ -24,36 +25,35 @@ RELAY = f"""\
 #else
 #define PAUSE()
 #endif
-#define COUNTER(row, step) (counters + (row) * {CHAIN_COUNTERS} + (step))
+#define COUNTER(row) (counters + (row) * {CHAIN_COUNTERS})
 typedef struct {{ int turn, group, end, done; }} Relay;
-static inline bool take_group(Relay *own, volatile __global int *counters, int step, int groups) {{
-  const int workers = get_num_groups(0), piece = 1 + groups / (16 * workers);
+static inline bool take_group(Relay *own, volatile __global int *counters, int before, int size) {{
+  const int workers = get_num_groups(0), piece = 1 + size / (16 * workers);
   for (own->group++; own->group >= own->end && own->turn < workers;) {{
     const long owner = (get_group_id(0) + own->turn) % workers;
-    const int start = owner * groups / workers, count = (owner + 1) * groups / workers - start;
-    const int taken = *COUNTER(owner, step) < count ? atomic_add(COUNTER(owner, step), piece) : count;
-    own->group = start + taken;
-    own->end = start + min(taken + piece, count);
-    own->turn += taken + piece >= count;
+    const int start = owner * size / workers, count = (owner + 1) * size / workers - start;
+    const int seen = count ? *COUNTER(owner) : 0, taken = seen > before ? seen - before : 0;
+    const int wanted = taken + piece < count ? taken + piece : count;
+    if (taken >= count) own->turn++;
+    else if (atomic_cmpxchg(COUNTER(owner), seen, before + wanted) == seen)
+      own->group = start + taken, own->end = start + wanted;
   }}
   if (own->group < own->end) {{
     own->done++;
     return true;
   }}
   FENCE();
-  if (own->done) atomic_add(COUNTER(workers, step), own->done);
-  while (*COUNTER(workers, step) < groups) PAUSE();
+  if (own->done) atomic_add(COUNTER(workers), own->done);
+  while (*COUNTER(workers) < before + size) PAUSE();
   FENCE();
   return false;
 }}
-static inline void leave_chain(volatile __global int *counters, int first, int last) {{
+static inline void leave_chain(volatile __global int *counters) {{
   const int workers = get_num_groups(0);
   FENCE();
-  if (atomic_inc(COUNTER(workers, {CHAIN_COUNTERS - 1})) + 1 < workers) return;
+  if (atomic_inc(COUNTER(workers + 1)) + 1 < workers) return;
   FENCE();
-  *COUNTER(workers, {CHAIN_COUNTERS - 1}) = 0;
-  for (int row = 0; row <= workers; row++)
-    for (int step = first; step < last; step++) *COUNTER(row, step) = 0;
+  for (int row = 0; row < workers + 2; row++) *COUNTER(row) = 0;
 }}
 """
 
@@ -89,16 +89,23 @@ def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
 
 
 def _text(arguments: list[str], calls: list[str], groups: list[int]) -> str:
+    """Successive parts that have a single group make one step."""
     parameters = "".join(f",\n    __global void *{name}" for name in arguments)
-    cases = "".join(f"        case {step}: {call}); break;\n" for step, call in enumerate(calls))
+    cases = "".join(f"            case {n}: {call}); break;\n" for n, call in enumerate(calls))
     return f"""\
 __constant int NAME_groups[] = {{{", ".join(map(str, groups))}}};
 __kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void NAME(int first, int last, volatile __global int *counters{parameters}) {{
-  for (int step = first; step < last; step++)
-    for (Relay own = {{0, 0, 0, 0}}; take_group(&own, counters, step, NAME_groups[step]);)
-      switch (step) {{
-{cases}      }}
-  leave_chain(counters, first, last);
+void NAME(int first, int last, int repeats, volatile __global int *counters{parameters}) {{
+  for (int before = 0; repeats > 0; repeats--)
+    for (int start = first, end; start < last; start = end) {{
+      const int groups = NAME_groups[start];
+      for (end = start + 1; groups == 1 && end < last && NAME_groups[end] == 1;) end++;
+      for (Relay own = {{0, 0, 0, 0}}; take_group(&own, counters, before, groups);)
+        for (int part = start; part < end; part++)
+          switch (part) {{
+{cases}          }}
+      before += groups;
+    }}
+  leave_chain(counters);
 }}
 """

@@ -34,20 +34,19 @@ def _function(feature: str | None, kind: str, width: int) -> str:
     total = f"{'float' if kind == 'bf16' else 'int'}{n}"
     lanes = list(zip(*(lanes_in(name, width) for name in ("a", "b", "sums"))))
     if feature == "khr_dot":
-        byte = "uchar" if kind == "ui8" else "char"
-        lines = [f"{s} += dot(as_{byte}4({a}), as_char4({b}));" for a, b, s in lanes]
+        lines = [f"{s} += dot(as_uchar4({a}), as_char4({b}));" for a, b, s in lanes]
     elif feature == "ptx":
-        text = f"dp4a.{'u' if kind == 'ui8' else 's'}32.s32 %0, %1, %2, %0;"
-        asm = '{{ int s = {2}; asm("' + text + '" : "+r"(s) : "r"({0}), "r"({1})); {2} = s; }}'
-        lines = [asm.format(*own) for own in lanes]
+        asm = 'asm("dp4a.u32.s32 %0, %1, %2, %3;" : "=r"(sum) : "r"({0}), "r"({1}), "r"({2}));'
+        lines = ["int sum;", *(f"{asm.format(*own)} {own[2]} = sum;" for own in lanes)]
     elif feature is not None:
         lines = [f'__asm__("{_X86[kind][1]} %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));']
     elif kind == "bf16":
         halves = "{} << 16", "{} & 0xffff0000u"
-        lines = [f"sums += as_{total}({h.format('a')}) * as_{total}({h.format('b')});" for h in halves]
+        lines = [
+            f"sums += as_{total}({h.format('a')}) * as_{total}({h.format('b')});" for h in halves
+        ]
     else:
-        left = f"as_{total}(a << {{0}} >> 24)" if kind == "ui8" else f"(as_{total}(a << {{0}}) >> 24)"
-        term = f"sums += {left} * (as_{total}(b << {{0}}) >> 24);"
+        term = f"sums += as_{total}(a << {{0}} >> 24) * (as_{total}(b << {{0}}) >> 24);"
         lines = [term.format(shift) for shift in (24, 16, 8, 0)]
     body = "".join(f"  {line}\n" for line in [*lines, "return sums;"])
     head = f"{total} {_name(feature, kind, width)}(uint{n} a, uint{n} b, {total} sums)"
@@ -56,7 +55,7 @@ def _function(feature: str | None, kind: str, width: int) -> str:
 
 _SPELLINGS = [
     *((feature, kind) for kind, (feature, _) in _X86.items()),
-    *product(("ptx", "khr_dot", None), ("ui8", "i8")),
+    *((feature, "ui8") for feature in ("ptx", "khr_dot", None)),
     (None, "bf16"),
 ]
 DOT_FUNCTIONS = {

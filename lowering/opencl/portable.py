@@ -28,7 +28,7 @@ def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -
             matrices = ", ".join(f"(const __local uchar *)({memory} + {at})" for at in (lhs, rhs))
             sizes = op.team, op.rows, op.columns, op.depth, op.rhs_line, op.rhs_pitch
             yield "{"
-            yield f"  float terms[{len(own)}];"
+            yield f"  {type_name(kernel.tile_of(op.sums).lanes)} terms[{len(own)}];"
             yield f"  team_product_{op.dtype}(terms, {matrices}, {', '.join(map(str, sizes))});"
             yield from (f"  {variable} += terms[{n}];" for n, variable in enumerate(own))
             yield "}"

@@ -57,11 +57,11 @@ static inline uint nearest_tf32(uint bits) {
 }
 """
 _TEAM_PRODUCT = """\
-static float element_{dtype}(const __local uchar *matrix, uint line, uint at, uint length) {{
+static {sum} element_{dtype}(const __local uchar *matrix, uint line, uint at, uint length) {{
   matrix += swizzled(line, at * {size} / 16, length * {size}) + at * {size} % 16;
   return {read};
 }}
-static void team_product_{dtype}(float *terms, const __local uchar *lhs, const __local uchar *rhs,
+static void team_product_{dtype}({sum} *terms, const __local uchar *lhs, const __local uchar *rhs,
     uint team, uint rows, uint columns, uint depth, uint rhs_line, uint rhs_pitch) {{
   const uint t = get_local_id(0) % team;
   for (uint n = 0; n < rows * columns / team; n++) {{
@@ -71,16 +71,17 @@ static void team_product_{dtype}(float *terms, const __local uchar *lhs, const _
     const __local uchar *block = rhs + (rhs_line ? column / rhs_line * rhs_pitch * {size} : 0);
     terms[n] = 0;
     for (uint k = 0; k < depth; k++)
-      terms[n] += element_{dtype}(lhs, row, k, depth) * (rhs_line
+      terms[n] += element_{dtype}(lhs, row, k, depth) * ({signed})(rhs_line
           ? element_{dtype}(block, k, column % rhs_line, rhs_line)
           : element_{dtype}(rhs, column, k, depth));
   }}
 }}
 """
 _ELEMENTS = {
-    "f16": (2, "vload_half(0, (const __local half *)matrix)"),
-    "bf16": (2, "as_float((uint)*(const __local ushort *)matrix << 16)"),
-    "f32": (4, "*(const __local float *)matrix"),
+    "f16": (2, "vload_half(0, (const __local half *)matrix)", "float", "float"),
+    "bf16": (2, "as_float((uint)*(const __local ushort *)matrix << 16)", "float", "float"),
+    "f32": (4, "*(const __local float *)matrix", "float", "float"),
+    "ui8": (1, "*matrix", "int", "char"),
 }
 
 _PARTS = {
@@ -97,8 +98,10 @@ _PARTS = {
     "nearest_tf32(": _NEAREST_TF32,
     "swizzled(": _SWIZZLED,
     **{
-        f"team_product_{dtype}(": _TEAM_PRODUCT.format(dtype=dtype, size=size, read=read)
-        for dtype, (size, read) in _ELEMENTS.items()
+        f"team_product_{dtype}(": _TEAM_PRODUCT.format(
+            dtype=dtype, size=size, read=read, sum=total, signed=signed
+        )
+        for dtype, (size, read, total, signed) in _ELEMENTS.items()
     },
 }
 """By the word that calls for each. A part may use those before it."""

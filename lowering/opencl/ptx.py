@@ -14,7 +14,13 @@ SKIP_FIRST_BUILD = f'asm volatile("{_EARLY_EXIT}");'
 """Spares the driver from generating machine code that would be thrown away."""
 UNHIDE = ((".target sm_90,", ".target sm_90a,"), (HIDDEN, ""), (_EARLY_EXIT, ""))
 
-_TYPES = {DType.FLOAT16: "f16", DType.BFLOAT16: "bf16", DType.FLOAT32: "tf32"}
+_TYPES = {
+    DType.FLOAT16: "f32.f16.f16",
+    DType.BFLOAT16: "f32.bf16.bf16",
+    DType.FLOAT32: "f32.tf32.tf32",
+    DType.UINT8: "s32.u8.s8",
+}
+"""Of the sums and of both operands."""
 _SWIZZLE_MODES = {128: 1, 64: 2, 32: 3}
 _STEP_BYTES = 32
 """Of k, in one instruction."""
@@ -46,7 +52,7 @@ def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -
             yield from (f"  {line}" for line in spell(op, registers(sums, op.sums)))
             yield "}"
         case kernel.AwaitProductsOp():
-            ready = () if op.pending else _updated(registers(operands[0], op.sums))
+            ready = () if op.pending else _updated(op, registers(operands[0], op.sums))
             yield _asm(f"{HIDDEN}wgmma.wait_group.sync.aligned {op.pending}", ready)
 
 
@@ -54,7 +60,7 @@ def _warp_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
     """Each step loads 16 × 16 fragments with `ldmatrix`, and multiplies every pair of them."""
     line, rhs_line = (n * op.dtype.itemsize for n in (op.depth, op.rhs_line))
     tall, wide, kind = op.rows // 16, op.columns // 16, _TYPES[op.dtype]
-    mma = f"mma.sync.aligned.m16n8k{_STEP_BYTES // op.dtype.itemsize}.row.col.f32.{kind}.{kind}.f32"
+    mma = f"mma.sync.aligned.m16n8k{_STEP_BYTES // op.dtype.itemsize}.row.col.{kind}.{kind[:3]}"
 
     def fragment(name: str, address: str, transposed: bool = False) -> Iterator[str]:
         load = f"ldmatrix.sync.aligned.m8n8.x4{'.trans' * transposed}.shared.b16"
@@ -84,23 +90,24 @@ def _warp_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
                 inputs = [f'"r"(a[{i}][{n}])' for n in range(4)]
                 inputs += [f'"r"(b[{2 * half + n}])' for n in range(2)]
                 text = f"{mma} {_list(0, 4)}, {_list(4, 4)}, {_list(8, 2)}, {_list(0, 4)}"
-                yield _asm(text, _updated(_block(op, sums, i, 2 * j + half)), inputs)
+                yield _asm(text, _updated(op, _block(op, sums, i, 2 * j + half)), inputs)
 
 
 def _wide_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
     """`wgmma` reads local memory by itself, through a descriptor of each operand."""
     line, rhs_line = (n * op.dtype.itemsize for n in (op.depth, op.rhs_line))
     kind, count = _TYPES[op.dtype], op.columns // 2
+    options = f", 1, 1, 0, {int(bool(rhs_line))}" if op.dtype.is_float else ""
     text = (
-        f"{HIDDEN}wgmma.mma_async.sync.aligned.m64n{op.columns}k16.f32.{kind}.{kind} "
-        f"{_list(0, count)}, %{count}, %{count + 1}, 1, 1, 1, 0, {int(bool(rhs_line))}"
+        f"{HIDDEN}wgmma.mma_async.sync.aligned.m64n{op.columns}k{_STEP_BYTES // op.dtype.itemsize}"
+        f".{kind} {_list(0, count)}, %{count}, %{count + 1}, 1{options}"
     )
 
     def descriptor(start: str, offset: int, line: int, pitch: int = 16) -> str:
         fields = pitch // 16 << 16 | 8 * line // 16 << 32 | _SWIZZLE_MODES[line] << 62
         return f'"l"({fields:#x}ul | (({start} & 0x3ffff) >> 4) + {offset // 16})'
 
-    yield _asm(f"{HIDDEN}wgmma.fence.sync.aligned", _updated(sums))
+    yield _asm(f"{HIDDEN}wgmma.fence.sync.aligned", _updated(op, sums))
     for step, i in product(range(line // _STEP_BYTES), range(op.rows // 64)):
         lhs = descriptor("lhs", 64 * i * line + step * _STEP_BYTES, line)
         if rhs_line:
@@ -110,7 +117,7 @@ def _wide_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
         else:
             rhs = descriptor("rhs", step * _STEP_BYTES, line)
         own = [x for j in range(op.columns // 8) for x in _block(op, sums, i, j)]
-        yield _asm(text, _updated(own), [lhs, rhs])
+        yield _asm(text, _updated(op, own), [lhs, rhs])
     yield _asm(f"{HIDDEN}wgmma.commit_group.sync.aligned")
 
 
@@ -123,8 +130,9 @@ def _asm(text: str, outputs: Sequence[str] = (), inputs: Sequence[str] = ()) -> 
     return f'asm volatile("{text};" : {", ".join(outputs)} : {", ".join(inputs)} : "memory");'
 
 
-def _updated(variables: Sequence[str]) -> list[str]:
-    return [f'"+f"({variable})' for variable in variables]
+def _updated(op: kernel.MultiplyOp | kernel.AwaitProductsOp, variables: Sequence[str]) -> list[str]:
+    kind = "f" if kernel.tile_of(op.sums).lanes.dtype.is_float else "r"
+    return [f'"+{kind}"({variable})' for variable in variables]
 
 
 def _list(first: int, count: int) -> str:

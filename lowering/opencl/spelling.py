@@ -129,6 +129,8 @@ def load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) ->
         text = f"vload_half{_count(op.width)}(0, (const __{stored.space} half *){memory} + {index})"
     elif op.width == 1:
         text = f"{memory}[{bare(index)}]"
+    elif op.aligned and (words := _byte_words(lanes)):
+        text = f"as_{type_name(lanes)}(*(const __{stored.space} {words} *)({memory} + {index}))"
     elif op.aligned:
         text = f"*(const __{stored.space} {type_name(lanes)} *)({memory} + {index})"
     else:
@@ -146,6 +148,8 @@ def store(op: kernel.StoreOp, memory: str, index: str, value: str) -> str:
         return f"vstore_half{_count(lanes.width)}({bare(value)}, 0, {pointer});"
     if lanes.width == 1:
         return f"{memory}[{bare(index)}] = {bare(value)};"
+    if op.aligned and (words := _byte_words(lanes)):
+        return f"*(__{stored.space} {words} *)({memory} + {index}) = as_{words}({bare(value)});"
     if op.aligned:
         return f"*(__{stored.space} {type_name(lanes)} *)({memory} + {index}) = {bare(value)};"
     return f"vstore{lanes.width}({bare(value)}, 0, {memory} + {index});"
@@ -206,6 +210,12 @@ def _half_words(stored: kernel.Memory, width: int, aligned: bool) -> str | None:
     if stored.dtype is DType.FLOAT16 and stored.space != "private" and aligned and width <= 8:
         return type_name(Lanes(DType.UINT32, width // 2))
     return None
+
+
+def _byte_words(lanes: Lanes) -> str | None:
+    """Likewise for bytes, which NVIDIA's driver would move four at a time."""
+    is_long = lanes.dtype.itemsize == 1 and lanes.width > 4
+    return type_name(Lanes(DType.UINT32, lanes.width // 4)) if is_long else None
 
 
 def _postfixable(operand: str) -> str:

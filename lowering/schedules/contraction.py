@@ -157,7 +157,8 @@ def contraction_of(anchor: object) -> Contraction:
     return ConvContraction(cast(graph.ConvOp, anchor))
 
 
-def is_float_contraction(region: Region) -> bool:
+def is_tiled_contraction(region: Region) -> bool:
+    """Whether it is a dot or a convolution whose sums are float32, or integers from bytes."""
     anchor = region.anchor
     is_contraction = isinstance(anchor, graph.DotOp | graph.ConvOp)
-    return is_contraction and anchor.spec.dtype.widened is DType.FLOAT32
+    return is_contraction and (anchor.integer or anchor.spec.dtype.widened is DType.FLOAT32)

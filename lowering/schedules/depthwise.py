@@ -6,13 +6,12 @@ from typing import Self, cast
 
 from ...dialects import graph
 from ...support.device import DeviceDescription
-from ...support.dtypes import DType
 from ..codegen.coordinates import Mask
 from ..codegen.index import Index
 from ..codegen.views import window_coordinates
 from ..region import Region
 from .base import Launches, PackingSchedule, Schedule, ceil_div, divisors
-from .contraction import is_float_contraction
+from .contraction import is_tiled_contraction
 from .spread import each_vector, fitting_width
 
 MOST_TAPS = 7
@@ -36,7 +35,7 @@ class Depthwise(PackingSchedule):
         op = region.anchor
         return (
             isinstance(op, graph.ConvOp)
-            and is_float_contraction(region)
+            and is_tiled_contraction(region)
             and op.groups == op.channels > 1
             and op.channel_axis == op.spec.rank - 1
         )
@@ -69,13 +68,13 @@ class Depthwise(PackingSchedule):
         ):
             batch, *lines, block, channel = at
             first = block * self.pixels
-            zeros = k.constant(0, DType.FLOAT32).splat(self.width)
+            zeros = k.constant(0, op.spec.dtype).splat(self.width)
             sums = k.tile("sum", zeros, self.pixels)
             unroll = launches.device.kind == "gpu" and math.prod(op.window_shape) <= UNROLLED_TAPS
             with k.loops([*outer_window, window // self.taps], unroll) as (*line_taps, chunk):
                 for tap in range(self.taps):
                     taps = *line_taps, chunk * self.taps + tap
-                    weight = k.load(op.weights, (channel, Index(), *taps), mask)
+                    weight = k.load(op.weights, (channel, Index(), *taps), mask).cast(zeros.dtype)
                     for pixel in range(self.pixels):
                         # Loads are value-numbered, so overlapping windows read each input once.
                         source, inside = window_coordinates(
@@ -86,7 +85,7 @@ class Depthwise(PackingSchedule):
                             channel // (channels // op.groups),
                         )
                         inside &= Mask.below(source[-2], op.image_shape[-1])
-                        value = k.load(op.input, source, mask & inside, fill=0)
+                        value = k.load(op.input, source, mask & inside, fill=0).cast(zeros.dtype)
                         sums[Index(pixel)] = value.apply("mad", weight, sums[Index(pixel)])
             with k.loop(self.pixels, "pixel", unroll=True) as pixel:
                 inside = mask & Mask.below(first + pixel, row)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from ...dialects import graph
@@ -21,7 +22,7 @@ from .depthwise import UNROLLED_TAPS
 from .merge_sort import MergeSort
 from .rows import Rows
 from .scatter import Scatter
-from .spread import each_position, each_vector, fitting_width
+from .spread import each_computed, each_position, each_vector, fitting_width, has_short_rows
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Vectorized(Schedule):
     width: int
     flat: int = 0
     """Whether vectors run on from one row into the next."""
+    interleaved: int = 0
+    """Whether short rows are computed a column at a time."""
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
@@ -73,10 +76,20 @@ class Vectorized(Schedule):
         in_order = graph.ElementwiseOp | graph.ReshapeOp | graph.ConstantOp
         if row % device.vector_width and all(isinstance(op, in_order) for op in region.ops):
             return cls(fitting_width(math.prod(region.shape), device, region), flat=1)
+        if region.anchor is None and has_short_rows(region.shape, device):
+            return cls(device.vector_width, interleaved=1)
         return cls(fitting_width(row, device, region))
 
     def emit(self, launches: Launches) -> None:
         shape = launches.region.shape
+        if self.interleaved:
+            self.require(launches.region.anchor is None, "only elementwise work is interleaved")
+            with (
+                launches.kernel() as k,
+                each_computed(k, launches.device, shape, partial(_element, k)) as stored,
+            ):
+                k.store(*stored)
+            return
         space = (math.prod(shape),) if self.flat else shape
         with (
             launches.kernel() as k,
@@ -109,6 +122,7 @@ def _contracted(k: RegionKernel, op: graph.DotOp | graph.ConvOp, at: Coordinates
     with k.loop(problem.k, "k") as depth:
         lhs = k.load(problem.lhs, *problem.lhs_at(batch, row, depth), fill=0)
         rhs = k.load(problem.rhs, problem.rhs_at(batch, depth, column))
+        lhs, rhs = (x.cast(op.spec.dtype.widened) for x in (lhs, rhs))
         total.assign(lhs.apply("mad", rhs, total.value))
     return total.value
 

@@ -15,7 +15,7 @@ from .base import ceil_div, power_of_two_above
 
 GPU_GROUP_SIZE = 128
 CPU_ITEMS_PER_CORE = 16
-CPU_MOST_STEPS = 1024
+CPU_FEWEST_STEPS, CPU_MOST_STEPS = 16, 1024
 SHORT_ROW = 4
 
 
@@ -39,6 +39,7 @@ def each_position(
         group_size = min(GPU_GROUP_SIZE, device.max_group_size, power_of_two_above(count))
     else:
         steps = min(ceil_div(count, CPU_ITEMS_PER_CORE * device.compute_units), CPU_MOST_STEPS)
+        steps = max(steps, min(count, CPU_FEWEST_STEPS))
         if shape and shape[-1] <= steps:  # whole rows keep divisions out of the inner loop
             steps -= steps % shape[-1]
     (group,), item = k.grid([ceil_div(count, group_size * steps)], group_size)
@@ -71,7 +72,10 @@ def each_computed(
     """Vectors of `element`, in the order of `shape`. If its rows are short, as the colours of a
     pixel are, each column is computed along the axis before, and the columns are interleaved."""
     if not has_short_rows(shape, device):
-        with each_vector(k, device, shape, fitting_width(shape[-1], device)) as (at, mask):
+        with each_vector(k, device, shape, fitting_width(shape[-1] if shape else 1, device)) as (
+            at,
+            mask,
+        ):
             yield at, element(at, mask), mask
         return
     (*outer, length, row), width = shape, device.vector_width

@@ -30,7 +30,9 @@ def winners(path):
 
 
 def schedules(compiled):
-    return {kernel.work.schedule for kernel in compiled.manifest.kernels.values()}
+    return {
+        kernel.work.schedule for kernel in compiled.manifest.kernels.values() if not kernel.calls
+    }
 
 
 def test_winners_are_stored_and_used_without_a_search(product, tmp_path, monkeypatch):

@@ -21,6 +21,7 @@ class Graph:
         self.builder = ModelBuilder()
         self.inputs = {}
         self.outputs = []
+        self._program = None
         self._random = np.random.default_rng(0)
 
     def given(self, array):
@@ -42,11 +43,14 @@ class Graph:
 
     def output(self, *tensors):
         for tensor in tensors:
-            name = f"{len(self.outputs)} {tensor.value.owner.name} {tensor.spec}"
+            name = (
+                f"{len(self.outputs)} {getattr(tensor.value.owner, 'name', 'input')} {tensor.spec}"
+            )
             self.outputs.append((name, tensor))
 
     def program(self):
-        return Program(self.builder.finish(self.outputs))
+        self._program = self._program or Program(self.builder.finish(self.outputs))
+        return self._program
 
     def check(self, like, expect=(), schedule=None, passes=None):
         """Runs the kernels for a named kind of device, or the naive ones, on the device at hand.
@@ -72,12 +76,14 @@ def scheduled(program, like):
         name: min(getattr(own, name), getattr(wanted, name))
         for name in ("max_group_size", "local_memory")
     }
-    if not set(wanted.features) <= set(own.features):  # they then get their portable spelling
-        wanted = dataclasses.replace(wanted, features=tuple(set(wanted.features) - {"ptx"}))
+    lacking = set(wanted.features) - set(own.features)
+    if lacking:  # instructions then get their portable spelling
+        kept = (name for name in wanted.features if name not in ("ptx", "x86", "chains"))
+        wanted = dataclasses.replace(wanted, features=tuple(kept))
     host.set_device(module, dataclasses.replace(wanted, **limits))
     choose = "choose-schedules{naive=true}" if like == "naive" else "choose-schedules"
     return Program(module).run_passes(
-        f"choose-layouts,decompose,align-operands,form-regions,{choose}"
+        f"fold-quantized,choose-layouts,decompose,compact-weights,use-winograd,align-operands,form-regions,{choose}"
     )
 
 

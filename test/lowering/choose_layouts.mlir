@@ -26,3 +26,14 @@ func.func @already_channels_last(%x: !x, %w: tensor<4x4x1x1xf32>) -> !x {
   %1 = graph.relu %0 : !x
   func.return %1 : !x
 }
+
+// CHECK-LABEL: @a_resize_but_no_shuffle
+// CHECK:         graph.gather {{.*}}axis = 2 : tensor<1x2x4x8xf32>
+// CHECK:         graph.gather %x, {{.*}}axis = 3 : tensor<1x8x2x4xf32>
+func.func @a_resize_but_no_shuffle(%x: tensor<1x8x2x2xf32>) -> (tensor<1x8x2x4xf32>, tensor<1x8x2x4xf32>) {
+  %rising = graph.constant [0, 0, 1, 1] : tensor<4xi32>
+  %mixed = graph.constant [1, 0, 1, 0] : tensor<4xi32>
+  %0 = graph.gather %x, %rising, axis = 3 : tensor<1x8x2x4xf32>
+  %1 = graph.gather %x, %mixed, axis = 3 : tensor<1x8x2x4xf32>
+  func.return %0, %1 : tensor<1x8x2x4xf32>, tensor<1x8x2x4xf32>
+}

@@ -6,12 +6,15 @@ from graphs import Graph
 
 from clave import DType
 from clave.dialects import graph
+from clave.lowering.schedules.cpu.attention import RegisterAttention
 from clave.lowering.schedules.gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
 from clave.lowering.schedules.pointwise import Naive
 
 pytestmark = pytest.mark.kernel
 
 SCHEDULES = [
+    ("avx512", DType.FLOAT32, RegisterAttention(16, 2, 7, keys=252, bands=2)),
+    ("neon", DType.BFLOAT16, RegisterAttention(4, 3, 5, keys=20, bands=1)),
     ("gpu", DType.FLOAT32, LocalAttention(8, 2, 16)),
     ("iris-xe", DType.FLOAT16, LocalAttention(16, 1, 32)),
     ("gpu", DType.FLOAT32, Naive()),
@@ -52,7 +55,7 @@ def test_masks(like, dtype, schedule):
     g.check(like, [schedule.name], schedule)
 
 
-@pytest.mark.parametrize("like", ["mali-g52", "a100", "h100"])
+@pytest.mark.parametrize("like", ["avx2", "zen4", "mali-g52", "a100", "h100"])
 def test_defaults(like):
     g = Graph(DType.FLOAT16)
     g.output(attend(g, 33, 45, 80, 80), attend(g, 1, 197, 32, 32), attend(g, 3, 5, 300, 300))

@@ -6,8 +6,8 @@ from graphs import Graph, conv, dot
 
 from clave import DType
 from clave.dialects import graph
+from clave.lowering.schedules.cpu.register_tile import RegisterTile
 from clave.lowering.schedules.depthwise import Depthwise
-from clave.lowering.schedules.register_tile import RegisterTile
 
 pytestmark = pytest.mark.kernel
 
@@ -112,3 +112,29 @@ def test_each_tile(like, schedule):
     g = Graph()
     g.output(g.input(131, 36) @ g.constant(36, 133))
     g.check(like, [schedule.name], schedule)
+
+
+@pytest.mark.parametrize("like", ["zen4", "avx2"])
+def test_bfloat16_in_pairs(like):
+    g = Graph(DType.BFLOAT16)
+    g.output(g.input(13, 530) @ g.constant(530, 71), g.input(5, 7) @ g.constant(7, 3))
+    g.output(g.input(9, 13).narrow(1, 1, 12) @ g.constant(12, 24))
+    g.output(dot(g.input(10, 9), g.constant(17, 10), transpose_lhs=True, transpose_rhs=True))
+    g.output(conv(g.input(1, 12, 9, 9), g.constant(10, 6, 3, 2), groups=2, padding=((1, 0),) * 2))
+    g.check(like, ["register_tile"])
+
+
+def test_the_portable_spelling_of_pairs():
+    g = Graph(DType.BFLOAT16)
+    g.output(g.input(13, 36) @ g.constant(36, 71))
+    g.check("avx2", ["register_tile"], RegisterTile(8, 2, 3, tiles=2, depth=12, group=2))
+
+
+@pytest.mark.parametrize("like", ["avx512", "neon"])
+def test_images_of_a_few_colours(like):
+    g = Graph()
+    for colours in 1, 3, 4:
+        x = g.input(2, colours, 5, 37)
+        g.output(conv(x, g.constant(9, colours, 3, 3), padding=((1, 1), (2, 0))))
+        g.output(x.move_axis(1, -1) * g.constant(colours))
+    g.check(like)

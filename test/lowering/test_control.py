@@ -27,7 +27,7 @@ def nested_model():
     return g
 
 
-@pytest.mark.parametrize("like", ["avx2", "gpu"])
+@pytest.mark.parametrize("like", ["avx2", "zen4", "gpu"])
 def test_a_branch_in_a_loop_whose_states_swap(like):
     nested_model().check(like)
 
@@ -51,6 +51,6 @@ def test_a_counted_loop_reads_nothing_back():
     g = Graph()
     _, state, _ = graph.loop(g.builder, lambda _, s: (True, [s[0] * 2], []), [g.input(3)], 4)
     g.output(*state)
-    compiled = g.program().compile()
+    compiled = g.program().compile(portable=True)
     assert compiled.manifest.steps[-1].condition is None
     np.testing.assert_equal(*compiled.run(g.inputs).values(), g.inputs["x0"] * 16)

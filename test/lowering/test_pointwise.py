@@ -14,7 +14,11 @@ pytestmark = pytest.mark.kernel
 devices = pytest.mark.parametrize("like", ["avx512", "gpu", "naive"])
 SPECIAL = [0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -3, 7, np.inf, -np.inf, np.nan]
 ELEMENTWISE = [op for op in graph.Graph.operations if issubclass(op, graph.ElementwiseOp)]
-PLAIN = [op for op in ELEMENTWISE if not op.SETTINGS and op is not graph.SelectOp]
+PLAIN = [
+    op
+    for op in ELEMENTWISE
+    if not op.SETTINGS and not issubclass(op, graph.SelectOp | graph.ScaledOp)
+]
 
 
 def edge_values(dtype):

@@ -12,7 +12,16 @@ pytestmark = pytest.mark.system
 
 @pytest.mark.parametrize(
     "suite",
-    ["contractions", "tiles", "attention", "pointwise", "reductions", "indexing", "control"],
+    [
+        "contractions",
+        "tiles",
+        "winograd",
+        "attention",
+        "pointwise",
+        "reductions",
+        "indexing",
+        "control",
+    ],
 )
 def test_kernels(suite, tmp_path):
     log = tmp_path / "log"

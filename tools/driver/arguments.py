@@ -4,6 +4,7 @@ import argparse
 from argparse import ArgumentParser
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
 import shtab
 
@@ -14,7 +15,10 @@ from .common_flags import add_compiling, add_path
 EXAMPLES = {
     "read": ["model.onnx -O -o model.mlir", "frozen.pb --graphviz --brief | dot -Tsvg > graph.svg"],
     "params": ["model.onnx --dim sequence=128"],
-    "compile": ["model.onnx --batch 8 --gpu --fp16 --tune -o model.clave"],
+    "compile": [
+        "model.onnx --batch 8 --gpu --fp16 --tune -o model.clave",
+        "model.onnx --int8 --calibration photos.npz -o model.clave",
+    ],
     "run": ["model.clave --input ids=ids.npy --fill1 mask -o outputs.npz"],
     "verify": ["--model resnet50", "model.onnx --against onnxruntime", "model.onnx --reduce"],
     "perf": ["model.onnx -n 200 --html profile.html --trace trace.json"],
@@ -96,13 +100,33 @@ def _add_loading(parser: ArgumentParser) -> None:
 def _add_precision(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("precision (inputs and outputs keep their types)")
     choice = partial(group.add_mutually_exclusive_group().add_argument, action="store_const")
-    for name, meaning in ("fp16", "float16"), ("bf16", "bfloat16"):
+    for name, meaning in ("fp16", "float16"), ("bf16", "bfloat16"), ("int8", "8-bit integers"):
         choice(f"--{name}", dest="precision", const=name, help=f"turn float32 into {meaning}")
     repeated = partial(group.add_argument, default=[])
     repeated(
         "--quantize-ops", action="extend", type=words, metavar="A,B", help="only these kinds of op"
     )
     repeated("--keep-float32", action="append", metavar="NODE", help="may be repeated")
+
+    group = parser.add_argument_group("with --int8")
+    action = group.add_argument(
+        "--calibration",
+        action="extend",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help=".npz files, test-data folders, or folders of those",
+    )
+    vars(action)["complete"] = shtab.FILE
+    group.add_argument(
+        "--calibration-method", metavar="NAME", help="mse (the default), minmax or percentile"
+    )
+    number = partial(group.add_argument, type=_bound)
+    number("--percentile", metavar="P", help="of the values that a range covers (99.999)")
+    number("--min-similarity", metavar="S", help="keep the worst layers in float32 until it is met")
+    flag = partial(group.add_argument, action="store_true")
+    flag("--static-dots", help="calibrate dots too, instead of scaling each row at run time")
+    flag("--int8-report", help="rank the layers by the error that they add")
 
 
 def _add_writing(parser: ArgumentParser) -> None:

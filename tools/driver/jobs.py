@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -23,6 +22,15 @@ if TYPE_CHECKING:
 
 Model: TypeAlias = "Program | Executable | ChainedModel"
 ModelT = TypeVar("ModelT", bound=Model)
+
+INT8_FLAGS = (
+    "calibration",
+    "calibration_method",
+    "percentile",
+    "static_dots",
+    "min_similarity",
+    "int8_report",
+)
 
 
 @dataclass(frozen=True)
@@ -110,20 +118,26 @@ def _shaped(model: "Program | Executable", arguments: Namespace) -> "Program | E
 
 
 def _quantized(model: ModelT, arguments: Namespace) -> ModelT:
+    if arguments.precision != "int8":
+        for name in filter(vars(arguments).get, INT8_FLAGS):
+            raise InputError(f"--{name.replace('_', '-')} needs --int8")
     if arguments.precision is None:
         if arguments.quantize_ops or arguments.keep_float32:
-            raise InputError("--quantize-ops and --keep-float32 need --fp16 or --bf16")
+            raise InputError("--quantize-ops and --keep-float32 need --fp16, --bf16 or --int8")
         return model
     if isinstance(model, Executable):
         raise _too_late(arguments.precision, arguments)
 
-    from ...api import quantizing
     from ...api.program import Program
+    from .precision import quantizer
 
-    function = getattr(quantizing, f"quantize_{arguments.precision}")
-    quantize = partial(function, ops=arguments.quantize_ops, keep=arguments.keep_float32)
+    quantize = quantizer(arguments)
     if isinstance(model, Program):
         return quantize(model)
+    if arguments.precision == "int8":
+        raise DynamicShapeError(
+            "--int8 needs one static graph, but this model's sizes depend on data"
+        )
     return cast(ModelT, replace(model, quantize=quantize))
 
 

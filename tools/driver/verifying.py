@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from ...api.program import Program
-from ...api.verification.comparing import Tolerance, default_rms, difference
+from ...api.verification.comparing import QUANTIZED_TOLERANCE, Tolerance, default_rms, difference
 from ...api.verification.isolating import check_alone, fused
 from ...api.verification.overflows import first_overflow
 from ...api.verification.reducing import find_fault
 from ...api.verification.tracing import element_types
+from ...dialects import graph
 from ...runtime.saved import Executable
 from ...support.dtypes import DType
 from ...support.errors import InputError
@@ -35,7 +36,7 @@ def verify(arguments: Namespace) -> int:
     for name in actual:
         print(f"{name}: {differences.get(name, 'nothing to compare with')}", flush=True)
     passed = not any(found.faults for found in differences.values())
-    if isinstance(job.model, Program) and arguments.precision and not passed:
+    if isinstance(job.model, Program) and arguments.precision in ("fp16", "bf16") and not passed:
         _name_overflow(job.model, job)
     if isinstance(job.model, Program) and arguments.per_instruction:
         passed &= _check_alone(job.model, job, arguments, tolerance)
@@ -51,7 +52,10 @@ def _tolerance(arguments: Namespace, model: Model, dtypes: Iterable[DType]) -> T
     if arguments.tolerance is not None:
         return Tolerance(arguments.tolerance)
     if isinstance(model, Program):
-        dtypes = element_types([model.to_module()])
+        module = model.to_module()
+        if any(isinstance(op, graph.QuantizeOp) for op in module.walk()):
+            return Tolerance(QUANTIZED_TOLERANCE)
+        dtypes = element_types([module])
     elif isinstance(model, Executable):
         dtypes = (buffer.spec.dtype for buffer in model.manifest.buffers)
     return Tolerance(default_rms([*dtypes, *rounded_to(arguments)]))

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
@@ -81,13 +83,27 @@ def matmul_n_bits(node: Node) -> Tensor:
     x, bits, size = node[0], node.attribute("bits", 4), node.required("block_size")
     depth, columns = node.required("K"), node.required("N")
     blocks = math.ceil(depth / size)
-    codes = unpack_bits(node[1].reshape([columns, blocks, -1]), bits).cast(x.dtype.widened)
-    zero = node.optional(3) or node.builder.full([columns, blocks], 1 << bits - 1, codes.dtype)
-    if zero.dtype is DType.UINT8:
-        zero = unpack_bits(zero.reshape([columns, -1]), bits).narrow(1, 0, blocks)
-    zero, scale = (v.cast(codes.dtype).reshape([columns, blocks, 1]) for v in (zero, node[2]))
-    weights = ((codes - zero) * scale).reshape([columns, -1]).narrow(1, 0, depth).cast(x.dtype)
-    return _plus(x @ weights.move_axis(0, 1), node.optional(5))
+    codes = _codes(node[1].reshape([columns, blocks, -1]), bits)
+    if (zero := node.optional(3)) is None:
+        zero = node.builder.full([columns, blocks], 1 << bits - 1, codes.dtype)
+    elif zero.dtype is DType.UINT8:
+        zero = _codes(zero.reshape([columns, -1]), bits).narrow(1, 0, blocks)
+    zero, scale = (v.reshape([columns, blocks, 1]) for v in (zero, node[2].cast(DType.FLOAT32)))
+    if zero.dtype is codes.dtype:
+        weights = codes.scaled(graph.DequantizeOp, scale, zero)
+    else:
+        weights = (codes.cast(scale.dtype) - zero.cast(scale.dtype)) * scale
+    weights = weights.reshape([columns, -1]).narrow(1, 0, depth).move_axis(0, 1)
+    return _plus(x.widened() @ weights.cast(x.dtype.widened), node.optional(5)).cast(x.dtype)
+
+
+def _codes(packed: Tensor, bits: int) -> Tensor:
+    """In a type of that many bits. Weights are unpacked at once, so that they stay constants."""
+    dtype = DType(f"ui{bits}")
+    if packed.array is None:
+        return unpack_bits(packed, bits).cast(dtype)
+    numbers = packed.array[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
+    return packed.builder.constant(numbers.reshape(*packed.shape[:-1], -1), dtype)
 
 
 @converts(*_names("Attention"))

@@ -2,10 +2,11 @@
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
+from ....dialects.graph.integer_layers import integer_conv, integer_dot, is_byte
 from ....support.dtypes import DType
 from ..node import Node, converts
 from .casts import saturated
-from .windows import convolve
+from .windows import convolution, convolve
 
 
 def unpack_bits(packed: Tensor, bits: int) -> Tensor:
@@ -38,6 +39,15 @@ def _parameter(node: Node, position: int, dtype: DType) -> Tensor:
     return repeated.reshape(shape).narrow(axis, 0, x.shape[axis])
 
 
+def _has_op(codes: DType) -> bool:
+    return codes.is_integer and codes.bits <= 16
+
+
+def _scaled(node: Node, op: type[graph.ScaledOp], x: Tensor, codes: DType) -> Tensor:
+    zero = _parameter(node, 2, codes) if node.optional(2) else node.builder.constant(0, codes)
+    return x.scaled(op, _parameter(node, 1, DType.FLOAT32), zero)
+
+
 def _to_integers(scaled: Tensor, zero: Tensor | None, dtype: DType) -> Tensor:
     rounded = scaled.widened().apply(graph.RoundOp)
     rounded = rounded if zero is None else rounded + zero.cast(rounded.dtype)
@@ -50,6 +60,8 @@ def quantize_linear(node: Node) -> Tensor:
     dtype = given.dtype if given else node.dtype("output_dtype", DType.UINT8)
     precision = node.dtype("precision", node[1].dtype)
     precision = precision if precision.is_half else DType.FLOAT32
+    if _has_op(dtype) and not precision.is_half:
+        return _scaled(node, graph.QuantizeOp, node[0].cast(precision), dtype)
     scaled = (node[0].cast(precision) / _parameter(node, 1, precision)).widened()
     zero = given and _parameter(node, 2, DType.FLOAT32)
     if dtype.is_integer:
@@ -59,20 +71,28 @@ def quantize_linear(node: Node) -> Tensor:
 
 @converts("DequantizeLinear", "com.microsoft.DequantizeLinear")
 def dequantize_linear(node: Node) -> Tensor:
-    x, scale = node[0].cast(DType.FLOAT32), node[1].dtype
+    x, scale = node[0], node[1].dtype
+    dtype = node.dtype("output_dtype", scale.widened if scale.is_storage else scale)
+    if _has_op(x.dtype):
+        return _scaled(node, graph.DequantizeOp, x, x.dtype).cast(dtype)
+    x = x.cast(DType.FLOAT32)
     if node.optional(2) is not None:
         x -= _parameter(node, 2, DType.FLOAT32)
-    dtype = node.dtype("output_dtype", scale.widened if scale.is_storage else scale)
     return (x * _parameter(node, 1, DType.FLOAT32)).cast(dtype)
 
 
 @converts("DynamicQuantizeLinear")
 def dynamic_quantize_linear(node: Node) -> list[Tensor]:
-    x, axes = node[0], range(node[0].rank)
+    return dynamically_quantized(node[0])
+
+
+def dynamically_quantized(x: Tensor) -> list[Tensor]:
+    """The codes, the scale and the zero point."""
+    axes = range(x.rank)
     low, high = x.reduce("min", axes).minimum(0), x.reduce("max", axes).maximum(0)
     scale = high.compare("eq", low).select(1, (high - low) / 255)
-    zero = _to_integers(-low / scale, None, DType.UINT8)
-    return [_to_integers(x / scale, zero, DType.UINT8), scale, zero]
+    zero = (-low).scaled(graph.QuantizeOp, scale, x.builder.constant(0, DType.UINT8))
+    return [x.scaled(graph.QuantizeOp, scale, zero), scale, zero]
 
 
 def _centred(x: Tensor, zero: Tensor | None, axis: int) -> Tensor:
@@ -80,27 +100,46 @@ def _centred(x: Tensor, zero: Tensor | None, axis: int) -> Tensor:
     return x.cast(wide) if zero is None else x.cast(wide) - _along(zero.cast(wide), x, axis)
 
 
+def _zero(x: Tensor, given: Tensor | None, axis: int) -> Tensor:
+    """With as many axes as it needs to broadcast against `x`."""
+    if given is None or given.spec.size == 1:
+        return x.builder.constant(0, x.dtype) if given is None else given.reshape([])
+    return given.reshape([-1, *[1] * (-1 - axis)]) if given.rank == 1 else given
+
+
+def multiplied(x: Tensor, x_zero: Tensor | None, w: Tensor, w_zero: Tensor | None) -> Tensor:
+    if is_byte(x.dtype) and is_byte(w.dtype) and x.rank >= w.rank == 2:
+        return integer_dot(x, _zero(x, x_zero, -2), w, _zero(w, w_zero, -1))
+    return _centred(x, x_zero, -2) @ _centred(w, w_zero, -1)
+
+
+def _convolved(node: Node, x_zero: Tensor | None, w: Tensor, w_zero: Tensor | None) -> Tensor:
+    x = node[0]
+    if not (is_byte(x.dtype) and is_byte(w.dtype)) or (x_zero and x_zero.spec.size > 1):
+        return convolve(node, _centred(x, x_zero, 1), _centred(w, w_zero, 0))
+    like = convolution(node, x, w.bitcast(x.dtype))
+    like.drop_all_references()
+    return integer_conv(like, x, _zero(x, x_zero, -1), w, _zero(w, w_zero, -1))
+
+
 @converts("MatMulInteger")
 def matmul_integer(node: Node) -> Tensor:
-    return _centred(node[0], node.optional(2), -2) @ _centred(node[1], node.optional(3), -1)
+    return multiplied(node[0], node.optional(2), node[1], node.optional(3))
 
 
 @converts("ConvInteger")
 def conv_integer(node: Node) -> Tensor:
-    return convolve(
-        node, _centred(node[0], node.optional(2), 1), _centred(node[1], node.optional(3), 0)
-    )
+    return _convolved(node, node.optional(2), node[1], node.optional(3))
 
 
 @converts("QLinearMatMul")
 def linear_matmul(node: Node) -> Tensor:
-    sums = _centred(node[0], node[2], -2) @ _centred(node[3], node[5], -1)
-    return _requantized(node, sums, -2, -1)
+    return _requantized(node, multiplied(node[0], node[2], node[3], node[5]), -2, -1)
 
 
 @converts("QLinearConv")
 def linear_conv(node: Node) -> Tensor:
-    sums = convolve(node, _centred(node[0], node[2], 1), _centred(node[3], node[5], 0))
+    sums = _convolved(node, node[2], node[3], node[5])
     bias = node.optional(8)
     return _requantized(node, sums + _along(bias, sums, 1) if bias else sums, 1, 1)
 
@@ -112,5 +151,7 @@ def _requantized(node: Node, sums: Tensor, input_axis: int, weight_axis: int) ->
     )
     scaled, dtype = sums.cast(DType.FLOAT32) * (x * weights / result), node[7].dtype
     if dtype.is_integer:
-        return _to_integers(scaled, zero, dtype)
+        return scaled.scaled(
+            graph.QuantizeOp, node.builder.constant(1, scaled.dtype), zero.cast(dtype)
+        )
     return saturated(node, scaled + zero, dtype).cast(dtype)

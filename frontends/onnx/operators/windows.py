@@ -39,9 +39,13 @@ def with_bias(result: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def convolve(node: Node, x: Tensor, weights: Tensor) -> Tensor:
+    return node.builder.insert(convolution(node, x, weights))
+
+
+def convolution(node: Node, x: Tensor, weights: Tensor) -> graph.ConvOp:
     window = Window(node, weights.shape[2:])
-    return x.apply(
-        graph.ConvOp,
+    return graph.ConvOp(
+        x.value,
         weights.value,
         groups=node.attribute("group", 1),
         strides=window.strides,

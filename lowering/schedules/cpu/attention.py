@@ -82,12 +82,19 @@ class _Item:
     """The code of one work-item."""
 
     def __init__(
-        self, tile: RegisterAttention, k: RegionKernel, op: graph.AttentionOp, device: DeviceDescription
+        self,
+        tile: RegisterAttention,
+        k: RegionKernel,
+        op: graph.AttentionOp,
+        device: DeviceDescription,
     ) -> None:
         self.tile, self.k, self.op = tile, k, op
         *batch, self.query_count, self.width = op.spec.shape
         self.key_count, self.depth = graph.shape_of(op.key)[-2:]
-        self.steps, count = ceil_div(self.key_count, tile.keys), ceil_div(self.query_count, tile.columns)
+        self.steps, count = (
+            ceil_div(self.key_count, tile.keys),
+            ceil_div(self.query_count, tile.columns),
+        )
         (*self.batch, chunk), _ = k.grid([*batch, ceil_div(count, tile.bands)])
         self.first_band = chunk * tile.bands
         self.bands = (count - self.first_band).at_most(tile.bands)
@@ -148,7 +155,9 @@ class _Item:
             sums.add_product(self.keys.moved(first), self.queries, self.depth)
             sums.store(self.scores.moved(first))
 
-    def _weigh(self, softmax: OnlineSoftmax, first_query: Index, first_key: Index, count: Index) -> None:
+    def _weigh(
+        self, softmax: OnlineSoftmax, first_query: Index, first_key: Index, count: Index
+    ) -> None:
         """Turns the scores into weights, and notes how earlier ones fade."""
         tile, k, scores = self.tile, self.k, self.scores
         peaks = k.tile("peak", k.constant(0, DType.FLOAT32).splat(tile.width), tile.vectors)
@@ -187,7 +196,9 @@ class _Item:
         if self.steps > 1:
             with k.when(Mask.of(step - 1)), self._each_result() as (row, column):
                 value = results.memory.load(results.address(row, column))
-                results.memory.store(results.address(row, column), value * self.factors.memory.load(row))
+                results.memory.store(
+                    results.address(row, column), value * self.factors.memory.load(row)
+                )
         tiles = self.length // shape.columns, ceil_div(tile.columns, shape.rows)
         with k.loops(tiles) as (panel, number):
             sums, first, left = Sums(k, shape), number * shape.rows, panel * shape.columns

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ....dialects import graph
+from ....passes.matching import producer
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ...codegen.coordinates import Mask, flatten
@@ -13,7 +14,7 @@ from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel
 from ...region import Region
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
-from ..contraction import Contraction, contraction_of, is_float_contraction
+from ..contraction import Contraction, contraction_of, is_tiled_contraction
 from .staging import Lhs, addressable_lhs, staged_panels
 from .sums import CACHE_LINE_BYTES, Ahead, Matrix, Shape, Sums, best_shape
 
@@ -39,7 +40,7 @@ class RegisterTile(Shape, PackingSchedule):
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
-        return is_float_contraction(region)
+        return is_tiled_contraction(region)
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
@@ -74,17 +75,29 @@ class RegisterTile(Shape, PackingSchedule):
         fits = self.packed and self.group == _full_group(problem) and run % self.group == 0
         self.require(self.group == 1 or bool(fits), "these operands cannot be taken in groups")
         lhs = addressable_lhs(launches, problem, self.group)
-        staged = None if self.packed else staged_panels(launches, problem, self.columns, self.width)
+        unpacks = producer(problem.rhs, graph.DequantizeOp) is not None
+        staged = (
+            None
+            if self.packed or unpacks
+            else staged_panels(launches, problem, self.columns, self.width)
+        )
         with launches.kernel() as k:
-            panels = k.memory(staged) if staged else problem.packed_panels(k, self.columns, self.group)
+            panels = k.memory(staged) if staged else None
+            if self.packed:
+                panels = problem.packed_panels(k, self.columns, self.group)
             _Item(self, k, problem, lhs, panels).emit()
 
 
 class _Item:
-    """The code of one work-item."""
+    """The code of one work-item. Without `panels`, it computes each block by itself."""
 
     def __init__(
-        self, tile: RegisterTile, k: RegionKernel, problem: Contraction, lhs: Lhs, panels: Memory
+        self,
+        tile: RegisterTile,
+        k: RegionKernel,
+        problem: Contraction,
+        lhs: Lhs,
+        panels: Memory | None,
     ) -> None:
         self.tile, self.k, self.problem, self.lhs, self.panels = tile, k, problem, lhs, panels
         self.row_tiles = ceil_div(problem.m, tile.rows)
@@ -102,40 +115,53 @@ class _Item:
         shape = tile.tiles if blocks > 1 else 1, tile.rows, tile.columns
         memory = Memory.allocate(k, "sums", "private", math.prod(shape), self.problem.sum_dtype)
         count = (self.row_tiles - self.first_tile).at_most(tile.tiles)
-        with k.loop(blocks, "block") as block, k.loop(count, "tile") as number:
-            kept = Matrix(memory, lambda row, column: flatten((number, row, column), shape))
-            first_row, is_last = (self.first_tile + number) * tile.rows, Mask.of(block + 1 - blocks)
-            if graph.spec_of(k.region.dispatch.results[0]).nbytes > CACHED_BYTES:
+        with k.loop(blocks, "block") as block:
+            weights, is_last = self._weights(block), Mask.of(block + 1 - blocks)
+            with k.loop(count, "tile") as number:
+                kept = Matrix(memory, lambda row, column: flatten((number, row, column), shape))
+                first_row = (self.first_tile + number) * tile.rows
+                if graph.spec_of(k.region.dispatch.results[0]).nbytes > CACHED_BYTES:
+                    with k.when(is_last):
+                        self._fetch_epilogue(first_row)
+                sums = Sums(k, tile, memory.dtype, tile.group)
+                sums.resume(kept, Mask.of(block - 1))
+                self._accumulate(sums, weights, block, number)
+                sums.store(kept)
                 with k.when(is_last):
-                    self._fetch_epilogue(first_row)
-            sums = Sums(k, tile, memory.dtype, tile.group)
-            sums.resume(kept, Mask.of(block - 1))
-            self._accumulate(sums, first_row, block, number)
-            sums.store(kept)
-            with k.when(is_last):
-                self._finish(kept, first_row)
+                    self._finish(kept, first_row)
 
-    def _accumulate(self, sums: Sums, first_row: Index, block: Index, number: Index) -> None:
+    def _weights(self, block: Index) -> Matrix:
+        tile, k, problem = self.tile, self.k, self.problem
+        if self.panels is not None:
+            start = self.panel_start + block * tile.depth * tile.columns
+            return Matrix(self.panels, lambda at, n: start + at * tile.columns + n * tile.group)
+        memory = Memory.allocate(k, "weights", "private", tile.depth * tile.columns, DType.FLOAT32)
+        with k.loop(tile.depth, "k") as depth, k.loop(tile.vectors, unroll=True) as vector:
+            column = vector * tile.width + lanes(tile.width)
+            n = self.panel * tile.columns + column
+            at = problem.rhs_at(self.batch, block * tile.depth + depth, n)
+            value = k.load(problem.rhs, at, Mask.below(n, problem.n), fill=0)
+            memory.store(depth * tile.columns + column, value)
+        return Matrix(memory, lambda at, n: at * tile.columns + n)
+
+    def _accumulate(self, sums: Sums, weights: Matrix, block: Index, number: Index) -> None:
         tile, k, problem = self.tile, self.k, self.problem
         run = problem.dense_run if tile.depth % problem.dense_run == 0 else tile.depth
         with k.loop(tile.depth // run, "run") as outer:
-            first = block * tile.depth + outer * run
 
             def left(row: Index, depth: Index) -> Index:
                 # Rows past the end repeat the last one, which costs less than a branch.
-                m = (first_row + row).at_most(problem.m - 1)
-                return self.lhs.offset(problem.lhs_at(self.batch, m, first + depth)[0])
-
-            def right(depth: Index, column: Index) -> Index:
-                return self.panel_start + (first + depth) * tile.columns + column * tile.group
+                m = ((self.first_tile + number) * tile.rows + row).at_most(problem.m - 1)
+                depth += block * tile.depth + outer * run
+                return self.lhs.offset(problem.lhs_at(self.batch, m, depth)[0])
 
             # The tiles that use a block each fetch their share of the next.
             share = ceil_div(tile.columns, tile.tiles)
-            following = self.panel_start + (block + 1) * tile.depth * tile.columns
-            start = following + (number * tile.depth + outer * run) * share
-            ahead = Ahead(self.panels, start, share * tile.group)
+            start = weights.address(Index(tile.depth), Index())
+            start += (number * tile.depth + outer * run) * share
+            ahead = self.panels and Ahead(self.panels, start, share * tile.group)
             lhs = Matrix(k.memory(self.lhs.slot), left)
-            sums.add_product(lhs, Matrix(self.panels, right), run, ahead)
+            sums.add_product(lhs, weights.moved(outer * run), run, ahead)
 
     def _fetch_epilogue(self, first_row: Index) -> None:
         tile, problem = self.tile, self.problem

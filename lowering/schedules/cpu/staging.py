@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....dialects import graph
-from ....support.dtypes import DType
 from ...codegen.coordinates import ALWAYS, Coordinates, Mask, flatten
 from ...codegen.index import Index, variable
 from ...codegen.region_kernel import Slot, plain_address

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ....dialects import kernel
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ...codegen.builder import KernelBuilder
 from ...codegen.coordinates import Mask
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
+from ...codegen.values import add_products
 from ..base import ceil_div, power_of_two_above
 
 CACHE_LINE_BYTES = 64
@@ -81,7 +81,10 @@ class Sums:
     def resume(self, kept: Matrix, when: Mask) -> None:
         """Starts from what was stored, instead of zero."""
         if not when.never:
-            with self.k.when(when), self.k.loops(self.registers.shape, unroll=True) as (row, vector):
+            with (
+                self.k.when(when),
+                self.k.loops(self.registers.shape, unroll=True) as (row, vector),
+            ):
                 self.registers[row, vector] = kept.memory.load(
                     kept.address(row, self.column(vector))
                 )
@@ -118,11 +121,9 @@ class Sums:
                 load = pointer.load_words if self.group > 1 else pointer.load
                 left = load(lhs.address(Index(row), at)).cast(dtype).splat(shape.width)
                 with k.loop(shape.vectors, "vector", unroll=True) as vector:
-                    terms = left, columns[vector], self.registers[Index(row), vector]
-                    self.registers[Index(row), vector] = (
-                        k.pure(kernel.DotOp, str(lhs.memory.dtype), *(x.ssa for x in terms))
-                        if self.group > 1
-                        else left.apply("mad", *terms[1:])
+                    place = Index(row), vector
+                    self.registers[place] = add_products(
+                        left, columns[vector], self.registers[place]
                     )
 
 

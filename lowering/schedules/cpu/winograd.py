@@ -151,7 +151,9 @@ class _Item:
             sums.add_product(lhs, weights, tile.depth, ahead)
             sums.store(kept)
 
-    def _weights(self, shape: tuple[int, ...], block: Index, panel: Index, position: Index) -> Matrix:
+    def _weights(
+        self, shape: tuple[int, ...], block: Index, panel: Index, position: Index
+    ) -> Matrix:
         tile, k, op = self.tile, self.k, self.op
         if tile.packed:
             memory = k.input_memory(packed_argument(k.region, op.weights, shape))

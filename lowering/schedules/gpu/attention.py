@@ -165,7 +165,7 @@ class _Group:
 
     def emit(self) -> None:
         tile, k, op, unit = self.tile, self.k, self.op, self.tile.SUMS
-        queries, keys, values, weights = allocate(k, tile.layouts(op))
+        queries, keys, values, weights = allocate(k, tile.layouts(op), unit.FEATURE is not None)
         first = self._feed(queries, op.query, self.first_row, 1)
         first.fetch(Index())
         first.stash(Index())
@@ -176,11 +176,11 @@ class _Group:
         pipeline = Pipeline(k, self.device, feeds, self.steps, 1, unit.IS_BACKGROUND)
         queries, weights = queries.moved(self.team_row, 0), weights.moved(self.team_row, 0)
 
-        result = unit(k, self.member, tile.rows, values.layout.length)
+        result = unit(k, self.member, tile.rows, values.layout.length, DType.FLOAT32)
         softmax = OnlineSoftmax(k, op, result.shape[0])
         with pipeline.loop() as step:
             pipeline.fetch_ahead(step)
-            scores = unit(k, self.member, tile.rows, tile.keys)
+            scores = unit(k, self.member, tile.rows, tile.keys, DType.FLOAT32)
             for depth in range(0, queries.layout.length, queries.layout.line):
                 scores.add_product(queries.moved(0, depth), keys.stage(step).moved(0, depth), False)
             scores.wait()

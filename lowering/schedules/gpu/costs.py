@@ -48,11 +48,12 @@ def contraction_cycles(
     sums, local_bytes = tile.team_rows * tile.team_columns, tile.local_bytes(unit, sizes)
     together = min(groups, _resident(unit, threads, sums, local_bytes, device))
 
+    bytes_factor = size / (4 if unit is PlainSums else 2)
     length, area = tile.depth * tile.slices, tile.rows * tile.columns
-    products = area * length / speed.products * (size / 2 if unit is WarpSums else 1)
+    products = area * length / speed.products * bytes_factor
     column_reads = tile.team_columns * (tile.team_rows / unit.ROWS if unit is WideSums else 1)
     reads = tile.team_rows * speed.row_reads + column_reads * speed.column_reads
-    reads *= threads // unit.TEAM * tile.depth
+    reads *= threads // unit.TEAM * tile.depth * min(bytes_factor, 1)
     rhs_lines = tile.depth * ceil_div(tile.columns, WARP) if unit is PlainSums else tile.columns
     lines = (tile.rows + rhs_lines) * tile.slices
     chunks = (tile.rows + tile.columns) * length * size / CHUNK_BYTES

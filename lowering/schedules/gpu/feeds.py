@@ -7,7 +7,6 @@ from xdsl.ir import SSAValue
 
 from ....dialects import graph
 from ....support.device import DeviceDescription
-from ....support.dtypes import DType
 from ...codegen.coordinates import Coordinates, Mask, unflatten
 from ...codegen.index import Index, lanes, variable
 from ...codegen.region_kernel import RegionKernel, stored_pieces
@@ -50,15 +49,15 @@ class Feed:
         self._along_rows = not all(is_whole)
         self._copies = (
             "async_copy" in device.features
-            and graph.dtype_of(tensor) is layout.dtype
+            and graph.dtype_of(tensor).bits == layout.dtype.bits
             and mask.lane is None
             and bool(pieces)
             and all((piece.address - width).is_multiple_of(layout.chunk) for piece in pieces)
             and all(is_whole)
         )
         self._held = None
-        if not self._copies and self._turns * layout.chunk <= MOST_HELD:
-            zeros = k.constant(0, DType.FLOAT32).splat(layout.chunk)
+        if not self._copies and self._turns * min(layout.chunk, 8) <= MOST_HELD:
+            zeros = k.constant(0, graph.dtype_of(tensor)).splat(layout.chunk)
             self._held = k.tile("held", zeros, self._turns)
 
     def fetch(self, step: Index) -> None:

@@ -78,11 +78,13 @@ class Slab:
         return place.corner + chunk * layout.chunk + lane
 
 
-def allocate(k: KernelBuilder, layouts: Sequence[Layout], at_least: int = 0) -> list[Slab]:
+def allocate(
+    k: KernelBuilder, layouts: Sequence[Layout], for_tensor_cores: bool, at_least: int = 0
+) -> list[Slab]:
     """All in one memory, of `at_least` that many elements."""
     starts = [0]
     for layout in layouts:
         starts.append(starts[-1] + layout.stages * layout.size)
     dtype, size = layouts[0].dtype, max(starts[-1], at_least)
-    memory = Memory.allocate(k, "slabs", "local", size, dtype, ALIGNMENT * dtype.is_half)
+    memory = Memory.allocate(k, "slabs", "local", size, dtype, ALIGNMENT * for_tensor_cores)
     return [Slab(memory, layout, Index(start)) for layout, start in zip(layouts, starts)]

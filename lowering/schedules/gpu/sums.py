@@ -11,13 +11,13 @@ from ...codegen.builder import KernelBuilder
 from ...codegen.coordinates import unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import shuffled
-from ...codegen.values import Value
+from ...codegen.values import Value, add_products
 from .slabs import Layout, Slab
 
 ACROSS = 4
 """The work-items that share a row."""
 _BANKS_BYTES = 128
-_UNROLLED_DEPTH = 16
+_UNROLLED_CHUNKS = 4
 
 
 class Sums(ABC):
@@ -32,7 +32,9 @@ class Sums(ABC):
     """Of the positions of work-items that share a row."""
     IS_BACKGROUND: ClassVar[bool] = False
 
-    def __init__(self, k: KernelBuilder, member: Index, rows: int, columns: int) -> None:
+    def __init__(
+        self, k: KernelBuilder, member: Index, rows: int, columns: int, dtype: DType
+    ) -> None:
         self.k, self.member, self.rows, self.columns = k, member, rows, columns
         self.shape = rows * ACROSS // self.TEAM, columns // (ACROSS * self.RUN)
 
@@ -86,25 +88,26 @@ class Sums(ABC):
 
 
 class PlainSums(Sums):
-    """Multiply-adds on float32, which any device has.
+    """Multiply-adds on float32 or on words of four bytes, which any device has.
 
     Work-items lie in Z order: local memory then serves their reads in the fewest cycles.
     """
 
     RUN, ROWS, ACROSS_BITS = 4, 8, (1, 4)
 
-    def __init__(self, k: KernelBuilder, member: Index, rows: int, columns: int) -> None:
-        super().__init__(k, member, rows, columns)
-        self._zeros = k.constant(0, DType.FLOAT32).splat(self.RUN)
-        self._tile = k.tile("sum", self._zeros, *self.shape)
+    def __init__(
+        self, k: KernelBuilder, member: Index, rows: int, columns: int, dtype: DType
+    ) -> None:
+        super().__init__(k, member, rows, columns, dtype)
+        self._tile = k.tile("sum", k.constant(0, dtype).splat(self.RUN), *self.shape)
 
     @classmethod
     def staged_dtype(cls, dtype: DType) -> DType:
-        return DType.FLOAT32
+        return DType.FLOAT32 if dtype.is_float else dtype
 
     @classmethod
     def rhs_layout(cls, columns: int, length: int, dtype: DType, depth: int, stages: int) -> Layout:
-        return Layout(columns, length, depth, DType.FLOAT32, cls.RUN, stages)
+        return Layout(columns, length, depth, cls.staged_dtype(dtype), cls.RUN, stages)
 
     @classmethod
     def wide_layout(cls, length: int, columns: int, dtype: DType, own: int, stages: int) -> Layout:
@@ -121,29 +124,34 @@ class PlainSums(Sums):
         self._tile[at] = value
 
     def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
-        k, (rows, vectors), run = self.k, self.shape, self.RUN
-        unrolled = min(lhs.layout.line, _UNROLLED_DEPTH)
+        k, (rows, vectors), length = self.k, self.shape, lhs.layout.chunk
+        unrolled = min(lhs.layout.line // length, _UNROLLED_CHUNKS)
+        held = DType.FLOAT32 if lhs.layout.dtype.is_float else DType.UINT32
         with (
-            k.loop(lhs.layout.line // unrolled, "part") as part,
-            k.loop(unrolled // run, unroll=True) as chunk,
+            k.loop(lhs.layout.line // length // unrolled, "part") as part,
+            k.loop(unrolled, unroll=True) as chunk,
         ):
-            first = part * unrolled + chunk * run
-            left = k.tile("left", self._zeros, rows)
+            first = (part * unrolled + chunk) * length
+            left = k.tile("left", k.constant(0, held).splat(self.RUN), rows)
             with k.loop(rows, unroll=True) as i:
-                left[i] = lhs.memory.load(lhs.address(self.row(i), first + lanes(run)))
+                left[i] = self._chunk(lhs, self.row(i), first)
             with k.loop(vectors, unroll=True) as j:
                 for step, right in enumerate(self._right(rhs, is_wide, first, j)):
                     with k.loop(rows, unroll=True) as i:
-                        self[i, j] = left[i].extract(step).apply("mad", right, self[i, j])
+                        self[i, j] = add_products(left[i].extract(step), right, self[i, j])
 
     def _right(self, rhs: Slab, is_wide: bool, first: Index, j: Index) -> list[Value]:
-        """The `j`th vector of columns, for each of four values of k."""
+        """The `j`th vector of columns, for each quarter of a chunk."""
         column, steps = self.column(j, self.RUN), range(self.RUN)
         if is_wide:
             return [rhs.memory.load(rhs.address(first + step, column)) for step in steps]
-        start = column // self.RUN * self.RUN
-        lines = [rhs.memory.load(rhs.address(start + n, first + lanes(self.RUN))) for n in steps]
+        lines = [self._chunk(rhs, column // self.RUN * self.RUN + n, first) for n in steps]
         return [self.k.join([line.extract(step) for line in lines]) for step in steps]
+
+    def _chunk(self, slab: Slab, line: Index, first: Index) -> Value:
+        if slab.layout.dtype.is_float:
+            return slab.memory.load(slab.address(line, first + lanes(self.RUN)))
+        return slab.memory.load_words(slab.address(line, first), self.RUN)
 
 
 class WarpSums(Sums):
@@ -151,9 +159,11 @@ class WarpSums(Sums):
 
     RUN, ROWS, FEATURE = 2, 16, "mma"
 
-    def __init__(self, k: KernelBuilder, member: Index, rows: int, columns: int) -> None:
-        super().__init__(k, member, rows, columns)
-        self._tile = k.tile("sum", k.constant(0, DType.FLOAT32), *self.shape, self.RUN)
+    def __init__(
+        self, k: KernelBuilder, member: Index, rows: int, columns: int, dtype: DType
+    ) -> None:
+        super().__init__(k, member, rows, columns, dtype)
+        self._tile = k.tile("sum", k.constant(0, dtype), *self.shape, self.RUN)
 
     def row(self, i: Index) -> Index:
         warp, lane = divmod(self.member, WARP)

@@ -1,5 +1,6 @@
 """The contraction for GPUs: one schedule, for three kinds of arithmetic unit."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar, Self
@@ -15,7 +16,7 @@ from ...codegen.region_kernel import RegionKernel, Slot
 from ...codegen.values import Value
 from ...region import Region
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
-from ..contraction import Contraction, contraction_of, is_float_contraction, packed_argument
+from ..contraction import Contraction, contraction_of, is_tiled_contraction, packed_argument
 from ..spread import each_vector, fitting_width
 from .costs import contraction_cycles
 from .feeds import Feed
@@ -35,7 +36,7 @@ class Tiled(Tiling, PackingSchedule):
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
-        return is_float_contraction(region)
+        return is_tiled_contraction(region)
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
@@ -47,14 +48,14 @@ class Tiled(Tiling, PackingSchedule):
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
         """The layout depends on no tile, so programs for other input shapes share the weights."""
         matrices = contraction_of(region.anchor).rhs_matrices(weights)
-        matrices = matrices if self.SUMS is PlainSums else matrices.move_axis(1, 2)
-        return matrices.pad([(0, 0), (0, 0), (0, -matrices.shape[2] % 8)])
+        matrices = matrices if _sizes(region, True).is_wide(self.SUMS) else matrices.move_axis(1, 2)
+        return matrices.pad([(0, 0), (0, 0), (0, _padding(matrices.shape[2], weights.dtype))])
 
     def emit(self, launches: Launches) -> None:
         problem, device = contraction_of(launches.region.anchor), launches.device
         self._check(_sizes(launches.region, bool(self.packed)), device)
         shape = self.parts, problem.batch, problem.m, problem.n
-        partials = launches.scratch(shape, DType.FLOAT32) if self.parts > 1 else None
+        partials = launches.scratch(shape, problem.sum_dtype) if self.parts > 1 else None
         with launches.kernel() as k:
             _Group(self, k, device, problem, partials).emit()
         if partials is not None:
@@ -97,6 +98,11 @@ class WgmmaTile(Tiled):
 
     name = "wgmma_tile"
     SUMS = WideSums
+
+
+def _padding(length: int, dtype: DType) -> int:
+    """To whole chunks."""
+    return -length % (8 if dtype.is_float else CHUNK_BYTES)
 
 
 def _ranked(region: Region, device: DeviceDescription) -> list[Tiled]:
@@ -143,17 +149,17 @@ class _Group:
         teams = tile.slices, tile.rows // tile.team_rows, tile.columns // tile.team_columns
         self.slice, down, across, member = unflatten(self.item, (*teams, unit.TEAM))
         self.team_row, self.team_column = down * tile.team_rows, across * tile.team_columns
-        self.sums = unit(k, member, tile.team_rows, tile.team_columns)
+        self.sums = unit(k, member, tile.team_rows, tile.team_columns, problem.sum_dtype)
         self.run = unit.RUN
         """Neighbouring columns of the result that a work-item holds."""
         if not self.is_wide:
             most = CHUNK_BYTES // unit.staged_dtype(self.sizes.dtype).itemsize
-            self.run = most if tile.team_columns % (ACROSS * most) == 0 else most // 2
+            self.run = math.gcd(most, tile.team_columns // ACROSS)
 
     def emit(self) -> None:
         tile, k, sums, unit = self.tile, self.k, self.sums, self.tile.SUMS
         shared = tile.slice_elements if unit.staged_dtype(self.sizes.dtype) is DType.FLOAT32 else 0
-        lhs, rhs = allocate(k, tile.layouts(unit, self.sizes), at_least=shared)
+        lhs, rhs = allocate(k, tile.layouts(unit, self.sizes), unit.FEATURE is not None, shared)
         feeds = self._lhs_feed(lhs), self._rhs_feed(rhs)
         ahead = tile.ahead(unit, self.sizes)
         pipeline = Pipeline(k, self.device, feeds, self.steps, ahead, unit.IS_BACKGROUND)
@@ -196,7 +202,9 @@ class _Group:
         """The slices exchange their sums, and each finishes its share of the vectors."""
         k, slices, count = self.k, self.tile.slices, vectors[0] * vectors[1]
         if memory is None:
-            memory = Memory.allocate(k, "slices", "local", self.tile.slice_elements, DType.FLOAT32)
+            memory = Memory.allocate(
+                k, "slices", "local", self.tile.slice_elements, self.problem.sum_dtype
+            )
         else:
             k.barrier()
         shape = slices, count, k.group_size // slices, self.run
@@ -241,7 +249,7 @@ class _Group:
         tensor, depths, columns = problem.rhs, problem.k, problem.n
         if self.tile.packed:
             outer, inner = (depths, columns) if is_wide else (columns, depths)
-            inner += -inner % 8
+            inner += _padding(inner, self.sizes.dtype)
             tensor = packed_argument(self.k.region, tensor, (problem.batch, outer, inner))
             depths, columns = (outer, inner) if is_wide else (inner, outer)
 
@@ -264,7 +272,7 @@ def _combine(
     parts, *shape = partials.spec.shape
     width = fitting_width(problem.n, device)
     with each_vector(k, device, shape, width) as (at, mask):
-        total = k.tile("total", k.constant(0, DType.FLOAT32).splat(width))
+        total = k.tile("total", k.constant(0, problem.sum_dtype).splat(width))
         with k.loop(parts, "part", unroll=True) as part:
             address = flatten((part, *at), partials.spec.shape)
             total.assign(total.value + k.memory(partials).load(address, mask))

@@ -28,11 +28,13 @@ class Sizes:
 
     @property
     def possible_units(self) -> list[type[Sums]]:
-        if self.dtype.is_half:
+        if self.dtype is not DType.FLOAT32:
             return [PlainSums, WarpSums, WideSums]
         return [PlainSums, WarpSums] if self.tf32 and self.rhs != "wide" else [PlainSums]
 
     def is_wide(self, unit: type[Sums]) -> bool:
+        if self.dtype.is_integer:  # bytes are multiplied in words along k
+            return False
         return unit is PlainSums if self.rhs == "packed" else self.rhs == "wide"
 
 
@@ -68,7 +70,7 @@ class Tiling:
 
     @property
     def slice_elements(self) -> int:
-        """The float32 sums that the slices exchange."""
+        """The sums that the slices exchange."""
         return self.slices * self.rows * self.columns * (self.slices > 1)
 
     def layouts(self, unit: type[Sums], sizes: Sizes) -> tuple[Layout, Layout]:
@@ -83,7 +85,7 @@ class Tiling:
     def local_bytes(self, unit: type[Sums], sizes: Sizes) -> int:
         lhs, rhs = self.layouts(unit, sizes)
         slabs, exchanged = lhs.nbytes + rhs.nbytes, 4 * self.slice_elements
-        return slabs + exchanged if lhs.dtype.is_half else max(slabs, exchanged)
+        return max(slabs, exchanged) if lhs.dtype is DType.FLOAT32 else slabs + exchanged
 
     def fits(self, unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> bool:
         has_threads = self.threads(unit) <= device.max_group_size

@@ -17,7 +17,10 @@ def bench(arguments: Namespace) -> int:
     program = compiled(work.program, arguments)
     print(f"Problem   {arguments.operator} {work.title}\nDevice    {program.device}")
     if isinstance(program, DeviceProgram):
-        schedules = dict.fromkeys(each.work.schedule for each in program.manifest.kernels.values())
+        kernels = program.manifest.kernels
+        schedules = dict.fromkeys(
+            kernels[each.kernel].work.schedule for each in program.manifest.launches
+        )
         print("".join(f"Schedule  {schedule}\n" for schedule in schedules), end="")
     with activity("Timing"):
         seconds = device_seconds(program, work, arguments.repeats)

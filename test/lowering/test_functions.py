@@ -1,0 +1,39 @@
+"""The error bounds of Clave's own transcendental functions."""
+
+import math
+
+import numpy as np
+import pytest
+from graphs import Graph, scheduled
+
+from clave.dialects import graph
+
+pytestmark = pytest.mark.kernel
+
+FLUSHED = 2e-38
+FUNCTIONS = [
+    (graph.ExpOp, np.exp, 4),
+    (graph.SigmoidOp, lambda x: 1 / (1 + np.exp(-x)), 6),
+    (graph.ErfOp, np.vectorize(math.erf), 8),
+    (graph.TanhOp, np.tanh, 8),
+]
+
+
+def computed(op, x):
+    g = Graph()
+    g.output(g.given(x).apply(op))
+    return next(iter(scheduled(g.program(), "avx512").compile().run(g.inputs).values()))
+
+
+@pytest.mark.parametrize(("op", "exact", "ulps"), FUNCTIONS, ids=lambda x: getattr(x, "name", ""))
+def test_error_bounds(op, exact, ulps):
+    sizes = np.concatenate([np.geomspace(1e-30, 3e38, 20000), np.linspace(0, 100, 100000)])
+    x = np.concatenate([sizes, -sizes, [np.inf, -np.inf, np.nan]]).astype(np.float32)
+    with np.errstate(over="ignore"):
+        expected = exact(x.astype(np.float64))
+        rounded = expected.astype(np.float32)
+    actual, finite = computed(op, x), np.isfinite(rounded)
+    np.testing.assert_array_equal(actual[~finite], rounded[~finite])
+    np.testing.assert_array_equal(actual[-3:], rounded[-3:])
+    allowed = ulps * np.spacing(np.abs(rounded[finite])) + FLUSHED
+    assert (np.abs(actual[finite] - expected[finite]) / allowed).max() <= 1
