@@ -35,15 +35,18 @@ models: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/check_models.py
 	$(BIN)/python benchmarks/half_errors.py
 	$(BIN)/python benchmarks/half_accuracy.py
+	$(BIN)/python benchmarks/int8.py accuracy
 
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/int8.py cpu
 	$(BIN)/python benchmarks/compile_times.py
 	$(BIN)/python benchmarks/memory.py
 
 bench-gpu: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/gpu.py
 	$(BIN)/python benchmarks/gpu_operators.py
+	$(BIN)/python benchmarks/int8.py gpu
 
 # Some drivers list a device that builds nothing, so this runs a kernel.
 device: $(VENV)/.created

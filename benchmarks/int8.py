@@ -1,10 +1,11 @@
-"""Checks the accuracy, the size and the CPU speed of int8, beside onnxruntime's own quantiser."""
+"""Checks the accuracy, the size and the speed of int8, beside onnxruntime's own quantiser."""
 
 import argparse
 import logging
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from real_inputs import (
     crops,
     tokenized,
 )
-from real_models import MODELS, sentences
+from real_models import MODELS, TOKENS, sentences
 
 import clave
 
@@ -42,9 +43,6 @@ class ByOnnxruntime(RealModel):
         from onnxruntime import quantization as q
 
         logging.disable(logging.WARNING)
-        if self.form == "dynamic":
-            q.quantize_dynamic(self.source.path(), path)
-            return
 
         class Reader(q.CalibrationDataReader):
             def __init__(self) -> None:
@@ -54,17 +52,13 @@ class ByOnnxruntime(RealModel):
                 return next(self.samples, None)
 
         with tempfile.TemporaryDirectory() as folder:
-            q.quant_pre_process(
-                self.source.path(), folded := Path(folder, "a.onnx"), skip_symbolic_shape=True
-            )
-            q.quantize_static(
-                folded,
-                path,
-                Reader(),
-                q.QuantFormat[self.form],
-                per_channel=True,
-                activation_type=q.QuantType.QUInt8,
-            )
+            folded = Path(folder, "a.onnx")
+            q.quant_pre_process(self.source.path(), folded, skip_symbolic_shape=True)
+            if self.form == "dynamic":
+                q.quantize_dynamic(folded, path)
+            else:
+                settings = {"per_channel": True, "activation_type": q.QuantType.QUInt8}
+                q.quantize_static(folded, path, Reader(), q.QuantFormat[self.form], **settings)
 
 
 def by_onnxruntime(name: str, form: str) -> RealModel:
@@ -110,7 +104,7 @@ def images() -> Iterator[Check]:
 
 
 def texts() -> Iterator[Check]:
-    inputs = tokenized()
+    inputs = tokenized(length=TOKENS)
 
     def judged(title: str, program: clave.Program, model: RealModel, least: float) -> Check:
         actual, expected = (
@@ -122,7 +116,7 @@ def texts() -> Iterator[Check]:
 
     for name, least in ("minilm", 0.99), ("bert", 0.98):
         program = clave.quantize_int8(
-            MODELS[name].program(inputs), [tokenized(CALIBRATION_SENTENCES)]
+            MODELS[name].program(inputs), [tokenized(CALIBRATION_SENTENCES, TOKENS)]
         )
         yield judged(f"{name}, against float32", program, MODELS[name], least)
     yield judged(
@@ -130,7 +124,7 @@ def texts() -> Iterator[Check]:
     )
 
 
-def speed() -> None:
+def cpu_speed() -> None:
     print_header("Model", "Clave, ms", "Its file in Clave", "onnxruntime, ms", "Ratio")
     for name, form in ("resnet50", "QDQ"), ("bert", "dynamic"):
         inputs, theirs = MODELS[name].inputs(1), by_onnxruntime(name, form)
@@ -146,11 +140,24 @@ def speed() -> None:
         )
 
 
+def gpu_speed() -> None:
+    """With inputs on the device."""
+    inputs = MODELS["resnet50"].inputs(32)
+    program = MODELS["resnet50"].program(inputs)
+    programs = clave.quantize_int8(program, [inputs]), clave.quantize_fp16(program)
+    with ExitStack() as stack:
+        ours, half = alternating(
+            [stack.enter_context(p.compile("gpu").repeatable(inputs)) for p in programs], 3
+        )
+    print_header("Model", "int8, ms", "float16, ms", "Ratio")
+    print_row("resnet50, batch 32", f"{ours * 1e3:.2f}", f"{half * 1e3:.2f}", f"{ours / half:.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["accuracy", "speed"])
-    if parser.parse_args().part == "speed":
-        speed()
+    parser.add_argument("part", choices=["accuracy", "cpu", "gpu"])
+    if (part := parser.parse_args().part) != "accuracy":
+        (cpu_speed if part == "cpu" else gpu_speed)()
         return
     failures = 0
     print_header("Check", "Found", "")

@@ -56,7 +56,7 @@ def _normalized(pictures: list[np.ndarray]) -> Inputs:
     return {"pixel_values": ((images - MEAN) / DEVIATION).transpose(0, 3, 1, 2).astype(np.float32)}
 
 
-def tokenized(sentences: list[str] = SENTENCES) -> Inputs:
+def tokenized(sentences: list[str] = SENTENCES, length: int = 20) -> Inputs:
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
@@ -64,7 +64,7 @@ def tokenized(sentences: list[str] = SENTENCES) -> Inputs:
         tokenizer(
             sentences,
             padding="max_length",
-            max_length=20,
+            max_length=length,
             return_tensors="np",
             return_token_type_ids=True,
         )

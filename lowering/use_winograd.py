@@ -24,6 +24,8 @@ CLEAR_GAIN = 0.85
 class ConvAsWinograd(RewritePattern):
     """A plain 3 × 3 convolution takes a quarter of the multiplications, in patches of 6 × 6."""
 
+    spreads_nan = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
         weights = graph.constant_of(op.weights)

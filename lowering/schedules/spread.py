@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 
 from ...dialects import graph
+from ...dialects.graph.integer_layers import is_byte
 from ...support.device import DeviceDescription
 from ..codegen.builder import KernelBuilder
 from ..codegen.coordinates import Coordinates, Mask, unflatten
@@ -21,12 +22,14 @@ SHORT_ROW = 4
 
 def fitting_width(size: int, device: DeviceDescription, region: Region | None = None) -> int:
     """The vector width for an axis. A GPU would rather use more work-items than mask lanes,
-    and takes twice as many elements if the region's largest tensor has a half type."""
+    and takes more elements if the region's largest tensor has a narrow type."""
     if device.kind == "cpu":
         return min(device.vector_width, 1 << size.bit_length() - 1)
     stored = (*region.dispatch.results, *region.dispatch.inputs) if region else ()
-    is_half = bool(stored) and max(map(graph.spec_of, stored), key=lambda x: x.size).dtype.is_half
-    return math.gcd(size, min(device.vector_width * (1 + is_half), 16))
+    largest = max(map(graph.spec_of, stored), key=lambda x: x.size, default=None)
+    is_narrow = largest is not None and (largest.dtype.is_half or is_byte(largest.dtype))
+    factor = 4 // largest.dtype.itemsize if largest and is_narrow else 1
+    return math.gcd(size, min(device.vector_width * factor, 16))
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from ...support.errors import InputError, PatternError
 from ..driver import LossyPass, is_exact
 from ..observers import Observer
 from .fragments import Fragments, Snapshot, changed_values, snapshot
-from .trials import Counterexample, find_counterexample
+from .trials import Counterexample, Promise, find_counterexample
 
 
 class RewriteChecker(Observer):
@@ -39,24 +39,29 @@ class RewriteChecker(Observer):
 
     def before_patterns(self) -> None:
         if self._passes:
-            self._check(f"the pass {self._passes[-1].name}", None, exact=False)
+            self._check(f"the pass {self._passes[-1].name}", None, "close")
 
     def after_rewrite(self, pattern: RewritePattern, root: Operation) -> None:
-        self._check(type(pattern).__name__, root, is_exact(pattern))
+        self._check(type(pattern).__name__, root, _promise(pattern))
 
-    def _check(self, culprit: str, root: Operation | None, exact: bool) -> None:
+    def _check(self, culprit: str, root: Operation | None, promise: Promise) -> None:
         for block, before in self._snapshots.items():
             after = self._snapshots[block] = snapshot(block)
             if not all(op.dialect_name() in ("graph", "func") for op in after):
                 continue
             for old, new in changed_values(before, after):
-                if problem := _problem(Fragments(before, after, old, new), old, new, exact):
+                if problem := _problem(Fragments(before, after, old, new), old, new, promise):
                     op = root or old.owner
                     place = describe(op) if isinstance(op, Operation) else "an input"
                     raise PatternError(f"{culprit} changed the meaning of {place}: {problem}")
 
 
-def _problem(fragments: Fragments, old: SSAValue, new: SSAValue, exact: bool) -> str | None:
+def _promise(pattern: RewritePattern) -> Promise:
+    spreads = getattr(pattern, "spreads_nan", False)
+    return "exact" if is_exact(pattern) else "spreading" if spreads else "close"
+
+
+def _problem(fragments: Fragments, old: SSAValue, new: SSAValue, promise: Promise) -> str | None:
     report = None
     for before, after in fragments.widening():
         listing = f"\n{print_ir(before)}{print_ir(after)}"
@@ -65,12 +70,12 @@ def _problem(fragments: Fragments, old: SSAValue, new: SSAValue, exact: bool) ->
         try:
             for op in after.body.ops:
                 op.verify_()
-            found = find_counterexample(before, after, exact)
+            found = find_counterexample(before, after, promise)
         except (VerifyException, InputError) as error:
             return f"the new ops are not valid: {error}{listing}"
         if found is None:
             return None
-        report = report or _summary(found, exact) + listing + _inputs(before, found)
+        report = report or _summary(found, promise == "exact") + listing + _inputs(before, found)
     return report
 
 

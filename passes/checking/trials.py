@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -23,6 +24,9 @@ OVERALL_TOLERANCE = 4e-6
 """Of the largest element, for sums whose terms cancel."""
 NOISE_FACTOR = 16
 
+Promise = Literal["exact", "close", "spreading"]
+"""The last is close too, but lets a NaN or an infinity in an input reach more results."""
+
 
 @dataclass(frozen=True)
 class Counterexample:
@@ -32,13 +36,16 @@ class Counterexample:
     after: Array
 
 
-def find_counterexample(before: FuncOp, after: FuncOp, exact: bool) -> Counterexample | None:
+def find_counterexample(before: FuncOp, after: FuncOp, promise: Promise) -> Counterexample | None:
+    exact = promise == "exact"
     for inputs in _trial_inputs(before, after):
         try:
             (old,) = interpret(before.body.block, inputs)
         except InputError:
             continue  # an index out of range: the result is not defined
         (new,) = interpret(after.body.block, inputs)
+        if promise == "spreading" and not all(np.isfinite(x).all() for x in inputs):
+            old = np.where(np.isfinite(new), old, new)
         wrong = _differences(old, new, exact, noise=0)
         if wrong.any() and not exact and DType.of(old.dtype).is_float:
             noise = _rounding_noise(before, inputs, old) + _rounding_noise(after, inputs, new)

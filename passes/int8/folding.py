@@ -29,6 +29,18 @@ class DropRequantize(RewritePattern):
             replace(rewriter, op, source.input)
 
 
+class DropReluBeforeQuantize(RewritePattern):
+    """quantize(relu(x)) -> quantize(x), if zero has the lowest code."""
+
+    exact = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.QuantizeOp, rewriter: PatternRewriter) -> None:
+        relu, found = producer(op.input, graph.ReluOp), _uniform(op)
+        if relu and found and found[1] == op.spec.dtype.lowest:
+            replace(rewriter, op, op.with_(input=relu.input))
+
+
 class QuantizeBeforePool(RewritePattern):
     """quantize(pool max(x)) -> pool max(quantize(x)), so that x is never stored in float32."""
 
@@ -139,6 +151,7 @@ class FoldQuantized(PatternPass):
     name = "fold-quantized"
     patterns = (
         DropRequantize(),
+        DropReluBeforeQuantize(),
         QuantizeBeforePool(),
         DequantizeAfterMoving(),
         FoldIntoIntegerDot(),

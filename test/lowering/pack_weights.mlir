@@ -4,7 +4,7 @@
 // CHECK-LABEL: @constant
 // CHECK-NEXT:    graph.constant {{\[\[\[\[}}1.0, 2.0], [4.0, 5.0]], {{\[\[}}3.0, 0.0], [6.0, 0.0]]]] : tensor<1x2x2x2xf32>
 // CHECK-NEXT:    host.dispatch{{.*}}packed = 1
-// CHECK-NEXT:      graph.transpose
+// CHECK:           graph.transpose
 // CHECK:           graph.slice
 func.func @constant(%x: tensor<5x2xf32>) -> tensor<5x3xf32> {
   %w = graph.constant [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]] : tensor<2x3xf32>

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.system
     [
         "contractions",
         "tiles",
+        "integers",
         "winograd",
         "attention",
         "pointwise",

@@ -5,6 +5,7 @@ import copy
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ...pieces import Value
 from ..node import CONVERTERS, Node, converts
 from .quantized import dynamically_quantized, multiplied
 
@@ -31,7 +32,7 @@ def _in_float(node: Node, *inputs: Tensor) -> Tensor:
     """What the standard operator of that name gives."""
     plain = copy.copy(node)
     plain.op_type = node.op_type.removeprefix("QLinear")
-    plain.values = [*inputs]
+    plain.values = list[Value](inputs)
     plain.opset = node.attribute("opset", 13)
     result = CONVERTERS[plain.op_type](plain)
     assert isinstance(result, Tensor)
