@@ -35,6 +35,8 @@ def start(executable: Executable, target: Target, device: str | int | None) -> C
 
     if (kind := checked_target(target)) == "ref":
         raise InputError(f"the program was compiled for {executable.device}, so ref cannot run it")
+    if kind == "auto" and device is None and "chains" in executable.manifest.features:
+        kind = "cpu"  # no GPU could run it
     chosen = choose_device(None if kind == "auto" else kind, device, executable.device)
     return DeviceProgram(chosen, executable)
 

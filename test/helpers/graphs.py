@@ -9,7 +9,7 @@ from clave.api.features import described
 from clave.dialects import graph, host
 from clave.frontends.model_builder import ModelBuilder
 from clave.lowering.region import Region
-from clave.runtime.devices import choose_device
+from clave.runtime.devices import choose_device, list_devices
 from clave.support.device import NAMED_DEVICES
 
 
@@ -65,12 +65,18 @@ class Graph:
             if schedule.accepts(Region(op)):
                 op.schedule = schedule.as_attribute()
         assert {op.schedule.data.kind for op in dispatches} >= set(expect)
-        actual = Program(module).compile(optimize=False).run(self.inputs)
+        actual = Program(module).compile(kind_for(like) or "auto", optimize=False).run(self.inputs)
         assert_same_outputs(actual, program.compile("ref", optimize=False).run(self.inputs))
 
 
+def kind_for(like):
+    """A GPU may lack the private memory that the schedules of a CPU take."""
+    has_cpu = any(device.kind == "cpu" for device in list_devices())
+    return "cpu" if has_cpu and like != "naive" and NAMED_DEVICES[like].kind == "cpu" else None
+
+
 def scheduled(program, like):
-    own, module = described(choose_device()), program.to_module()
+    own, module = described(choose_device(kind_for(like))), program.to_module()
     wanted = own if like == "naive" else NAMED_DEVICES[like]
     limits = {
         name: min(getattr(own, name), getattr(wanted, name))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from graphs import Graph, scheduled
+from graphs import Graph, kind_for, scheduled
 
 from clave.dialects import graph
 
@@ -22,7 +22,7 @@ FUNCTIONS = [
 def computed(op, x):
     g = Graph()
     g.output(g.given(x).apply(op))
-    return next(iter(scheduled(g.program(), "avx512").compile().run(g.inputs).values()))
+    return next(iter(scheduled(g.program(), "avx512").compile(kind_for("avx512") or "auto").run(g.inputs).values()))
 
 
 @pytest.mark.parametrize(("op", "exact", "ulps"), FUNCTIONS, ids=lambda x: getattr(x, "name", ""))

@@ -6,7 +6,8 @@
 
 // The zero point times each column's sum is taken off in integers.
 // CHECK-LABEL: @dot
-// CHECK:         graph.dot %x, {{.*}}integer
+// CHECK:         [[X:%.*]] = graph.transpose %x
+// CHECK:         graph.dot [[X]], {{.*}}integer
 // CHECK:         graph.constant {{.*}}[40, 20]
 // CHECK:         graph.sub
 // CHECK-NEXT:    graph.cast
@@ -18,7 +19,7 @@ func.func @dot(%x: !u) -> !m {
   %w = graph.constant [[1, -2], [3, 4]] : !i
   %0 = graph.dequantize %x, %scale, %ten : !m
   %1 = graph.dequantize %w, %scale, %zero : !m
-  %2 = graph.transpose %0, permutation = [0, 1] : !m
+  %2 = graph.transpose %0, permutation = [1, 0] : !m
   %3 = graph.dot %2, %1 : !m
   func.return %3 : !m
 }
