@@ -40,6 +40,7 @@ models: $(VENV)/.has-bench device
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/int8.py cpu
+	$(BIN)/python benchmarks/exports.py
 	$(BIN)/python benchmarks/compile_times.py
 	$(BIN)/python benchmarks/memory.py
 

@@ -9,6 +9,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import backend
+    from .api.builder import Builder, Op
+    from .api.cluster import run_many
+    from .api.cluster.items import JobResult
+    from .api.custom_ops import OpenCLKernel, register_op
+    from .api.exporting import export_cpp
     from .api.int8 import quantize_int8, rank_int8_layers
     from .api.int8.ranking import LayerError
     from .api.loading import builtin_model, parse_mlir, parse_onnx, parse_tf
@@ -19,6 +24,7 @@ if TYPE_CHECKING:
     from .runtime.compiled import CompiledProgram
     from .support.dtypes import DType, TensorSpec
     from .support.errors import (
+        CustomOpError,
         DeviceError,
         DynamicShapeError,
         Error,
@@ -33,6 +39,11 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.loading": ["builtin_model", "parse_mlir", "parse_onnx", "parse_tf"],
     "api.quantizing": ["quantize_bf16", "quantize_fp16"],
+    "api.builder": ["Builder", "Op"],
+    "api.cluster": ["run_many"],
+    "api.cluster.items": ["JobResult"],
+    "api.custom_ops": ["OpenCLKernel", "register_op"],
+    "api.exporting": ["export_cpp"],
     "api.int8": ["quantize_int8", "rank_int8_layers"],
     "api.int8.ranking": ["LayerError"],
     "api.saving": ["load"],
@@ -41,6 +52,7 @@ _MODULES = {
     "runtime.compiled": ["CompiledProgram"],
     "support.dtypes": ["DType", "TensorSpec"],
     "support.errors": [
+        "CustomOpError",
         "DeviceError",
         "DynamicShapeError",
         "Error",
@@ -53,7 +65,9 @@ _MODULES = {
 }
 
 __all__ = [
+    "Builder",
     "CompiledProgram",
+    "CustomOpError",
     "DType",
     "DeviceError",
     "DynamicShapeError",
@@ -62,13 +76,17 @@ __all__ = [
     "IRError",
     "InferenceSession",
     "InputError",
+    "JobResult",
     "LayerError",
     "ModelError",
+    "Op",
+    "OpenCLKernel",
     "PatternError",
     "Program",
     "TensorSpec",
     "backend",
     "builtin_model",
+    "export_cpp",
     "load",
     "parse_mlir",
     "parse_onnx",
@@ -77,6 +95,8 @@ __all__ = [
     "quantize_fp16",
     "quantize_int8",
     "rank_int8_layers",
+    "register_op",
+    "run_many",
 ]
 
 

@@ -14,12 +14,17 @@ from ..runtime.saved import Executable
 from ..support.progress import activity
 
 
-def built(
-    module: ModuleOp, device: Device, index_limits: Mapping[str, int] | None = None
-) -> DeviceProgram:
+def lowered(
+    module: ModuleOp, device: str, index_limits: Mapping[str, int] | None = None
+) -> Executable:
     """Lowers the module in place, for the device that it describes."""
     with activity("Lowering"):
         run_pass(Lower(), new_context(), module)
         manifest, weights = build_manifest(module, index_limits or {})
-        executable = Executable(manifest, print_ir(module, locations=True), weights, str(device))
-    return DeviceProgram(device, executable)
+        return Executable(manifest, print_ir(module, locations=True), weights, device)
+
+
+def built(
+    module: ModuleOp, device: Device, index_limits: Mapping[str, int] | None = None
+) -> DeviceProgram:
+    return DeviceProgram(device, lowered(module, str(device), index_limits))

@@ -4,8 +4,6 @@ import difflib
 import importlib
 import inspect
 import re
-import runpy
-import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +16,9 @@ from xdsl.pattern_rewriter import RewritePattern
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ArgSpecParseError
 
+from ..support.custom_ops import REGISTERED
 from ..support.errors import InputError, PatternError
+from ..support.user_code import run_file
 
 PassFactory = Callable[[], type[ModulePass]]
 PassLike = str | ModulePass | RewritePattern | type[ModulePass] | type[RewritePattern]
@@ -41,6 +41,7 @@ _PLACES = {
     "quantize-int8": "passes.int8.inserting:QuantizeInt8",
     "fold-quantized": "passes.int8.folding:FoldQuantized",
     "describe-device": "lowering.describe_device:DescribeDevice",
+    "inline-custom": "lowering.inline_custom:InlineCustom",
     "choose-layouts": "lowering.layout:ChooseLayouts",
     "decompose": "lowering.decompose:Decompose",
     "use-winograd": "lowering.use_winograd:UseWinograd",
@@ -88,18 +89,10 @@ def installed_passes() -> dict[str, PassFactory]:
 
 def load_passes(path: Path) -> dict[str, PassFactory]:
     """Runs a Python file, and gives the passes and patterns that it defines."""
-    if not path.is_file():
-        raise InputError(f"cannot load {path}: there is no such file")
-    try:
-        found = _passes_in(runpy.run_path(str(path), run_name=f"clave_loaded_{path.stem}"))
-    except Exception as error:
-        frames = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename != str(path):
-            frames = frames.tb_next
-        trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-        raise PatternError(f"cannot load {path}:\n{trace}") from error
-    if not found:
-        raise InputError(f"{path} defines no ModulePass and no RewritePattern")
+    operators = dict(REGISTERED)
+    found = _passes_in(run_file(path))
+    if not found and operators == REGISTERED:
+        raise InputError(f"{path} defines no ModulePass and no RewritePattern, and registers no op")
     return found
 
 

@@ -22,7 +22,13 @@ def load(
         from .loading import parse_mlir
 
         return parse_mlir(file)
-    saved = read_saved(file, is_json=file.suffix.lower() == ".json")
+    return load_container(file, file.suffix.lower() == ".json", target, device)
+
+
+def load_container(
+    file: Path, is_json: bool, target: Target, device: str | int | None
+) -> "CompiledProgram | Program":
+    saved = read_saved(file, is_json)
     if isinstance(saved, Executable):
         return start(saved, target, device)
     program = program_of(saved, str(file))

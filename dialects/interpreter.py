@@ -7,9 +7,10 @@ import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
+from ..support.custom_ops import registered
 from ..support.dtypes import Array
 from ..support.errors import InputError, IRError
-from .graph import GraphOp, IfOp, WhileOp, spec_of
+from .graph import CustomOp, GraphOp, IfOp, WhileOp, spec_of
 from .host import DispatchOp
 from .locations import describe
 
@@ -33,6 +34,10 @@ def interpret(block: Block, arguments: Sequence[Array]) -> list[Array]:
 def evaluate(op: Operation, operands: Sequence[Array]) -> list[Array]:
     if isinstance(op, GraphOp):
         return [op.evaluate(*operands)]
+    if isinstance(op, CustomOp):
+        return registered(op.operator.data).computed(
+            operands, op.json, list(map(spec_of, op.results))
+        )
     if isinstance(op, DispatchOp):
         return interpret(op.body.block, operands)
     if isinstance(op, IfOp):

@@ -81,7 +81,9 @@ def opaque(
     tensors = [
         x for value in inputs if value for x in (value if isinstance(value, list) else [value])
     ]
-    return b.insert_all(graph.CustomOp(operator, [x.value for x in tensors], max(count, 1)))
+    return b.insert_all(
+        graph.CustomOp(operator, [x.value for x in tensors], [UNKNOWN] * max(count, 1))
+    )
 
 
 def from_front(axis: int, rank: int) -> int:

@@ -47,6 +47,10 @@ class _HostCode:
             match op:
                 case host.DispatchOp():
                     self._launch(Region(op))
+                case graph.CustomOp():
+                    buffers = [*map(self._buffer, op.inputs), *self._allocate_results(op)]
+                    call = host.CallOp(op.operator.data, buffers, len(op.inputs), op.json)
+                    self.add(call).location = op.location
                 case graph.IfOp():
                     self._branch(op)
                 case graph.WhileOp():

@@ -10,7 +10,18 @@ from ..dialects import graph, host, kernel
 from ..dialects.locations import describe, node_names
 from ..support.dtypes import Array
 from ..support.errors import IRError
-from ..support.manifest import Branch, Buffer, Copy, Kernel, Launch, Loop, Manifest, Step, Work
+from ..support.manifest import (
+    Branch,
+    Buffer,
+    Call,
+    Copy,
+    Kernel,
+    Launch,
+    Loop,
+    Manifest,
+    Step,
+    Work,
+)
 from .describe_device import target_device
 from .opencl import (
     ChainKernel,
@@ -99,6 +110,11 @@ class _Table:
                 )
             case host.CopyOp() | host.AppendOp():
                 return Copy(numbers[op.source], numbers[op.target], isinstance(op, host.AppendOp))
+            case host.CallOp():
+                own = tuple(numbers[x] for x in op.buffers)
+                return Call(
+                    op.operator, op.json, own[: op.inputs], own[op.inputs :], node_names(op)
+                )
             case host.ClearOp():
                 return Copy(None, numbers[op.target])
             case host.IfOp():

@@ -16,12 +16,14 @@ from .compact_weights import CompactWeights
 from .decompose import Decompose
 from .emit_kernels import EmitKernels
 from .fusion import FormRegions
+from .inline_custom import InlineCustom
 from .layout import ChooseLayouts
 from .pack_weights import PackWeights
 from .plan_memory import PlanMemory
 from .use_winograd import UseWinograd
 
 STEPS: tuple[type[ModulePass], ...] = (
+    InlineCustom,
     FoldQuantized,
     ChooseLayouts,
     Decompose,

@@ -37,7 +37,8 @@ def store(key: str, binary: bytes) -> None:
 
 def entries() -> list[Path]:
     """Of every format. Whatever else the folder holds is not Clave's."""
-    return list(cache_folder().glob(f"kernels-v*/{'[0-9a-f]' * 64}"))
+    patterns = (f"{folder}/{'[0-9a-f]' * 64}" for folder in ("kernels-v*", "weights"))
+    return [entry for pattern in patterns for entry in cache_folder().glob(pattern)]
 
 
 def clear() -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
+from ..support.custom_ops import registered
 from ..support.dtypes import Array, DType
 from ..support.errors import DeviceError
 from .building import binaries_of
@@ -29,6 +30,8 @@ class DeviceProgram(CompiledProgram):
         self.manifest, self.ir, self.target = executable.manifest, executable.ir, device
         super().__init__(str(device), self.manifest.signature)
         _require_fit(device, executable)
+        for operator in self.manifest.custom_operators:
+            registered(operator)
         self._weights = {k: shared_weights(device, k, x) for k, x in executable.weights.items()}
         self._kernels = shared_kernels(device, self.manifest, executable.binaries)
         self._without_weights = dataclasses.replace(executable, weights={})

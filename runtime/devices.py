@@ -135,6 +135,14 @@ def choose_device(
     raise DeviceError(f"no OpenCL {str(kind).upper()}{named or ' was found'}; {_listing()}")
 
 
+def queue_of(context: cl.Context) -> cl.CommandQueue:
+    """That of the device whose context it is."""
+    for device in list_devices():
+        if vars(device).get("context") == context:
+            return device.queue
+    raise DeviceError("the OpenCL context is not one of Clave's")
+
+
 def _matching(wanted: str) -> list[Device]:
     devices, text = list_devices(), wanted.strip().casefold()
     found = [device for index, device in enumerate(devices) if text == str(index)]

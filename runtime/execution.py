@@ -10,6 +10,7 @@ from weakref import proxy
 import numpy as np
 import pyopencl as cl
 
+from ..support.custom_ops import CustomOperator, registered
 from ..support.dtypes import Array, as_bytes
 from ..support.errors import InputError
 from ..support.inputs import is_device_array
@@ -17,6 +18,7 @@ from ..support.manifest import (
     CHAIN_COUNTERS,
     Branch,
     Buffer,
+    Call,
     Copy,
     Kernel,
     Launch,
@@ -24,6 +26,7 @@ from ..support.manifest import (
     Manifest,
     Step,
 )
+from .custom_calls import call
 from .devices import Device
 from .launching import Launcher
 from .memory import SMALLEST_LENT, aligned_array, allocate, lend, read
@@ -36,6 +39,8 @@ if TYPE_CHECKING:
     from .device_arrays import ArrayPool
 
 Action = Callable[[], Any]
+Timed = tuple[Launch, cl.Event, cl.Event | None]
+"""With its event. A custom call has a marker after it instead, and one before."""
 
 
 class ExecutionContext:
@@ -56,7 +61,7 @@ class ExecutionContext:
         self._statuses = [n for n, buffer in enumerate(manifest.buffers) if buffer.faults]
         self._holding_default: set[str] = set()
         self._iterations: list[int] = []
-        self._events: list[tuple[Launch, cl.Event]] | None = [] if profiling else None
+        self._events: list[Timed] | None = [] if profiling else None
         self._arguments: defaultdict[int, list[tuple[cl.Kernel, int]]] = defaultdict(list)
         self._pool: ArrayPool | None = None
         self._actions = self._bind_all(manifest.steps)
@@ -91,7 +96,10 @@ class ExecutionContext:
         events = self._events if self._events is not None else []
         events.clear()
         self.launch_and_wait()
-        return [(launch, event.profile.start, event.profile.end) for launch, event in events]
+        return [
+            (launch, before.profile.end if before else event.profile.start, event.profile.end)
+            for launch, event, before in events
+        ]
 
     def download(self) -> dict[str, Array]:
         outputs = self._manifest.outputs
@@ -204,12 +212,15 @@ class ExecutionContext:
             elif are_launches:
                 actions += (x for launch in run for x in self._recorders(cast(Launch, launch)))
             else:
-                actions += (self._bind(cast(Copy | Branch | Loop, step)) for step in run)
+                actions += (self._bind(cast(Call | Copy | Branch | Loop, step)) for step in run)
         return actions
 
-    def _bind(self, step: Copy | Branch | Loop) -> Action:
+    def _bind(self, step: Call | Copy | Branch | Loop) -> Action:
         """An action never holds the context, so that dropping that frees its memory at once."""
         match step:
+            case Call():
+                operator = registered(step.operator)
+                return partial(ExecutionContext._call, proxy(self), step, operator)
             case Copy():
                 return partial(ExecutionContext._copy, proxy(self), step)
             case Branch():
@@ -248,7 +259,18 @@ class ExecutionContext:
     def _record(self, launch: Launch, kernel: cl.Kernel, sizes: Kernel) -> None:
         grid = (sizes.groups * sizes.group_size,), (sizes.group_size,)
         event = cl.enqueue_nd_range_kernel(self._queue, kernel, *grid)
-        cast(list[tuple[Launch, cl.Event]], self._events).append((launch, event))
+        cast(list[Timed], self._events).append((launch, event, None))
+
+    def _call(self, step: Call, operator: CustomOperator) -> None:
+        inputs, outputs = (
+            [(self._buffers[n], self._manifest.buffers[n].spec) for n in numbers]
+            for numbers in (step.inputs, step.outputs)
+        )
+        before = None if self._events is None else cl.enqueue_marker(self._queue)
+        call(operator, step.attributes, self._queue, inputs, outputs)
+        if self._events is not None:
+            launch = Launch(step.operator, step.inputs + step.outputs, step.nodes)
+            self._events.append((launch, cl.enqueue_marker(self._queue), before))
 
     def _perform(self, actions: Sequence[Action]) -> None:
         for action in actions:

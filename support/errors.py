@@ -33,5 +33,9 @@ class FileError(Error):
     """A result cannot be written."""
 
 
+class CustomOpError(Error):
+    """A custom operator is not registered, or one of its functions failed."""
+
+
 class BuildError(DeviceError):
     """The driver cannot build or launch these kernels, though it may manage simpler ones."""

@@ -59,6 +59,17 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class Call:
+    """Of a custom operator."""
+
+    operator: str
+    attributes: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    nodes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Copy:
     source: int | None
     """Without a source, the target is filled with zeros."""
@@ -85,7 +96,7 @@ class Loop:
     body: "tuple[Step, ...]"
 
 
-Step: TypeAlias = Launch | Copy | Branch | Loop
+Step: TypeAlias = Launch | Call | Copy | Branch | Loop
 
 
 @dataclass(frozen=True)
@@ -141,14 +152,18 @@ class Manifest:
 
     @property
     def launches(self) -> list[Launch]:
-        return list(_launches(self.steps))
+        launches = (step for step in _walk(self.steps) if isinstance(step, Launch))
+        return [part for launch in launches for part in launch.parts or [launch]]
+
+    @property
+    def custom_operators(self) -> list[str]:
+        return [step.operator for step in _walk(self.steps) if isinstance(step, Call)]
 
 
-def _launches(steps: Sequence[Step]) -> Iterator[Launch]:
+def _walk(steps: Sequence[Step]) -> Iterator[Step]:
     for step in steps:
-        if isinstance(step, Launch):
-            yield from step.parts or [step]
-        elif isinstance(step, Branch):
-            yield from _launches(step.on_true + step.on_false)
+        yield step
+        if isinstance(step, Branch):
+            yield from _walk(step.on_true + step.on_false)
         elif isinstance(step, Loop):
-            yield from _launches(step.body)
+            yield from _walk(step.body)

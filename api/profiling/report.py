@@ -11,7 +11,7 @@ from itertools import pairwise
 from ...runtime.compiled import CompiledProgram
 from ...runtime.device_program import DeviceProgram
 from ...support.dtypes import Array
-from ...support.manifest import Manifest
+from ...support.manifest import Manifest, Work
 from .ceilings import Ceilings, measure_ceilings
 from .measuring import TimedLaunch, launch_times, run_times
 
@@ -113,12 +113,16 @@ def _add_kernels(found: Profile, compiled: DeviceProgram, inputs: Mapping[str, A
     }
     rows = partial(_rows, found.timeline, manifest, ceilings)
     found.kernels = rows(lambda name: name)
-    found.kinds = rows(lambda name: manifest.kernels[name].work.kind)
+    found.kinds = rows(lambda name: _work(manifest, name).kind)
     functions = re.finditer(r"^  kernel\.func @(\w+).*?^  }", compiled.ir, re.MULTILINE | re.DOTALL)
     found.code = {
         match[1]: Code(match[0].replace(" loc(unknown)", ""), manifest.kernels[match[1]].source)
         for match in functions
     }
+
+
+def _work(manifest: Manifest, name: str) -> Work:
+    return manifest.kernels[name].work if name in manifest.kernels else Work("custom")
 
 
 def _rows(
@@ -134,7 +138,7 @@ def _rows(
     total = sum(timed.duration_us for timed in timeline) or 1
 
     def row(name: str, group: list[TimedLaunch]) -> Row:
-        works = [manifest.kernels[timed.kernel].work for timed in group]
+        works = [_work(manifest, timed.kernel) for timed in group]
         microseconds = sum(timed.duration_us for timed in group)
         gflops = 1e-3 * sum(work.operations for work in works) / (microseconds or 1)
         gb_per_s = 1e-3 * sum(work.bytes for work in works) / (microseconds or 1)

@@ -7,6 +7,7 @@ from xdsl.ir import Operation
 
 from ...dialects import graph, host
 from ...dialects.locations import node_names
+from ...lowering.pipeline import form_regions
 from ...lowering.region import Region
 from ...runtime.compiled import CompiledProgram
 from ...support.dtypes import Array
@@ -29,7 +30,8 @@ class Check:
 
 def fused(program: Program) -> Program:
     """Its ops are the dispatch regions that a compile would give."""
-    return program.run_passes("optimize,choose-layouts,decompose,align-operands,form-regions")
+    form_regions(module := program.optimize().to_module())
+    return Program(module)
 
 
 def check_alone(

@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
 
-from ...dialects import kernel
+from ...dialects import host
 from ...dialects.locations import node_names
 from ...passes.observers import Observer, observing
 from ...support.dtypes import Array
@@ -79,7 +79,7 @@ def _shrunk(ops: list[Operation], fails: Callable[[Sequence[Operation]], bool]) 
 
 
 class _Watcher(Observer):
-    """Runs the reference on the IR after each rewrite and each pass, until there are kernels."""
+    """Runs the reference on the IR after each rewrite and each pass, until there are buffers."""
 
     def __init__(self, expected: Mapping[str, Array], tolerance: Tolerance) -> None:
         self.culprit: str | None = None
@@ -98,7 +98,7 @@ class _Watcher(Observer):
 
     def _check(self, detail: str) -> None:
         pass_, module = self._passes[-1]
-        if self.culprit or any(isinstance(op, kernel.FuncOp) for op in module.ops):
+        if self.culprit or any(isinstance(op, host.DownloadOp) for op in module.walk()):
             return
         if mismatches(ReferenceProgram(module).run({}), self._expected, self._tolerance):
             self.culprit = f"the pass {pass_.name}{detail}"

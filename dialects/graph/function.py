@@ -87,7 +87,9 @@ def runnable_specs(function: FuncOp) -> tuple[dict[str, TensorSpec], dict[str, T
     unknown = [
         f"{op.operator.data} (node {next(iter(node_names(op)), '')!r})"
         for op in function.walk()
-        if isinstance(op, CustomOp) and UNKNOWN not in op.operand_types
+        if isinstance(op, CustomOp)
+        and UNKNOWN in op.result_types
+        and UNKNOWN not in op.operand_types
     ]
     if unknown:
         raise IRError(f"the model cannot run, since it has unknown operators: {', '.join(unknown)}")

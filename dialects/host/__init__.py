@@ -4,7 +4,7 @@ from xdsl.ir import Dialect
 
 from ..definition import defined_ops
 from .attributes import DeviceAttr, ScheduleAttr, ScheduleChoice, device_of, set_device
-from .buffers import AllocOp, DownloadOp, LaunchOp, PlaceOp, StatusOp, UploadOp
+from .buffers import AllocOp, CallOp, DownloadOp, LaunchOp, PlaceOp, StatusOp, UploadOp
 from .control import AppendOp, ChainOp, ClearOp, CopyOp, IfOp, WhileOp
 from .dispatch import DispatchOp, YieldOp
 
@@ -15,6 +15,7 @@ Host = Dialect(
 __all__ = [
     "AllocOp",
     "AppendOp",
+    "CallOp",
     "ChainOp",
     "ClearOp",
     "CopyOp",

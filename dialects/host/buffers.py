@@ -105,3 +105,18 @@ class LaunchOp(Op):
                 given == expected, f"the buffers do not match the arguments of @{self.kernel_name}"
             )
         return []
+
+
+@op_definition
+class CallOp(Op):
+    """Runs a custom operator. The first `inputs` buffers are read, and the others written."""
+
+    name = "host.call"
+    operator: str = setting_field(leading=True)
+    buffers: Sequence[SSAValue] = operands_field(MemRefType)
+    inputs: int = setting_field()
+    json: str = setting_field(default="{}")
+
+    def infer_types(self) -> Sequence[Attribute]:
+        require(0 <= self.inputs < len(self.buffers), "there should be a buffer to write")
+        return []

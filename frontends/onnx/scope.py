@@ -12,7 +12,8 @@ from typing import Any, cast
 import onnx
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, defs, helper
 
-from ...dialects.graph import Tensor
+from ...dialects.graph import CustomOp, Tensor
+from ...support.custom_ops import bound_to
 from ...support.errors import ModelError
 from ..converting import DEEPEST_NESTING, blaming, is_opaque, opaque
 from ..model_builder import ModelBuilder
@@ -36,7 +37,8 @@ class Library:
 
     def knows(self, node: NodeProto) -> bool:
         operator = operator_of(node)
-        return bool(operator in CONVERTERS or self.function(node) or operator in defined_by_body())
+        is_built_in = operator in CONVERTERS or operator in defined_by_body()
+        return bool(is_built_in or self.function(node) or bound_to(operator))
 
     def unknown_nodes(self, nodes: Iterable[NodeProto]) -> Iterator[tuple[str, str]]:
         in_functions = (node for function in self.functions.values() for node in function.node)
@@ -113,6 +115,10 @@ class Scope:
                 return opaque(self.builder, operator, inputs, len(proto.output))
             opset = (self.opsets or self.library.opsets).get(_domain(proto.domain))
             attributes = self._attributes_of(proto)
+            if custom := bound_to(operator):
+                return _custom(
+                    custom.name, Node(proto, attributes, inputs, opset or 0, self), attributes
+                )
             if function := self.library.function(proto):
                 return self._inline(
                     function, function.attribute_proto, inputs, attributes, self.caller
@@ -156,6 +162,26 @@ class Scope:
         )
         arguments = dict.fromkeys(function.input) | dict(zip(function.input, inputs))
         return scope.run(function, arguments, function.output)
+
+
+def _custom(name: str, node: Node, attributes: Iterable[str]) -> list[Tensor]:
+    """Optional inputs may be left out at the end. Tensors among the attributes become lists."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(plain, cast(list[Any], value)))
+        if isinstance(value, onnx.TensorProto):
+            return array_from_onnx(value, node.scope.library.path).tolist()
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    count = max((n + 1 for n, value in enumerate(node.values) if value is not None), default=0)
+    settings = {key: plain(node.required(key)) for key in attributes}
+    results = node.builder.insert_all(
+        CustomOp.of(name, [node[n].value for n in range(count)], settings)
+    )
+    if node.wants(len(results)):
+        raise ModelError(f"the custom operator gives only {len(results)} of its outputs")
+    return results
 
 
 def operator_of(node: NodeProto) -> str:

@@ -32,8 +32,8 @@ class Group:
     borrowed: list[graph.GraphOp] = field(default_factory=list[graph.GraphOp])
     """Ops that it computes on demand, as other groups may too."""
     buffers: int = 0
-    control: graph.ControlOp | None = None
-    """A branch or a loop, which stands by itself between the regions."""
+    control: graph.ControlOp | graph.CustomOp | None = None
+    """A branch, a loop or a custom operator, which stands by itself between the regions."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
         if isinstance(op, Anchor):
             stage, views[op.result] = len(groups), ()
             groups.append(Group((stage, 0), [op]))
-        elif isinstance(op, graph.ControlOp):
+        elif isinstance(op, graph.ControlOp | graph.CustomOp):
             stage = len(groups)
             groups.append(Group((stage, 0), [], control=op))
         elif isinstance(op, graph.CompositeOp):

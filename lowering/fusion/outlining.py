@@ -13,7 +13,9 @@ def outline(block: Block, groups: list[Group]) -> None:
     terminator = block.last_op
     assert terminator is not None
     for op in block.ops:
-        if op is not terminator and not isinstance(op, graph.GraphOp | graph.ControlOp):
+        if op is not terminator and not isinstance(
+            op, graph.GraphOp | graph.ControlOp | graph.CustomOp
+        ):
             raise IRError(f"{describe(op)} cannot stand among ops that are not fused yet")
     positions = {op: position for position, op in enumerate(block.ops)}
     members = {

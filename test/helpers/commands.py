@@ -32,3 +32,13 @@ def error_of(*arguments, **options):
     assert "Traceback" not in result.stderr
     assert 1 <= len(result.stderr.splitlines()) <= 3, result.stderr
     return result.stderr
+
+
+def call(*command, cwd=None, **environment):
+    """What any program prints, if it succeeds."""
+    words = list(map(str, command))
+    result = subprocess.run(
+        words, capture_output=True, text=True, cwd=cwd, env=os.environ | environment
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout

@@ -22,7 +22,14 @@ FUNCTIONS = [
 def computed(op, x):
     g = Graph()
     g.output(g.given(x).apply(op))
-    return next(iter(scheduled(g.program(), "avx512").compile(kind_for("avx512") or "auto").run(g.inputs).values()))
+    return next(
+        iter(
+            scheduled(g.program(), "avx512")
+            .compile(kind_for("avx512") or "auto")
+            .run(g.inputs)
+            .values()
+        )
+    )
 
 
 @pytest.mark.parametrize(("op", "exact", "ulps"), FUNCTIONS, ids=lambda x: getattr(x, "name", ""))

@@ -1,18 +1,11 @@
 """Clave works when it is installed away from its checkout."""
 
-import subprocess
 import sys
 
 import pytest
-from commands import ROOT
+from commands import ROOT, call
 
 pytestmark = pytest.mark.system
-
-
-def call(*command, cwd=None):
-    result = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -25,5 +18,14 @@ def test_installed_command_verifies_resnet50(source, tmp_path):
     call(tmp_path / "venv/bin/pip", "install", "-q", requirement)
     printed = call(tmp_path / "venv/bin/clave", "verify", "--model", "resnet50", cwd=tmp_path)
     assert "Verification passed" in printed
+    call(
+        tmp_path / "venv/bin/clave",
+        "compile",
+        ROOT / "examples/negated_difference.mlir",
+        "--cpp",
+        "-o",
+        tmp_path / "cpp",
+    )
+    assert "-lclave" in call(tmp_path / "venv/bin/clave", "library")
     (packages,) = tmp_path.glob("venv/lib/*/site-packages")
     assert not any((packages / name).exists() for name in ("tools", "passes", "clave/test"))

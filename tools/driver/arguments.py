@@ -8,6 +8,7 @@ from pathlib import Path
 
 import shtab
 
+from ...support.device import NAMED_DEVICES
 from ..console import add_model_arguments, positive, whole, words
 from .bench.arguments import add_operators
 from .common_flags import add_compiling, add_path
@@ -18,10 +19,13 @@ EXAMPLES = {
     "compile": [
         "model.onnx --batch 8 --gpu --fp16 --tune -o model.clave",
         "model.onnx --int8 --calibration photos.npz -o model.clave",
+        "model.onnx --cpp -o exported",
     ],
     "run": ["model.clave --input ids=ids.npy --fill1 mask -o outputs.npz"],
     "verify": ["--model resnet50", "model.onnx --against onnxruntime", "model.onnx --reduce"],
     "perf": ["model.onnx -n 200 --html profile.html --trace trace.json"],
+    "map": ["model.onnx --inputs photos -o results"],
+    "library": ["-o /opt/clave"],
     "bench": [
         "conv -N 32 -C 64 -K 64 --image 56,56 --filter 3,3 --pads 1 --type f16",
         "reduce --lengths 64,64,128,256 --axes 0,1,2 --op norm2",
@@ -66,12 +70,25 @@ def build_parser() -> ArgumentParser:
         _add_precision(sub)
         return sub
 
-    _add_writing(on_model("read", "writing:read", "print or convert a model"))
+    _add_writing(
+        on_model("read", "writing:read", "print or convert a model"), "C++ that builds the graph"
+    )
     on_model("params", "writing:params", "list a model's inputs and outputs")
-    _add_writing(on_model("compile", "writing:compile_", "compile a model, and print or save it"))
+    compile_ = on_model("compile", "writing:compile_", "compile a model, and print or save it")
+    _add_writing(compile_, "a standalone CMake project, in the folder -o")
+    _add_exporting(compile_)
     _add_running(on_model("run", "running:run", "run a model, and summarise its outputs"))
     _add_verifying(on_model("verify", "verifying:verify", "compare a model with the reference"))
     _add_timing(on_model("perf", "timing:perf", "time a model and its kernels"))
+    _add_mapping(
+        on_model("map", "mapping:map_", "run a model on each input in a folder, with Dask")
+    )
+    library = command(
+        "library", "exporting:library", "build libclave, and print its compiler flags"
+    )
+    add_path(
+        library, "-o", "--output", help="the folder (by default share/clave under Python's prefix)"
+    )
     add_operators(command("bench", "bench.running:bench", "check and time one operator"))
     op = command("op", "listing:op", "describe the ops of the dialects")
     op.add_argument("name", nargs="?", help="such as conv or kernel.load")
@@ -91,6 +108,13 @@ def _examples(*names: str) -> str:
 def _add_loading(parser: ArgumentParser) -> None:
     add_path(parser, "file", nargs="?", help=".onnx, .pb, .pbtxt, .mlir, .clave or .json")
     add_model_arguments(parser)
+    parser.add_argument(
+        "--load",
+        action="append",
+        type=Path,
+        metavar="FILE",
+        help="Python that registers custom ops",
+    )
     parser.add_argument("-t", "--trim", type=whole, metavar="N", help="drop the last N ops")
     parser.add_argument(
         "-O", "--optimize", action="store_true", help="optimise the graph, as compiling always does"
@@ -129,7 +153,7 @@ def _add_precision(parser: ArgumentParser) -> None:
     flag("--int8-report", help="rank the layers by the error that they add")
 
 
-def _add_writing(parser: ArgumentParser) -> None:
+def _add_writing(parser: ArgumentParser, cpp: str) -> None:
     add_path(
         parser, "-o", "--output", help=".mlir, .clave, .json or .dot, unless a flag says which"
     )
@@ -139,8 +163,30 @@ def _add_writing(parser: ArgumentParser) -> None:
     form("--text", const="text", help="IR; a file gets its weights beside it")
     form("--json", const="json", help="a saved program as JSON")
     form("--binary", const="binary", help="a saved program, as in a .clave file")
+    form("--cpp", const="cpp", help=cpp)
     form("-g", "--graphviz", const="graphviz", help="a drawing for Graphviz")
     parser.add_argument("--brief", action="store_true", help="draw only the ops' names")
+
+
+def _add_exporting(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("with --cpp (and with --portable alone, --like gpu)")
+    group.add_argument(
+        "--like",
+        type=str.lower,
+        choices=NAMED_DEVICES,
+        help="for such a device, which need not be here",
+    )
+    group.add_argument("--name", help="of the files and the symbols (by default the folder's)")
+    group.add_argument("--embed-weights", action="store_true", help="put them into the library")
+
+
+def _add_mapping(parser: ArgumentParser) -> None:
+    add = partial(parser.add_argument, type=Path, metavar="FOLDER", required=True)
+    add("--inputs", help="of .npz or .npy files, or of test-data folders")
+    add("-o", "--output", help="for a .npz file each; a job takes up those that are there")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--scheduler", metavar="ADDRESS", help="of a Dask cluster, in place of this machine")
+    where("--workers", type=positive, metavar="N", help="by default one for each device")
 
 
 def _add_inputs(parser: ArgumentParser) -> None:

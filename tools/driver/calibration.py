@@ -1,15 +1,14 @@
 """Calibration data from files, in the batches that a program takes."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 
+from ...api.array_files import array_sets, read_arrays
 from ...support.dtypes import Array, TensorSpec
 from ...support.errors import InputError
-from .arrays import read_arrays
 
 Sample = dict[str, Array]
 
@@ -34,17 +33,7 @@ def calibration_batches(paths: Sequence[Path], specs: Mapping[str, TensorSpec]) 
 
 def _sets(path: Path) -> list[Path]:
     """A folder holds one set of tensors, or else several sets as files or as folders."""
-    if not path.is_dir() or (path / "input_0.pb").exists():
-        return [path]
-    found = [
-        each
-        for each in path.iterdir()
-        if not each.name.startswith(".")
-        if each.suffix.lower() in (".npz", ".npy") or (each / "input_0.pb").exists()
-    ]
-    if not found:
-        raise InputError(f"{path} holds no calibration data: .npz files or test-data folders")
-    return sorted(found, key=lambda each: [part.zfill(9) for part in re.split(r"(\d+)", each.name)])
+    return [path] if not path.is_dir() or (path / "input_0.pb").exists() else array_sets(path)
 
 
 def _rows(path: Path, arrays: Sample, specs: Mapping[str, TensorSpec]) -> Iterator[Sample]:

@@ -6,12 +6,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from ...api.array_files import holds_arrays, read_arrays
 from ...runtime.saved import Executable
 from ...support.dtypes import Array
 from ...support.errors import InputError
 from ...support.formats import format_of
 from ..models import imported, open_file
-from .arrays import holds_arrays, read_arrays
 from .jobs import Job, Model
 
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from ...api.array_files import narrowed, read_arrays
 from ...api.saving import start
 from ...runtime.compiled import CompiledProgram
 from ...runtime.saved import Executable
-from ...support.dtypes import Array, DType, TensorSpec
+from ...support.dtypes import Array, DType
 from ...support.errors import DynamicShapeError, InputError
 from ...support.inputs import checked_inputs
 from ..models import imported, input_names, open_file
-from .arrays import is_storable, read_arrays
 
 if TYPE_CHECKING:
     from ...api.program import Program
@@ -56,7 +56,7 @@ def prepare(arguments: Namespace, input_files: Sequence[str]) -> Job:
         model = chained(opened, arguments, shapes)
     signature = model.manifest.signature if isinstance(model, Executable) else model
     specs = signature.inputs
-    given = {name: _narrowed(array, specs.get(name)) for name, array in given.items()}
+    given = {name: narrowed(array, specs.get(name)) for name, array in given.items()}
     for value, names in enumerate([arguments.fill0, arguments.fill1]):
         for name in names:
             if name in given:
@@ -144,10 +144,3 @@ def _quantized(model: ModelT, arguments: Namespace) -> ModelT:
 def _too_late(name: str, arguments: Namespace) -> InputError:
     flag = "--" + name.replace("_", "-")
     return InputError(f"{arguments.file} is compiled already, so {flag} comes too late")
-
-
-def _narrowed(array: Array, spec: TensorSpec | None) -> Array:
-    """A file holds the types that NumPy lacks in a wider one."""
-    if spec and not is_storable(spec.dtype) and array.dtype == spec.dtype.widened.numpy:
-        return array.astype(spec.dtype.numpy)
-    return array

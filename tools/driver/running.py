@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
+from ...api.array_files import summary, write_arrays
 from ...support.errors import InputError
-from .arrays import summary, write_arrays
 from .jobs import compiled, prepare
 
 

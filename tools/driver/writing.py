@@ -21,6 +21,7 @@ FORMS = {
     ".txt": "text",
     ".clave": "binary",
     ".json": "json",
+    ".cpp": "cpp",
     ".dot": "graphviz",
     ".gv": "graphviz",
 }
@@ -45,8 +46,17 @@ def params(arguments: Namespace) -> None:
 
 
 def compile_(arguments: Namespace) -> None:
-    form, model = _form(arguments), _loaded(arguments)
-    if isinstance(model, Executable):
+    form = _form(arguments)
+    if form == "cpp" and (arguments.form is None or arguments.output is None):
+        raise InputError("a C++ project needs --cpp, and a folder to go into: name one with -o")
+    if form != "cpp" and (arguments.like or arguments.name or arguments.embed_weights):
+        raise InputError("--like, --name and --embed-weights need --cpp")
+    model = _loaded(arguments)
+    if form == "cpp":
+        from .exporting import write_project
+
+        write_project(model, arguments)
+    elif isinstance(model, Executable):
         _write(model, form, arguments)
     elif arguments.target == "ref":
         compiled(model, arguments, optimize=False)  # refuses a model that cannot run
@@ -101,6 +111,10 @@ def _write(model: "Program | Executable", form: str, arguments: Namespace) -> No
     with destination(path) as file:
         if form == "text":
             file.write(str(as_program(model)).encode())
+        elif form == "cpp":
+            from .exporting import rebuilding_source
+
+            file.write(rebuilding_source(model, path).encode())
         elif form == "graphviz":
             from .drawing import drawing
 

@@ -1,5 +1,6 @@
 """Arrays in files, and summaries of them."""
 
+import re
 import zipfile
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
@@ -10,9 +11,9 @@ import numpy as np
 from numpy.lib.format import write_array
 from numpy.lib.npyio import NpzFile
 
-from ...support.dtypes import Array, DType, TensorSpec
-from ...support.errors import InputError
-from ...support.files import replacing
+from ..support.dtypes import Array, DType, TensorSpec
+from ..support.errors import InputError
+from ..support.files import replacing
 
 SHOWN_ELEMENTS = 6
 
@@ -37,6 +38,21 @@ def read_arrays(arguments: Sequence[str], names: Sequence[str], role: str) -> di
     return arrays
 
 
+def array_sets(folder: Path) -> list[Path]:
+    """Its `.npz` and `.npy` files and its test-data folders, with 2 before 10."""
+    found = [
+        each
+        for each in folder.iterdir()
+        if not each.name.startswith(".")
+        if each.suffix.lower() in (".npz", ".npy") or (each / "input_0.pb").exists()
+    ]
+    if not found:
+        raise InputError(f"{folder} holds no data: .npz or .npy files, or test-data folders")
+    return sorted(
+        found, key=lambda each: [part.zfill(20) for part in re.split(r"(\d+)", each.name)]
+    )
+
+
 def holds_arrays(path: Path) -> bool:
     """Whether it is not a model."""
     is_tensor = path.suffix.lower() == ".pb" and path.name.lower().startswith("output_")
@@ -47,7 +63,14 @@ def is_storable(dtype: DType) -> bool:
     return not dtype.is_storage and dtype is not DType.BFLOAT16
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
+def narrowed(array: Array, spec: TensorSpec | None) -> Array:
+    """A file holds the types that NumPy lacks in a wider one."""
+    if spec and not is_storable(spec.dtype) and array.dtype == spec.dtype.widened.numpy:
+        return array.astype(spec.dtype.numpy)
+    return array
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Array], comment: bytes = b"") -> None:
     """Like `numpy.savez`, which cannot take every name. Types that NumPy lacks are widened."""
 
     def storable(array: Array) -> Array:
@@ -62,6 +85,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
             write_array(file, storable(*arrays.values()))
             return
         with zipfile.ZipFile(file, "w") as archive:
+            archive.comment = comment
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     write_array(member, storable(array))
@@ -89,7 +113,7 @@ def _read_folder(path: Path, names: Sequence[str], role: str) -> dict[str, Array
 
 
 def _read_tensor(path: Path) -> tuple[str, Array]:
-    from ...frontends.onnx.reading import read_tensor
+    from ..frontends.onnx.reading import read_tensor
 
     return read_tensor(path)
 

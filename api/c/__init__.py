@@ -1,0 +1,1 @@
+"""The C API: `libclave` embeds Python, and forwards each function of `clave.h` to it."""

@@ -1,0 +1,1 @@
+"""The functions of `clave.h`, under their names without the prefix."""

@@ -1,0 +1,122 @@
+"""A lowered program as a CMake project that needs neither Python nor Clave."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from itertools import accumulate
+from string import Template
+
+import numpy as np
+
+from ...support.dtypes import Array, DType, TensorSpec, as_bytes
+from ...support.manifest import Manifest
+from .host_code import HostCode
+from .spelling import braced, float_literal, indented, string_literal
+
+LINES_IN_A_STRING = 100
+"""Some compilers take only short string literals."""
+
+Contents = Sequence[bytes | memoryview]
+
+
+def identifier(name: str) -> str:
+    """For the namespace and the files. The suffix keeps it apart from the words of C++."""
+    plain = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+    plain = plain if plain[:1].isalpha() else f"my_{plain}".rstrip("_")
+    return plain if plain.endswith("model") else f"{plain}_model"
+
+
+def cpp_project(
+    manifest: Manifest, weights: Mapping[str, Array], device: str, name: str, embed_weights: bool
+) -> Mapping[str, Contents]:
+    """Each file's contents, by its name."""
+    digest = hashlib.sha256(repr(list(weights)).encode()).hexdigest()
+    stored: Contents = [digest.encode(), *(as_bytes(x).data for x in weights.values())]
+    offsets = dict(zip(weights, accumulate(map(len, stored))))
+    code, signature = HostCode(manifest, offsets), manifest.signature
+    from_file = f'Weights(weights ? weights : {name}_WEIGHTS, "{digest}")'
+    embedded = f'weights ? Weights(weights, "{digest}") : Weights({name}_embedded)'
+    values = {
+        "name": name,
+        "input_count": len(signature.inputs),
+        "required_count": len(signature.inputs) - len(signature.optional),
+        "output_count": len(signature.outputs),
+        "signature": "\n".join(_signature(manifest)),
+        "tensors": "\n".join(_tensors(manifest, name)),
+        "embedding": _filled("embedding.inc", name=name) if embed_weights else "",
+        "needs": _needs(manifest, device),
+        "options": string_literal(" ".join(manifest.build_options)),
+        "edits": braced(
+            f"std::make_pair({', '.join(map(string_literal, edit))})"
+            for edit in manifest.binary_edits
+        ),
+        "setup": "\n".join(indented(code.setup, 2)),
+        "steps": "\n".join(indented(code.steps, 2)),
+        "members": "\n".join(indented(code.members)),
+        "weights": embedded if embed_weights else from_file,
+        "input_formats": ", ".join(_npy_format(x.dtype) for x in signature.inputs.values()),
+        "output_formats": ", ".join(_npy_format(x.dtype) for x in signature.outputs.values()),
+    }
+    templates = "CMakeLists.txt", "model.h", "model.cpp", "run.cpp", "npy.hpp", "clave_runtime.hpp"
+    texts = {each.replace("model", name): _filled(each, **values) for each in templates}
+    texts["kernels.inc"] = "".join(_kernels(manifest))
+    return {file: [text.encode()] for file, text in texts.items()} | {f"{name}.weights": stored}
+
+
+def _filled(template: str, **values: object) -> str:
+    return Template((files(__name__) / "project" / template).read_text("utf-8")).substitute(values)
+
+
+def _kernels(manifest: Manifest) -> Iterator[str]:
+    lines = manifest.source(manifest.launched).splitlines(True) if manifest.kernels else []
+    for start in range(0, len(lines), LINES_IN_A_STRING):
+        yield f'R"opencl({"".join(lines[start : start + LINES_IN_A_STRING])})opencl",\n'
+
+
+def _roles(manifest: Manifest) -> dict[str, Mapping[str, TensorSpec]]:
+    return {"input": manifest.signature.inputs, "output": manifest.signature.outputs}
+
+
+def _signature(manifest: Manifest) -> Iterator[str]:
+    for role, specs in _roles(manifest).items():
+        for position, (name, spec) in enumerate(specs.items()):
+            yield f" *   {role} {position}: {string_literal(name)}, {spec}"
+
+
+def _tensors(manifest: Manifest, model: str) -> Iterator[str]:
+    """Each table ends with an entry that has no name."""
+    for role, specs in _roles(manifest).items():
+        rows: list[str] = []
+        for position, (name, spec) in enumerate(specs.items()):
+            lengths = f"{role}{position}_lengths"
+            yield f"static const size_t {lengths}[] = {braced(spec.shape or [1])};"
+            is_optional = int(role == "input" and name in manifest.defaults)
+            names = string_literal(name), string_literal(spec.dtype.name.lower())
+            rows.append(braced([*names, spec.rank, lengths, spec.nbytes, is_optional]) + ",")
+        yield from (f"const {model}_tensor {model}_{role}s[] = {{", *indented([*rows, "{},"]), "};")
+
+
+def _needs(manifest: Manifest, device: str) -> str:
+    kernels, specs = manifest.kernels.values(), [buffer.spec for buffer in manifest.buffers]
+    features = [*manifest.features, *["float64"] * any(x.dtype is DType.FLOAT64 for x in specs)]
+    group_size = max((kernel.group_size for kernel in kernels), default=1)
+    return braced(
+        [
+            string_literal(device),
+            str(group_size > 1).lower(),
+            braced(f"std::string({string_literal(name)})" for name in features),
+            group_size,
+            max((kernel.local_bytes for kernel in kernels), default=0),
+            max(spec.nbytes for spec in specs),
+        ]
+    )
+
+
+def _npy_format(dtype: DType) -> str:
+    in_file = dtype.widened if dtype.is_storage or dtype is DType.BFLOAT16 else dtype
+    patterns = np.arange(1 << dtype.bits if dtype.is_storage else 0, dtype=np.uint8)
+    values: list[float] = patterns.view(dtype.numpy).astype(np.float32).tolist()
+    return braced(
+        [f'"{in_file.numpy.str[1:]}"', dtype.itemsize, braced(map(float_literal, values))]
+    )
