@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+GRAPHS ?= 5000
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test test-system test-gpu lint docs conformance models bench bench-gpu device
+.PHONY: demo test test-system test-gpu fuzz lint docs conformance models bench bench-gpu device
 
 demo: device
 	$(BIN)/clave verify --model resnet50
@@ -19,6 +20,9 @@ test-system: $(VENV)/.has-test device
 test-gpu: $(VENV)/.has-test
 	$(BIN)/clave verify --gpu examples/negated_difference.mlir
 	CLAVE_DEVICE= $(BIN)/pytest -q -n auto --maxprocesses 8 -m kernel
+
+fuzz: $(VENV)/.has-test device
+	CLAVE_FUZZ_GRAPHS=$(GRAPHS) $(BIN)/pytest -q -n auto --maxprocesses 4 test/fuzz
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check

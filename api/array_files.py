@@ -40,6 +40,8 @@ def read_arrays(arguments: Sequence[str], names: Sequence[str], role: str) -> di
 
 def array_sets(folder: Path) -> list[Path]:
     """Its `.npz` and `.npy` files and its test-data folders, with 2 before 10."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
     found = [
         each
         for each in folder.iterdir()

@@ -36,10 +36,7 @@ class Item:
 def items_of(inputs: object, specs: Mapping[str, TensorSpec]) -> tuple[Iterator[Item], int | None]:
     """Each is read only when its turn comes. Also gives their number, if that is known."""
     if isinstance(inputs, str | os.PathLike):
-        folder = Path(cast(str, inputs)).expanduser()
-        if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder")
-        paths = array_sets(folder)
+        paths = array_sets(Path(cast(str, inputs)).expanduser())
         return (_from_file(path, specs) for path in paths), len(paths)
     if isinstance(inputs, Mapping) or not isinstance(inputs, Iterable):
         raise InputError("the inputs should be a folder, or an iterable of dicts of arrays")

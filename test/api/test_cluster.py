@@ -1,5 +1,8 @@
 """Jobs on Dask. Every cluster here is started by the test, on the loopback address."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import psutil
 import pytest
@@ -64,3 +67,12 @@ def test_wrong_arguments(tmp_path):
     for given, message in ({"x": 1}, "iterable of dicts"), (tmp_path, "holds no data"):
         with pytest.raises(clave.InputError, match=message):
             clave.run_many(PROGRAM, given)
+
+
+def test_a_stored_result_is_taken_up_without_a_cluster(tmp_path):
+    samples = Path(__file__).parents[1] / "formats/1"
+    shutil.copy(samples / "result.npz", tmp_path / "0.npz")
+    stored = dict(np.load(samples / "inputs.npz"))
+    (result,) = clave.run_many(clave.load(samples / "chained.clave"), [stored], output=tmp_path)
+    assert (tmp_path / "0.npz").read_bytes() == (samples / "result.npz").read_bytes()
+    np.testing.assert_equal(result.outputs, dict(np.load(samples / "result.npz")))

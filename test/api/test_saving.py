@@ -131,7 +131,7 @@ def test_a_failed_write_leaves_the_old_file(compiled, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "sample",
-    [path for path in SAMPLES if path.stem in ("graph", "compiled")],
+    [path for path in SAMPLES if path.stem in ("graph", "compiled", "chained")],
     ids=lambda path: f"{path.parent.name}/{path.name}",
 )
 def test_files_of_every_format_still_open(sample):
@@ -140,6 +140,12 @@ def test_files_of_every_format_still_open(sample):
     program = loaded.compile() if isinstance(loaded, clave.Program) else loaded
     inputs, outputs = (dict(np.load(sample.with_name(f"{n}.npz"))) for n in ("inputs", "outputs"))
     assert_close(program.run(inputs).values(), outputs.values())
+
+
+@pytest.mark.parametrize("sample", [path for path in SAMPLES if path.stem == "int8"], ids=str)
+def test_quantised_files_still_open(sample):
+    inputs, outputs = (dict(np.load(sample.with_name(f"{n}.npz"))) for n in ("inputs", "outputs"))
+    assert_close(clave.load(sample).compile().run(inputs).values(), outputs.values(), 0.1, 0.01)
 
 
 def test_resnet50_gives_the_same_bits_in_another_process(tmp_path):

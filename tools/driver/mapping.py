@@ -2,18 +2,27 @@
 
 import sys
 from argparse import Namespace
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 
+from ...api.array_files import array_sets, read_arrays
 from ...api.cluster import run_many
 from ...runtime.saved import Executable
-from ..models import imported, open_file
+from ...support.dtypes import Shape
+from ...support.errors import Error
+from ..models import imported, input_names, open_file
 from .jobs import adjusted, compiled
 
+VOTERS = 9
 _FOR_ONE_DEVICE = "device", "portable", "tune", "tune_seconds", "tuning_file"
 
 
 def map_(arguments: Namespace) -> int:
     """Each worker compiles for its own device, unless flags speak of one."""
-    model = adjusted(imported(open_file(arguments.file, arguments), arguments), arguments)
+    opened = open_file(arguments.file, arguments)
+    shapes = _usual_shapes(arguments.inputs.expanduser(), input_names(opened))
+    model = adjusted(imported(opened, arguments, shapes), arguments)
     if isinstance(model, Executable) or any(map(vars(arguments).get, _FOR_ONE_DEVICE)):
         model = compiled(model, arguments)
     options = {
@@ -27,3 +36,13 @@ def map_(arguments: Namespace) -> int:
             print(f"{result.name}: {result.error}", file=sys.stderr)
     print(f"{done - failed} of {done} results are in {arguments.output}")
     return 1 if failed else 0
+
+
+def _usual_shapes(folder: Path, names: list[str]) -> dict[str, Shape]:
+    """They fix the model's open dimensions. Among the first few files, bad ones are outvoted."""
+    seen = Counter[tuple[tuple[str, Shape], ...]]()
+    for path in array_sets(folder)[:VOTERS]:
+        with suppress(Error):
+            arrays = read_arrays([str(path)], names, "input")
+            seen[tuple((name, arrays[name].shape) for name in names if name in arrays)] += 1
+    return dict(max(seen, key=seen.__getitem__, default=()))

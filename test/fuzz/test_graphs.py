@@ -1,0 +1,86 @@
+"""Random graphs: onnxruntime against the reference, before and after optimising, and the device."""
+
+import dataclasses
+import os
+import re
+from contextlib import suppress
+
+import numpy as np
+import onnx
+import pytest
+from graphs import kind_for, scheduled
+from hypothesis import HealthCheck, given, note, settings, strategies
+from random_layers import random_graph
+
+import clave
+from clave.dialects import host
+from clave.lowering.describe_device import target_device
+from clave.lowering.region import regions
+from clave.lowering.schedules import Launches, schedule_of
+from clave.support.device import NAMED_DEVICES
+
+COUNT = int(os.environ.get("CLAVE_FUZZ_GRAPHS", 0))
+"""With none, a few seeded ones."""
+CPU_FIELDS = {
+    "width": (1, 4, 8, 16),
+    "vectors": (1, 2, 3),
+    "rows": (1, 2, 5),
+    "tiles": (1, 2, 3),
+    "pixels": (1, 3),
+}
+
+pytestmark = pytest.mark.kernel
+
+
+def with_random_schedules(program, like, choices):
+    module = scheduled(program, like).to_module()
+    for region in regions(module):
+        chosen, device = schedule_of(region), target_device(module)
+        chosen = choices.choice([chosen, *chosen.alternatives(region, device)])
+        if device.kind == "cpu":
+            fields = (
+                name for name in CPU_FIELDS if hasattr(chosen, name) and choices.random() < 0.5
+            )
+            chosen = dataclasses.replace(
+                chosen, **{name: choices.choice(CPU_FIELDS[name]) for name in fields}
+            )
+        with suppress(clave.IRError):  # those parameters are not legal
+            chosen.emit(Launches(region, device))
+            region.dispatch.schedule = host.ScheduleAttr(chosen.as_attribute().data)
+    return clave.Program(module)
+
+
+def check(choices):
+    graph = random_graph(choices)
+    model, expected = graph.finish()
+    note(re.sub(r"{[^}]{80,}}(?=[,>])", "{...}", onnx.printer.to_text(model)))
+    program = clave.parse_onnx(model)
+    optimized, like = program.optimize(), choices.choice([None, None, "naive", *NAMED_DEVICES])
+    on_device = optimized if like is None else with_random_schedules(optimized, like, choices)
+    for stage, compiled in {
+        "the reference": program.compile("ref", optimize=False),
+        "the optimised reference": optimized.compile("ref", optimize=False),
+        f"the device, like {like}": on_device.compile(
+            (like and kind_for(like)) or "auto", optimize=False
+        ),
+    }.items():
+        outputs = compiled.run(graph.inputs)
+        for value in expected:
+            actual, title = outputs[value.name], f"{value.name} on {stage}"
+            assert (actual.shape, actual.dtype) == (value.shape, value.dtype), title
+            np.testing.assert_allclose(
+                actual.astype(float), value.array.astype(float), 0, value.tolerance, err_msg=title
+            )
+
+
+@pytest.mark.parametrize("share", range(4))
+def test_random_graphs(share):
+    options = {"deadline": None, "suppress_health_check": list(HealthCheck), "database": None}
+
+    @settings(max_examples=COUNT // 4 or 8, derandomize=not COUNT, **options)
+    @given(strategies.randoms(use_true_random=False))
+    def agree(choices):
+        choices.sample(range(9), share)  # so that seeded shares differ
+        check(choices)
+
+    agree()
