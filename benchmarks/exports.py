@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -37,6 +38,8 @@ def compare(model: RealModel, folder: Path) -> bool:
     for file, name in zip(given, compiled.inputs):
         np.save(folder / file, inputs[name])
     bare = {name: x for name, x in os.environ.items() if name.startswith(("OCL_", "HOME", "LD_"))}
+    bare["PATH"] = str(folder)  # no Python, but PoCL needs a linker
+    (folder / "ld").symlink_to(shutil.which("ld"))
     ours, theirs = [], []
     for _ in range(ROUNDS):
         printed = call(["build/run", "--repeat", str(REPEATS), *given, *written], env=bare).stdout

@@ -48,11 +48,13 @@ def mismatches(
 
 
 def difference(actual: Array, expected: Array, tolerance: Tolerance) -> Difference:
-    """NaNs, infinities, integers and booleans must match exactly."""
+    """NaNs, infinities, integers and booleans must match exactly, except quantised bytes."""
     if actual.shape != expected.shape:
         fault = f"the shape is {list(actual.shape)}, not {list(expected.shape)}"
         return Difference(np.inf, np.inf, (fault,))
-    is_float = DType.of(actual.dtype).is_float
+    dtype = DType.of(actual.dtype)
+    is_code = dtype.bits == 8 and tolerance.rms == QUANTIZED_TOLERANCE
+    is_float = dtype.is_float or is_code
     got, wanted = actual.astype(np.float64).ravel(), expected.astype(np.float64).ravel()
     finite = np.isfinite(got) & np.isfinite(wanted)
     agree = finite | (got == wanted) | (np.isnan(got) & np.isnan(wanted))
