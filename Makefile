@@ -49,7 +49,7 @@ bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/memory.py
 
 bench-gpu: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/gpu.py
+	$(BIN)/python benchmarks/gpu.py --tune-seconds 15
 	$(BIN)/python benchmarks/gpu_operators.py
 	$(BIN)/python benchmarks/int8.py gpu
 
