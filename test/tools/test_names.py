@@ -78,5 +78,5 @@ def test_the_page_in_a_browser(driver, model):
         names.filter(has_text="conv").click()
         assert X + Y in page.locator("#nodes").text_content()
         assert "kernel.func @conv" in page.locator("#ir").inner_text()
-        assert "__kernel" in page.locator("#opencl").inner_text()
+        assert "__global" in page.locator("#opencl").inner_text()
     assert (requests, errors) == ([address], [])
