@@ -73,11 +73,10 @@ class Device:
 
     @property
     def _cpu_features(self) -> tuple[str, ...]:
-        """These drivers run work-groups on the host's own threads. Intel's refuses assembly."""
-        is_pocl = self.driver.startswith("Portable Computing Language")
-        if not (is_pocl or self.driver.startswith("Intel")):
+        """Only PoCL has them. Intel's runtime refuses assembly, and gets some chains wrong."""
+        if not self.driver.startswith("Portable Computing Language"):
             return ()
-        if not is_pocl or self.description.vector_width < 16:
+        if self.description.vector_width < 16:
             return ("chains",)
         flags: dict[str, bool] = import_module("numpy._core._multiarray_umath").__cpu_features__
         dots = [name for name, flag in _X86_FLAGS.items() if flags.get(flag)]

@@ -69,6 +69,7 @@ def test_wrong_arguments(tmp_path):
             clave.run_many(PROGRAM, given)
 
 
+@pytest.mark.system  # the sample needs PoCL
 def test_a_stored_result_is_taken_up_without_a_cluster(tmp_path):
     samples = Path(__file__).parents[1] / "formats/1"
     shutil.copy(samples / "result.npz", tmp_path / "0.npz")

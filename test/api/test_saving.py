@@ -131,7 +131,11 @@ def test_a_failed_write_leaves_the_old_file(compiled, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "sample",
-    [path for path in SAMPLES if path.stem in ("graph", "compiled", "chained")],
+    [
+        pytest.param(path, marks=[pytest.mark.system] * (path.stem == "chained"))  # needs PoCL
+        for path in SAMPLES
+        if path.stem in ("graph", "compiled", "chained")
+    ],
     ids=lambda path: f"{path.parent.name}/{path.name}",
 )
 def test_files_of_every_format_still_open(sample):

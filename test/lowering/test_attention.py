@@ -20,7 +20,8 @@ SCHEDULES = [
     ("gpu", DType.FLOAT32, Naive()),
     ("h100", DType.FLOAT32, LocalAttention(16, 2, 32)),
     ("h100", DType.FLOAT16, MmaAttention(16, 4, 32)),
-    ("h100", DType.BFLOAT16, MmaAttention(32, 1, 64)),
+    # With one team, Intel's CPU runtime corrupts its heap, though Oclgrind finds no fault.
+    ("h100", DType.BFLOAT16, MmaAttention(32, 2, 64)),
     ("h100", DType.FLOAT16, WgmmaAttention(64, 1, 32)),
     ("h100", DType.FLOAT16, WgmmaAttention(64, 2, 128)),
 ]

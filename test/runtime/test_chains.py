@@ -10,7 +10,10 @@ from clave import TensorSpec
 from clave.dialects import graph
 from clave.runtime.memory import aligned_array
 
+needs_pocl = pytest.mark.system
 
+
+@needs_pocl
 def test_a_model_with_more_buffers_than_a_kernel_has_arguments():
     g = Graph()
     x = g.input(37, 48)
@@ -25,6 +28,7 @@ def test_a_model_with_more_buffers_than_a_kernel_has_arguments():
             np.testing.assert_equal(actual, expected)
 
 
+@needs_pocl
 @pytest.mark.parametrize("count", [0, 1, 300])
 def test_a_counted_loop_is_one_launch(count):
     g = Graph()

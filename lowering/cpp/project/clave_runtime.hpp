@@ -118,7 +118,7 @@ class Device {
     const cl_uint major = is_nvidia ? fact<cl_uint>(compute_capability_major) : 0;
     if (feature == "float64") return contains(extensions, "cl_khr_fp64");
     if (feature == "khr_dot") return contains(extensions, "cl_khr_integer_dot_product");
-    if (feature == "chains") return is_pocl || (is_cpu() && contains(driver, "Intel"));
+    if (feature == "chains") return is_pocl;
     if (feature == "ptx" || feature == "shuffle") return major >= 5;
     if (feature == "async_copy" || feature == "mma") return major >= 8;
     if (feature == "wgmma") return major == 9;
