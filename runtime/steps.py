@@ -14,7 +14,6 @@ from ..support.custom_ops import CustomOperator, registered
 from ..support.dtypes import Array
 from ..support.errors import InputError
 from ..support.manifest import (
-    CHAIN_COUNTERS,
     Branch,
     Call,
     Copy,
@@ -118,8 +117,7 @@ class BoundSteps:
 
     @cached_property
     def _counters(self) -> cl.Buffer:
-        workers = max(each.groups for each in self._manifest.kernels.values() if each.calls)
-        zeros = np.zeros((workers + 2, CHAIN_COUNTERS), np.int32)
+        zeros = np.zeros(self._manifest.counter_bytes, np.uint8)
         return allocate(self._device, zeros.nbytes, zeros)
 
     def _recorders(self, launch: Launch) -> list[Action]:

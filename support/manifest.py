@@ -145,6 +145,12 @@ class Manifest:
         return [name for name in self.kernels if name not in called]
 
     @property
+    def counter_bytes(self) -> int:
+        """Of the zeroed buffer that all chains share. Without chains it is 0."""
+        rows = (kernel.groups + 2 for kernel in self.kernels.values() if kernel.calls)
+        return 4 * CHAIN_COUNTERS * max(rows, default=0)
+
+    @property
     def blocks(self) -> dict[int, int]:
         """For each offset in the arena, the bytes of the largest buffer that starts there."""
         by_size = sorted(self.buffers, key=lambda buffer: buffer.spec.nbytes)

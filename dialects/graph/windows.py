@@ -139,6 +139,10 @@ class ConvOp(WindowOp):
     integer: bool = setting_field(default=False)
 
     @property
+    def is_depthwise(self) -> bool:
+        return self.groups == self.channels > 1
+
+    @property
     def window_shape(self) -> Shape:
         return shape_of(self.weights)[2:]
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...support.errors import ModelError
-from ...support.manifest import CHAIN_COUNTERS, Branch, Call, Copy, Launch, Loop, Manifest, Step
+from ...support.manifest import Branch, Call, Copy, Launch, Loop, Manifest, Step
 from .spelling import braced, indented, string_literal
 
 
@@ -47,8 +47,8 @@ class HostCode:
         for number, key in self._defaults().items():
             offset, size = self._offsets[key], self._size(number)
             yield f"default{number} = constant(weights, {offset}, {size});"
-        if workers := [kernel.groups for kernel in manifest.kernels.values() if kernel.calls]:
-            yield f"const cl_mem counters = zeros({4 * CHAIN_COUNTERS * (max(workers) + 2)});"
+        if manifest.counter_bytes:
+            yield f"const cl_mem counters = zeros({manifest.counter_bytes});"
 
     def _uploads(self) -> Iterator[str]:
         for position, (name, n) in enumerate(self._manifest.inputs.items()):

@@ -36,7 +36,7 @@ class Depthwise(PackingSchedule):
         return (
             isinstance(op, graph.ConvOp)
             and is_tiled_contraction(region)
-            and op.groups == op.channels > 1
+            and op.is_depthwise
             and op.channel_axis == op.spec.rank - 1
         )
 

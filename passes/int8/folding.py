@@ -48,8 +48,10 @@ class QuantizeBeforePool(RewritePattern):
     def match_and_rewrite(self, op: graph.QuantizeOp, rewriter: PatternRewriter) -> None:
         pool, found = sole_producer(op.input, graph.PoolOp), _uniform(op)
         if pool and pool.kind == "max" and found and is_byte(op.spec.dtype):
-            b = graph.GraphBuilder(rewriter)
-            codes = _uniformly(graph.QuantizeOp, b.tensor(pool.input), *found)
+            b, (scale, zero, dtype) = graph.GraphBuilder(rewriter), found
+            codes = b.tensor(pool.input).scaled(
+                graph.QuantizeOp, b.constant(scale, DType.FLOAT32), b.constant(zero, dtype)
+            )
             replace(rewriter, op, pool.with_(input=codes.value))
 
 
@@ -96,7 +98,7 @@ class FoldIntoIntegerConv(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
         depth = graph.spec_of(op.weights).size // max(graph.shape_of(op.weights)[0], 1)
-        if op.groups == op.channels > 1 or not (found := _byte_operands(op, depth)):
+        if op.is_depthwise or not (found := _byte_operands(op, depth)):
             return
         b, (lhs, rhs) = graph.GraphBuilder(rewriter), found
         left, right = (
@@ -120,12 +122,6 @@ def _uniform(op: graph.ScaledOp) -> tuple[float, float, DType] | None:
     scale, zero = graph.splat_of(op.scale), graph.splat_of(op.zero)
     is_plain = scale is not None and 0 < scale < np.inf and zero is not None
     return (scale or 0, zero or 0, graph.dtype_of(op.zero)) if is_plain else None
-
-
-def _uniformly(
-    op: type[graph.ScaledOp], x: graph.Tensor, scale: float, zero: float, dtype: DType
-) -> graph.Tensor:
-    return x.scaled(op, x.builder.constant(scale, DType.FLOAT32), x.builder.constant(zero, dtype))
 
 
 def _byte_operands(op: graph.GraphOp, depth: int) -> list[graph.DequantizeOp] | None:

@@ -88,7 +88,7 @@ def insert_pair(value: SSAValue, limits: Range, is_reader: Callable[[Operation],
 def quantize_layer(layer: graph.GraphOp) -> None:
     """Depthwise weights are few and sensitive, and so stay in float32."""
     position = _weights_position(layer)
-    if position is None or (isinstance(layer, graph.ConvOp) and layer.groups == layer.channels > 1):
+    if position is None or (isinstance(layer, graph.ConvOp) and layer.is_depthwise):
         return
     b = builder_at(InsertPoint.before(layer), layer)
     weights, axis = np.asarray(graph.constant_of(layer.operands[position])), 0
