@@ -14,7 +14,7 @@ from ...support.errors import IRError
 from ..describe_device import target_device
 from . import portable, ptx, spelling
 from .chains import chain_kernels
-from .dots import dot_name
+from .dots import dot_feature, dot_name
 from .preamble import preamble
 from .spelling import Bracketed, bare, type_name
 
@@ -52,7 +52,11 @@ def print_preamble(module: ModuleOp, kernels: Sequence[str]) -> str:
 
 def build_options(module: ModuleOp) -> tuple[str, ...]:
     """Not `-cl-fast-relaxed-math`, which may turn a NaN or an infinity into a number."""
-    return ("-w", "-cl-mad-enable") if graph.allows_fast_math(module) else ("-w",)
+    options = ("-w", "-cl-mad-enable") if graph.allows_fast_math(module) else ("-w",)
+    features = target_device(module).features
+    dots = (dot_feature(op, features) for op in module.walk() if isinstance(op, kernel.DotOp))
+    # Under the default, OpenCL C 1.2, a compiler need not declare the integer `dot`.
+    return (*options, "-cl-std=CL3.0") if "khr_dot" in features and "khr_dot" in dots else options
 
 
 def binary_edits(kernels: Sequence[str]) -> tuple[tuple[str, str], ...]:

@@ -5,8 +5,10 @@ import pytest
 from graphs import Graph, conv, dot
 
 from clave import DType
-from clave.dialects import graph
+from clave.api.building import lowered
+from clave.dialects import graph, host
 from clave.lowering.schedules.gpu.tiles import LocalTile, MmaTile, WgmmaTile
+from clave.support.device import DeviceDescription
 
 pytestmark = pytest.mark.kernel
 
@@ -104,3 +106,14 @@ def test_weights_are_unpacked_inside_the_kernel(like):
         )
     g.check(like)
     assert len(g.program().compile("cpu").manifest.launches) == 3
+
+
+@pytest.mark.parametrize("features", [(), ("khr_dot",)])
+def test_the_integer_dot_extension_asks_for_opencl_3(features):
+    g = Bytes()
+    g.output(dot(g.input(13, 64), g.constant(64, 32), integer=True))
+    host.set_device(module := g.program().to_module(), DeviceDescription(features=features))
+    manifest = lowered(module, "a GPU").manifest
+    assert manifest.features == features
+    assert ("dot(as_uchar4" in manifest.preamble) == bool(features)
+    assert ("-cl-std=CL3.0" in manifest.build_options) == bool(features)
