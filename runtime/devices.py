@@ -83,6 +83,11 @@ class Device:
         return *(["x86", *dots] if dots else []), "chains"
 
     @property
+    def understates_group_sizes(self) -> bool:
+        """For a built kernel, NVIDIA's driver always says 256, and Mesa 22's says 32."""
+        return "ptx" in self.likely_features or self.driver.startswith("rusticl 22.")
+
+    @property
     def likely_local_memory(self) -> int:
         """NVIDIA's driver reports 48 KB, though a kernel can declare more."""
         return _NVIDIA_LOCAL_KIB.get(self._nvidia_version, 0) * 1024 or self.handle.local_mem_size

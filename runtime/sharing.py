@@ -60,7 +60,7 @@ def shared_kernels(
 
 def _require_group_size(device: Device, manifest: Manifest, program: cl.Program, name: str) -> None:
     """A kernel that needs many registers may be allowed fewer work-items than the device is."""
-    if (size := manifest.kernels[name].group_size) > 1 and "ptx" not in device.likely_features:
+    if (size := manifest.kernels[name].group_size) > 1 and not device.understates_group_sizes:
         query: Any = cl.Kernel(program, name).get_work_group_info
         if size > query(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle):
             raise BuildError(f"{device} cannot run {name} with {size} work-items in a group")

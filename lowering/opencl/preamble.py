@@ -91,7 +91,7 @@ _PARTS = {
     "take_group(": RELAY,
     **{
         f"_halves{n}(": _HALVES.format(n=n, words=words)
-        for n, words in {2: "uint", 4: "uint2", 8: "uint4"}.items()
+        for n, words in {2: "uint", 4: "uint2", 8: "uint4", 16: "uint8"}.items()
     },
     **DOT_FUNCTIONS,
     "shuffled(": _SHUFFLED,

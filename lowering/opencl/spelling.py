@@ -125,7 +125,10 @@ def load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) ->
         return (
             f"from_halves{op.width}({text if mask is None else f'{mask} ? {text} : ({words})(0)'})"
         )
-    if stored.dtype is DType.FLOAT16:
+    if words := _unaligned_half_words(stored, op.width, op.aligned):
+        halves = f"vload{op.width}(0, (const __{stored.space} ushort *){memory} + {index})"
+        text = f"from_halves{op.width}(as_{words}({halves}))"
+    elif stored.dtype is DType.FLOAT16:
         text = f"vload_half{_count(op.width)}(0, (const __{stored.space} half *){memory} + {index})"
     elif op.width == 1:
         text = f"{memory}[{bare(index)}]"
@@ -143,6 +146,9 @@ def store(op: kernel.StoreOp, memory: str, index: str, value: str) -> str:
     if words := _half_words(stored, lanes.width, op.aligned):
         target = f"*(__{stored.space} {words} *)({memory} + {index})"
         return f"{target} = to_halves{lanes.width}({bare(value)});"
+    if _unaligned_half_words(stored, width := lanes.width, op.aligned):
+        halves = f"as_ushort{width}(to_halves{width}({bare(value)}))"
+        return f"vstore{width}({halves}, 0, (__{stored.space} ushort *){memory} + {index});"
     if stored.dtype is DType.FLOAT16:
         pointer = f"(__{stored.space} half *){memory} + {index}"
         return f"vstore_half{_count(lanes.width)}({bare(value)}, 0, {pointer});"
@@ -208,6 +214,13 @@ def _arithmetic(operation: str, lanes: Lanes, operands: Sequence[str]) -> str:
 def _half_words(stored: kernel.Memory, width: int, aligned: bool) -> str | None:
     """The integer type through which a vector of float16 moves at once."""
     if stored.dtype is DType.FLOAT16 and stored.space != "private" and aligned and width <= 8:
+        return type_name(Lanes(DType.UINT32, width // 2))
+    return None
+
+
+def _unaligned_half_words(stored: kernel.Memory, width: int, aligned: bool) -> str | None:
+    """PoCL's `vload_half8` and its kin can crash unless the whole vector is aligned."""
+    if stored.dtype is DType.FLOAT16 and width > 1 and not aligned:
         return type_name(Lanes(DType.UINT32, width // 2))
     return None
 
