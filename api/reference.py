@@ -13,6 +13,7 @@ from ..dialects.text import print_ir
 from ..runtime.compiled import CompiledProgram
 from ..runtime.saved import SavedGraph, save
 from ..support.dtypes import Array
+from ..support.errors import DeviceError
 
 
 def saved_graph(module: ModuleOp, is_reference: bool = False) -> SavedGraph:
@@ -32,5 +33,8 @@ class ReferenceProgram(CompiledProgram):
 
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
         arguments = [inputs[n] if n in inputs else self._defaults[n].array for n in self.inputs]
-        results = interpret(self._function.body.block, arguments)
-        return {name: np.array(result, order="C") for name, result in zip(self.outputs, results)}
+        try:
+            results = interpret(self._function.body.block, arguments)
+            return {name: np.array(x, order="C") for name, x in zip(self.outputs, results)}
+        except MemoryError as error:
+            raise DeviceError(f"{self.device} ran out of memory. {error}") from None

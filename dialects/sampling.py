@@ -33,6 +33,8 @@ def _indexed_sizes(value: SSAValue) -> Iterator[int]:
                     same_numbers = op.body.block.args[use.index]
                 case graph.ViewOp() | graph.ConcatOp() | graph.CastOp() | graph.IdentityOp():
                     same_numbers = op.result
+                case graph.SelectOp() if use.index:
+                    same_numbers = op.result
                 case _:
                     continue
             if same_numbers not in seen:

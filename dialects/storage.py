@@ -2,7 +2,9 @@
 
 import io
 import re
+import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -25,13 +27,23 @@ WEIGHTS_SUFFIX = ".weights.safetensors"
 
 def write_ir(path: Path, *modules: ModuleOp) -> None:
     arrays = {key: _storable(x) for module in modules for key, x in stored_arrays(module).items()}
-    with replacing(path) as text_file:
-        text = f"{SEPARATOR}\n".join(print_ir(module, locations=True) for module in modules)
-        text = f"// Clave IR, format {FORMAT_VERSION}\n{text}"
-        text_file.write_text(text, encoding="utf-8", newline="\n")
-        if arrays and text_file != path:  # a device such as /dev/null has nothing beside it
-            with replacing(path.with_suffix(WEIGHTS_SUFFIX)) as weights_file:
-                _save_arrays(arrays, weights_file)
+    text = f"{SEPARATOR}\n".join(print_ir(module, locations=True) for module in modules)
+    # Readers look in every weights file, so at each step the text that is there finds its own.
+    pending = path.with_suffix(f".{uuid.uuid4().hex[:8]}{WEIGHTS_SUFFIX}")
+    try:
+        with replacing(path) as text_file:
+            text_file.write_text(
+                f"// Clave IR, format {FORMAT_VERSION}\n{text}", "utf-8", newline="\n"
+            )
+            if arrays and text_file != path:  # a device such as /dev/null has nothing beside it
+                with replacing(pending) as weights_file:
+                    _save_arrays(arrays, weights_file)
+    except FileError:
+        with suppress(OSError):
+            pending.unlink()
+        raise
+    with suppress(OSError):
+        pending.replace(path.with_suffix(WEIGHTS_SUFFIX))
 
 
 def stored_arrays(module: ModuleOp) -> dict[str, Array]:
@@ -55,7 +67,7 @@ def decode_text(data: bytes, name: str) -> str:
         text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeError:
         raise IRError(f"{name} is not UTF-8 text, so it cannot be IR") from None
-    header = re.match(r"// Clave IR, format (\d+)", text)
+    header = re.match(r"// Clave IR, format (\d{1,9})", text)
     if header and int(header[1]) > FORMAT_VERSION:
         raise IRError(
             f"{name} has format {header[1]}; this Clave reads up to {FORMAT_VERSION}: upgrade it"

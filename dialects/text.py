@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import (
     IntAttr,
     ModuleOp,
     StringAttr,
+    TensorType,
 )
 from xdsl.dialects.func import Func
 from xdsl.ir import Operation
@@ -21,9 +22,17 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError, VerifyException
 
 from ..support.dtypes import Array
-from ..support.errors import IRError
+from ..support.errors import IRError, ModelError
+from ..support.limits import DEEPEST_NESTING, checked_nodes, checked_spec
 from . import DIALECTS
 from .locations import describe
+from .types import spec_of
+
+_MALFORMED = (
+    *(VerifyException, ModelError, RecursionError),
+    *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError),
+)
+"""A setting of the wrong kind can break an op's own arithmetic in any of these ways."""
 
 
 def new_context() -> Context:
@@ -57,7 +66,7 @@ def parse_ir(
     except ParseError as error:
         place = error.span.get_location()
         raise IRError(_at_line(text, name, place.line, place.col, error.msg)) from None
-    except (VerifyException, UnicodeError, RecursionError) as error:
+    except _MALFORMED as error:
         line, column = parser.line_and_column(parser.pos) if parser else (1, 1)
         raise IRError(_at_line(text, name, line, column, str(error))) from None
     if verify and (failure := _first_failure(module)):
@@ -82,7 +91,10 @@ def _first_failure(module: ModuleOp) -> tuple[Operation, str] | None:
     for op in module.walk(region_first=True):
         try:
             op.verify(verify_nested_ops=False)
-        except VerifyException as error:
+            for block in (block for region in op.regions for block in region.blocks):
+                for tensor in (x for x in block.args if isinstance(x.type, TensorType)):
+                    checked_spec(spec_of(tensor))
+        except _MALFORMED as error:
             return op, str(error)
     return None
 
@@ -110,7 +122,7 @@ class _Parser(Parser):
         super().__init__(context, text, name)
         self.weights = weights
         self.places: dict[Operation, tuple[int, int]] = {}
-        self._file = StringAttr(name)
+        self._file, self._depth = StringAttr(name), 0
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
 
     def line_and_column(self, position: int) -> tuple[int, int]:
@@ -119,7 +131,12 @@ class _Parser(Parser):
 
     def parse_operation(self) -> Operation:
         line, column = self.line_and_column(self.pos)
+        checked_nodes(len(self.places))
+        self._depth += 1
+        if self._depth > 2 * DEEPEST_NESTING:  # with room for the regions that lowering adds
+            self.raise_error("regions nest too deep")
         op = super().parse_operation()
+        self._depth -= 1
         self.places[op] = line, column
         if op.location is UNKNOWN_LOC and not isinstance(op, ModuleOp):
             op.location = FileLineColLoc(self._file, IntAttr(line), IntAttr(column))

@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ..support.dtypes import DType, Shape, TensorSpec
+from ..support.limits import checked_spec
 
 ELEMENT_TYPES: dict[DType, Attribute] = {
     DType.BOOL: builtin.i1,
@@ -36,7 +37,7 @@ def element_dtype(element: Attribute) -> DType:
 
 @lru_cache(maxsize=4096)
 def tensor_type(spec: TensorSpec) -> TensorType:
-    return TensorType(ELEMENT_TYPES[spec.dtype], spec.shape)
+    return TensorType(ELEMENT_TYPES[spec.dtype], checked_spec(spec).shape)
 
 
 def buffer_type(spec: TensorSpec) -> MemRefType:

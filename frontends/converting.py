@@ -1,7 +1,7 @@
 """What importers share: their options, and what they do about nodes that they cannot convert."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -11,14 +11,16 @@ from xdsl.utils.exceptions import VerifyException
 from ..dialects import graph
 from ..dialects.graph.custom import UNKNOWN
 from ..support.errors import Error, ModelError
+from ..support.limits import checked_depth, checked_nodes
 from .control_flow import DEFAULT_LOOP_LIMIT
 from .model_builder import ModelBuilder
 from .pieces import Value
 
 ConverterT = TypeVar("ConverterT", bound=Callable[[Any], Value | Sequence[Value]])
 
-DEEPEST_NESTING = 48
-"""Of functions, branches and loops inside each other."""
+_MALFORMED = ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError
+"""A malformed node can break a converter's arithmetic in any of these ways."""
+_PROSE = "doc_string", "producer_name", "producer_version", "value"
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,25 @@ def refuse_unknown(nodes: Iterable[tuple[str, str]]) -> None:
         raise ModelError(f"unsupported operator{'s' * (len(names) > 1)}: {listed}")
 
 
+def refuse_too_many(
+    nodes: Iterable[Hashable], body_of: Callable[[Any], Iterable[Hashable]]
+) -> None:
+    """Counts what inlining would give, without doing it. `body_of` gives what a node calls."""
+    sizes: dict[Hashable, int] = {}
+
+    def size(node: Hashable, depth: int) -> int:
+        if node not in sizes:
+            sizes[node] = 1 + sum(size(x, checked_depth(depth + 1)) for x in body_of(node))
+        return sizes[node]
+
+    checked_nodes(sum(size(node, 0) for node in nodes))
+
+
 @contextmanager
 def blaming(operator: str, name: str) -> Generator[None]:
     try:
         yield
-    except (Error, VerifyException, ValueError, TypeError, LookupError, ArithmeticError) as error:
-        # A malformed node can break a converter's arithmetic in any of these ways.
+    except (Error, VerifyException, MemoryError, *_MALFORMED) as error:
         raise ModelError(f"{operator} node {name!r}: {error}") from error
 
 
@@ -90,3 +105,18 @@ def from_front(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise ModelError(f"axis {axis} is outside a tensor of rank {rank}")
     return axis % rank
+
+
+def require_text(message: Any, file: str) -> None:
+    """In place of a name that is not UTF-8, protobuf gives bytes."""
+    for described in message.DESCRIPTOR.fields:
+        is_text = described.type == described.TYPE_STRING and described.name not in _PROSE
+        if not is_text and described.type != described.TYPE_MESSAGE:
+            continue
+        value: Any = getattr(message, described.name)
+        is_single = isinstance(value, str | bytes) or hasattr(value, "DESCRIPTOR")
+        for each in [value] * message.HasField(described.name) if is_single else value:
+            if isinstance(each, bytes):
+                raise ModelError(f"{file} is damaged: the name {each[:40]!r} is not UTF-8")
+            if not is_text:
+                require_text(each, file)

@@ -13,8 +13,10 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from ..dialects import graph
 from ..dialects.interpreter import evaluate
 from ..dialects.locations import node_location
-from ..dialects.types import tensor_type
+from ..dialects.types import spec_of, tensor_type
 from ..support.dtypes import Array, TensorSpec
+from ..support.errors import ModelError
+from ..support.limits import checked_folding, checked_nodes
 
 
 class UndecidedError(Exception):
@@ -39,7 +41,7 @@ class ModelBuilder(graph.GraphBuilder):
     def __init__(self, answers: Sequence[Array] = ()) -> None:
         self.body = Block()
         self.names: dict[BlockArgument, str] = {}
-        self.node = ""
+        self.node, self._count = "", 0
         self._location: LocationAttr = UnknownLoc()
         self._defaults: dict[SSAValue, Array] = {}
         self._known: dict[SSAValue, Array] = {}
@@ -65,7 +67,10 @@ class ModelBuilder(graph.GraphBuilder):
         return tensor
 
     def input(self, name: str, spec: TensorSpec, default: Array | None = None) -> graph.Tensor:
-        argument = self.body.insert_arg(tensor_type(spec), len(self.body.args))
+        try:
+            argument = self.body.insert_arg(tensor_type(spec), len(self.body.args))
+        except ModelError as error:
+            raise ModelError(f"input {name!r}: {error}") from None
         self.names[argument] = name
         if default is not None:
             self._defaults[argument] = default
@@ -80,7 +85,9 @@ class ModelBuilder(graph.GraphBuilder):
         value, sources = tensor.value, self._sources(tensor.value)
         if sources <= self._defaults.keys():
             self._known |= {source: self._defaults[source] for source in sources}
-            return self._compute(value)
+            array = self._compute(value)
+            checked_folding(array.size)
+            return array
         owner = value.owner
         if (owner if isinstance(owner, Block) else owner.parent) is not self.body:
             raise VariesError
@@ -125,12 +132,14 @@ class ModelBuilder(graph.GraphBuilder):
             elif missing := [operand for operand in op.operands if operand not in self._known]:
                 pending += missing
             else:
+                for result in (x for inner in op.walk() for x in inner.results):
+                    checked_folding(0 if graph.is_constant(result) else spec_of(result).size)
                 operands = [self._known[operand] for operand in op.operands]
                 self._known.update(zip(op.results, evaluate(op, operands)))
         return self._known[value]
 
     def _mark(self, op: Operation) -> None:
-        op.location = self._location
+        op.location, self._count = self._location, checked_nodes(self._count + 1)
 
 
 def cone(values: Sequence[SSAValue], given: Container[SSAValue]) -> set[SSAValue]:

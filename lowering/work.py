@@ -28,7 +28,7 @@ def work_attributes(k: RegionKernel) -> dict[str, Attribute]:
     return {
         "kind": StringAttr(_kind(region) if is_main else k.name),
         "schedule": StringAttr(str(schedule.data) if schedule else ""),
-        "operations": IntegerAttr(_operations(region) if is_main else 0, 64),
+        "operations": IntegerAttr(min(_operations(region), 2**63 - 1) if is_main else 0, 64),
         "bytes": IntegerAttr(moved, 64),
     }
 

@@ -15,7 +15,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import graph
 from ..dialects.locations import describe
-from ..support.errors import Error, PatternError
+from ..support.errors import Error, ModelError, PatternError
 from .observers import observers
 
 MOST_REWRITES_AN_OP = 200
@@ -29,6 +29,8 @@ def run_pass(pass_: ModulePass, ctx: Context, module: ModuleOp) -> None:
             pass_.apply(ctx, module)
         except Error:
             raise
+        except MemoryError as error:
+            raise ModelError(f"the pass {pass_.name} ran out of memory. {error}") from None
         except Exception as error:
             raise _failure(f"the pass {pass_.name} failed:", error) from error
 
@@ -111,7 +113,7 @@ class _Journal(PatternRewriter):
         """Whether the pattern fired. Ops that it built but had no use for do not count."""
         try:
             pattern.match_and_rewrite(op, self)
-        except Error:
+        except (Error, MemoryError):
             raise
         except Exception as error:
             heading = f"{type(pattern).__name__} failed on {describe(op)}:\n  {op}"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from queue import Empty, SimpleQueue
@@ -17,6 +18,7 @@ from .compiled import CompiledProgram
 from .devices import Device
 from .drivers import driver_errors
 from .execution import ExecutionContext
+from .footprint import forget_compiler
 from .memory import read
 from .saved import Executable, save
 from .sharing import shared_kernels, shared_weights
@@ -24,16 +26,22 @@ from .sharing import shared_kernels, shared_weights
 if TYPE_CHECKING:
     from pyopencl.array import Array as DeviceArray
 
+_OUT_OF_MEMORY = "ALLOCATION_FAILURE|OUT_OF_HOST_MEMORY|OUT_OF_RESOURCES"
+
 
 class DeviceProgram(CompiledProgram):
     def __init__(self, device: Device, executable: Executable) -> None:
         self.manifest, self.ir, self.target = executable.manifest, executable.ir, device
         super().__init__(str(device), self.manifest.signature)
+        _require_room(device, self.manifest.allocations)
         _require_fit(device, executable)
         for operator in self.manifest.custom_operators:
             registered(operator)
-        self._weights = {k: shared_weights(device, k, x) for k, x in executable.weights.items()}
-        self._kernels = shared_kernels(device, self.manifest, executable.binaries)
+        with self._reporting("loading the program"):
+            self._kernels = shared_kernels(device, self.manifest, executable.binaries)
+            if executable.binaries:
+                forget_compiler()
+            self._weights = {k: shared_weights(device, k, x) for k, x in executable.weights.items()}
         self._without_weights = dataclasses.replace(executable, weights={})
         self._idle: SimpleQueue[ExecutionContext] = SimpleQueue()
         self._idle.put(self.new_context())
@@ -44,7 +52,7 @@ class DeviceProgram(CompiledProgram):
 
     def executable(self) -> Executable:
         """The weights come back from the device, so that the host need not keep them."""
-        with driver_errors(f"reading from {self.target}"):
+        with self._reporting("reading weights"):
             weights = {
                 digest: read(self.queue, self._weights[digest].buffer, spec)
                 for digest, spec in self.manifest.weights.items()
@@ -56,7 +64,7 @@ class DeviceProgram(CompiledProgram):
         save(self.executable(), path)
 
     def new_context(self, profiling: bool = False) -> ExecutionContext:
-        with driver_errors(f"preparing to run on {self.target}"):
+        with self._reporting("preparing to run"):
             return ExecutionContext(
                 self.target, self.manifest, self._kernels, self._weights, profiling
             )
@@ -83,9 +91,33 @@ class DeviceProgram(CompiledProgram):
             context = self._idle.get_nowait()
         except Empty:
             context = self.new_context()
-        with driver_errors(f"running on {self.target}"):
+        with self._reporting("running"):
             yield context
         self._idle.put(context)
+
+    @contextmanager
+    def _reporting(self, doing: str) -> Generator[None]:
+        """Drivers allocate lazily, so memory can run out at any step."""
+        try:
+            with driver_errors(f"{doing} on {self.device}"):
+                yield
+        except (DeviceError, MemoryError) as error:
+            if isinstance(error, DeviceError) and not re.search(_OUT_OF_MEMORY, str(error)):
+                raise
+            needed = sum(self.manifest.allocations)
+            raise DeviceError(
+                f"out of memory: the program needs {needed:,} bytes; {error}"
+            ) from None
+
+
+def _require_room(device: Device, allocations: list[int]) -> None:
+    largest, most = max(allocations, default=0), device.handle.max_mem_alloc_size
+    if largest > most:
+        raise DeviceError(
+            f"the program needs a buffer of {largest:,} bytes; {device} allows {most:,}"
+        )
+    if (needed := sum(allocations)) > (room := device.handle.global_mem_size):
+        raise DeviceError(f"the program needs {needed:,} bytes of memory; {device} has {room:,}")
 
 
 def _require_fit(device: Device, executable: Executable) -> None:

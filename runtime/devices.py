@@ -115,7 +115,7 @@ def list_devices() -> list[Device]:
     for platform in platforms():
         with suppress(cl.Error):  # a driver without its hardware
             handles += platform.get_devices(cl.device_type.CPU | cl.device_type.GPU)
-    usable = [h for h in dict.fromkeys(handles) if h.available and h.compiler_available]
+    usable = list(filter(_is_usable, dict.fromkeys(handles)))
     if not usable:
         raise DeviceError(f"no OpenCL device was found. {installation_advice()}")
     return sorted(map(Device, usable), key=lambda device: device.kind != "gpu")
@@ -145,6 +145,15 @@ def queue_of(context: cl.Context) -> cl.CommandQueue:
         if vars(device).get("context") == context:
             return device.queue
     raise DeviceError("the OpenCL context is not one of Clave's")
+
+
+def _is_usable(handle: cl.Device) -> bool:
+    """Kernels need OpenCL 1.2, 64-bit integers, and little-endian memory."""
+    has_longs = handle.profile == "FULL_PROFILE" or "cles_khr_int64" in handle.extensions
+    is_recent = not handle.version.startswith(("OpenCL 1.0", "OpenCL 1.1"))
+    return all(
+        [handle.available, handle.compiler_available, handle.endian_little, has_longs, is_recent]
+    )
 
 
 def _matching(wanted: str) -> list[Device]:

@@ -17,7 +17,7 @@ from ..support.manifest import (
     Manifest,
 )
 from .devices import Device
-from .memory import SMALLEST_LENT, aligned_array, allocate, lend
+from .memory import SMALLEST_LENT, aligned_array, allocate, apart, lend
 from .sharing import SharedKernel, SharedWeights
 from .steps import BoundSteps
 from .transfers import Transfers, transfers_for
@@ -85,7 +85,7 @@ class ExecutionContext:
         """On a CPU, kernels read and write the caller's large arrays themselves."""
         manifest, arrays = self._manifest, dict[int, Array]()
         if self._device.kind == "cpu":
-            arrays = {manifest.inputs[name]: array for name, array in inputs.items()}
+            arrays = {manifest.inputs[name]: array for name, array in apart(inputs).items()}
             arrays |= {n: aligned_array(manifest.buffers[n].spec) for n in self._large_outputs}
         lent = {n: x for n, array in arrays.items() if (x := lend(self._device, array)) is not None}
         own = self._steps.swap(lent)

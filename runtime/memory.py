@@ -1,10 +1,11 @@
 """Device memory, and arrays on their way in and out of it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyopencl as cl
 
 from ..support.dtypes import Array, TensorSpec, as_bytes
-from ..support.errors import DeviceError
 from .devices import Device
 from .drivers import driver_errors
 
@@ -13,9 +14,7 @@ SMALLEST_LENT = 64 * 1024
 
 
 def allocate(device: Device, size: int, contents: Array | None = None) -> cl.Buffer:
-    if size > (limit := device.handle.max_mem_alloc_size):
-        raise DeviceError(f"the model needs a buffer of {size:,} bytes; {device} allows {limit:,}")
-    with driver_errors(f"allocating {size:,} bytes on {device}"):
+    with driver_errors(f"allocating {size:,} bytes"):
         if contents is None or not size:
             return cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(size, 1))
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
@@ -33,6 +32,17 @@ def aligned_array(spec: TensorSpec) -> Array:
     raw = np.empty(spec.nbytes + VECTOR_ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % VECTOR_ALIGNMENT
     return raw[start : start + spec.nbytes].view(spec.dtype.numpy).reshape(spec.shape)
+
+
+def apart(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Those that are worth lending, and overlap no other: OpenCL leaves that undefined."""
+    found: dict[str, Array] = {}
+    for name, array in arrays.items():
+        if array.nbytes >= SMALLEST_LENT and not any(
+            np.may_share_memory(array, other) for other in found.values()
+        ):
+            found[name] = array
+    return found
 
 
 def lend(device: Device, array: Array) -> cl.Buffer | None:

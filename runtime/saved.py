@@ -12,6 +12,7 @@ from ..support.dtypes import Array
 from ..support.errors import InputError, ModelError
 from ..support.files import replacing
 from ..support.manifest import Manifest
+from .validation import validate
 
 if TYPE_CHECKING:
     from cattrs import Converter
@@ -70,11 +71,10 @@ def read_saved(path: Path, is_json: bool) -> SavedGraph | Executable:
         if kind != "compiled":
             return SavedGraph(ir, folder("weights"), kind == "reference")
         manifest = _converter().structure(description["manifest"], Manifest)
-        return Executable(
-            manifest, ir, folder("weights"), description["device"], folder("binaries")
-        )
-    except (LookupError, TypeError, ExceptionGroup) as error:
-        raise ModelError(f"{path} does not describe a program: {error!r}") from None
+        validate(manifest, weights := folder("weights"))
+        return Executable(manifest, ir, weights, str(description["device"]), folder("binaries"))
+    except (LookupError, TypeError, ValueError, RecursionError, ExceptionGroup) as error:
+        raise ModelError(f"{path} does not describe a program: {error}") from None
 
 
 def _container(description: dict[str, Any], ir: str, **folders: Mapping[str, Array]) -> Container:
@@ -92,5 +92,7 @@ def _converter() -> "Converter":
 
     converter = make_converter()
     converter.register_unstructure_hook_func(is_numbered, lambda named: list(named.items()))
-    converter.register_structure_hook_func(is_numbered, lambda pairs, _: dict(pairs))
+    converter.register_structure_hook_func(
+        is_numbered, lambda pairs, _: {str(k): int(n) for k, n in pairs}
+    )
     return converter

@@ -70,7 +70,14 @@ def read_container(path: Path, is_json: bool) -> Container:
         return _read_json(path) if is_json else _read_binary(path)
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         raise ModelError(f"{path} is damaged, or not a saved program: {error}") from None
 
 

@@ -1,11 +1,15 @@
 """Writing files so that a failure leaves the old contents."""
 
+import os
+import shutil
 import tempfile
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import FileError
+
+SCRATCH_PREFIX = ".clave-"
 
 
 @contextmanager
@@ -15,10 +19,13 @@ def replacing(path: Path) -> Generator[Path]:
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
             yield path
             return
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".clave-") as folder:
+        target = Path(os.path.realpath(path))  # a link stays a link
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=SCRATCH_PREFIX) as folder:
             scratch = Path(folder, path.name)
             yield scratch
-            scratch.replace(path)
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from None
 

@@ -157,19 +157,26 @@ class Manifest:
         return {each.offset: each.spec.nbytes for each in by_size if each.offset is not None}
 
     @property
+    def allocations(self) -> list[int]:
+        """The bytes of each buffer that a run needs on the device, with the weights."""
+        own = (each for each in self.buffers if each.offset is None and each.weights is None)
+        specs = *self.weights.values(), *(buffer.spec for buffer in own)
+        return [*self.blocks.values(), *(spec.nbytes for spec in specs)]
+
+    @property
     def launches(self) -> list[Launch]:
-        launches = (step for step in _walk(self.steps) if isinstance(step, Launch))
+        launches = (step for step in walk(self.steps) if isinstance(step, Launch))
         return [part for launch in launches for part in launch.parts or [launch]]
 
     @property
     def custom_operators(self) -> list[str]:
-        return [step.operator for step in _walk(self.steps) if isinstance(step, Call)]
+        return [step.operator for step in walk(self.steps) if isinstance(step, Call)]
 
 
-def _walk(steps: Sequence[Step]) -> Iterator[Step]:
+def walk(steps: Sequence[Step]) -> Iterator[Step]:
     for step in steps:
         yield step
         if isinstance(step, Branch):
-            yield from _walk(step.on_true + step.on_false)
+            yield from walk(step.on_true + step.on_false)
         elif isinstance(step, Loop):
-            yield from _walk(step.body)
+            yield from walk(step.body)

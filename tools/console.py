@@ -13,6 +13,7 @@ from typing import NoReturn, cast
 
 from ..frontends.builtin import BUILTIN_MODELS
 from ..support.errors import Error
+from .interrupts import INTERRUPTED, ending_promptly
 
 _KIND_FLAGS = {
     "--onnx": "onnx",
@@ -32,14 +33,15 @@ def run_command(name: str, command: Callable[[], int]) -> NoReturn:
     warnings.showwarning = show_warning
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
-        status = command()
+        with ending_promptly():
+            status = command()
         sys.stdout.flush()
     except Error as error:
         sys.exit(f"{name}: error: {error}")
     except MemoryError as error:
         sys.exit(f"{name}: error: out of memory. {error}")
     except KeyboardInterrupt:
-        status = 130
+        status = INTERRUPTED
     except BrokenPipeError:  # as in `clave read model.onnx | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141

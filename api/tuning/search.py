@@ -21,7 +21,7 @@ from ...lowering.schedules import Launches, schedule_of
 from ...runtime.cache import cache_folder
 from ...runtime.devices import Device, list_devices
 from ...support.device import DeviceDescription
-from ...support.errors import InputError, IRError
+from ...support.errors import FileError, InputError, IRError
 from ...support.progress import counted
 from .problems import Problem
 from .results import Winner, add_results, read_results
@@ -43,26 +43,25 @@ class Tuner:
 
     file: Path
     seconds: float
+    is_cache: bool = False
+    """Whether the file is Clave's own, so that trouble with it should only cost time."""
 
     @staticmethod
     def of(tune: bool | float, file: str | os.PathLike[str] | None) -> "Tuner":
         seconds = DEFAULT_SECONDS if tune is True else tune
         if not (isinstance(cast(object, seconds), int | float) and 0 <= seconds < float("inf")):
             raise InputError(f"tune should be True or a number of seconds, not {tune!r}")
-        if file is None:
-            with suppress(OSError):  # writing the file then says what is wrong
-                cache_folder().mkdir(parents=True, exist_ok=True)
-        return Tuner(cache_folder() / "tuning.json" if file is None else Path(file), seconds)
+        if file is not None:
+            return Tuner(Path(file), seconds)
+        with suppress(OSError):
+            cache_folder().mkdir(parents=True, exist_ok=True)
+        return Tuner(cache_folder() / "tuning.json", seconds, is_cache=True)
 
     def apply(self, module: ModuleOp, device: Device) -> None:
         form_regions(module)
         description = target_device(module)
         name = " ".join([device.name, *description.features])
-        if self.seconds:
-            add_results(
-                self.file, name, {}
-            )  # a file that cannot be written fails before the search
-        winners = read_results(self.file).get(name, {})
+        winners = self._known(name)
 
         alike: defaultdict[Problem, list[Region]] = defaultdict(list)
         for region in regions(module):
@@ -77,10 +76,26 @@ class Tuner:
         for problem, timings in _search(candidates, device, description, self.seconds):
             if timings:
                 winners[problem.key] = _winner(problem, timings)
-                add_results(self.file, name, winners)
+                self._keep(name, winners)
         for problem, group in alike.items():
             if problem.key in winners:
                 self._assign(winners[problem.key], group, description)
+
+    def _known(self, device: str) -> dict[str, Winner]:
+        try:
+            if self.seconds:
+                self._keep(device, {})  # a file that cannot be written fails before the search
+            return read_results(self.file).get(device, {})
+        except InputError:
+            if not self.is_cache:
+                raise
+            with suppress(OSError):
+                self.file.unlink()
+            return {}
+
+    def _keep(self, device: str, winners: dict[str, Winner]) -> None:
+        with suppress(*[FileError] * self.is_cache):
+            add_results(self.file, device, winners)
 
     def _assign(self, winner: Winner, group: Sequence[Region], device: DeviceDescription) -> None:
         for region in group:

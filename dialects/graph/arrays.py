@@ -14,6 +14,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...support.dtypes import Array, DType, TensorSpec, as_bytes
 from ...support.errors import IRError
+from ...support.limits import checked_spec
 from ..settings import Setting, as_setting, parse_setting, print_setting
 from ..types import spec_of, tensor_type
 
@@ -30,7 +31,7 @@ class FrozenArray:
     """An immutable array. If all its elements are the same, it stores only one."""
 
     def __init__(self, array: Array) -> None:
-        self.spec = TensorSpec.of(array)
+        self.spec = checked_spec(TensorSpec.of(array))
         self.is_splat = _is_splat(compact(array))
         if self.is_splat:
             array = np.array(array.flat[0], array.dtype)
@@ -128,7 +129,7 @@ def parse_array(parser: AttrParser) -> FrozenArray:
     elements = parse_setting(parser) if digest is None else ()
     parser.parse_punctuation(":", " and the constant's type")
     try:
-        spec = spec_of(parser.parse_type())
+        spec = checked_spec(spec_of(parser.parse_type()))
         if digest is None:
             return FrozenArray(_array_of(elements, spec))
     except (ValueError, TypeError, OverflowError, VerifyException) as error:

@@ -16,6 +16,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
+from ...support.limits import checked_pieces
 from ..definition import require
 from ..types import spec_of
 from . import elementwise as ew
@@ -297,7 +298,8 @@ class Tensor:
 
     def mean(self, axes: Sequence[int], keep_axes: bool = False) -> Tensor:
         count = math.prod(self.shape[axis] for axis in axes)
-        mean = (self.widened().reduce("add", axes) / count).cast(self.dtype)
+        wide = self.cast(DType.INT64) if self.dtype.is_integer and self.dtype.bits < 64 else self
+        mean = (wide.widened().reduce("add", axes) / count).cast(self.dtype)
         return mean.unsqueeze(axes) if keep_axes else mean
 
     def reshape(self, shape: Sequence[int]) -> Tensor:
@@ -363,7 +365,7 @@ class Tensor:
         return self.narrow(axis, position, 1).reshape(without_axes(self.shape, [axis]))
 
     def unstack(self, axis: int) -> list[Tensor]:
-        return [self.take(axis, position) for position in range(self.shape[axis])]
+        return [self.take(axis, position) for position in range(checked_pieces(self.shape[axis]))]
 
     def reverse(self, axes: Iterable[int]) -> Tensor:
         axes = tuple(axis for axis in sorted(axes) if self.shape[axis] > 1)

@@ -8,6 +8,7 @@ from ...dialects import graph
 from ...dialects.graph import GraphBuilder, Tensor
 from ...support.dtypes import DType
 from ...support.errors import ModelError
+from ...support.limits import checked_pieces
 from ..converting import from_front
 
 
@@ -29,6 +30,7 @@ def tile(x: Tensor, repeats: Sequence[int]) -> Tensor:
 
 
 def split(x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
+    checked_pieces(len(sizes))
     if sum(sizes) != x.shape[axis] or min(sizes, default=0) < 0:
         raise ModelError(f"pieces of sizes {sizes} do not make up an axis of {x.shape[axis]}")
     return [x.narrow(axis, start, n) for start, n in zip(accumulate(sizes, initial=0), sizes)]

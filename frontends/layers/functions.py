@@ -2,6 +2,7 @@
 
 from ...dialects import graph
 from ...dialects.graph import Tensor
+from ...support.limits import checked_pieces
 
 
 def floor_remainder(x: Tensor, divisor: Tensor) -> Tensor:
@@ -39,7 +40,9 @@ def local_response_norm(
 ) -> Tensor:
     widths = [((size - 1) // 2, size // 2) if other == axis else (0, 0) for other in range(x.rank)]
     padded = x.pad(widths)
-    first, *others = (padded.narrow(axis, start, x.shape[axis]) for start in range(size))
+    first, *others = (
+        padded.narrow(axis, start, x.shape[axis]) for start in range(checked_pieces(size))
+    )
     squares = first * first
     for neighbour in others:
         squares += neighbour * neighbour

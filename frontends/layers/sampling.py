@@ -11,6 +11,7 @@ import numpy as np
 from ...dialects import graph
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
+from ...support.limits import checked_folding, checked_pieces
 
 
 class Tap(NamedTuple):
@@ -43,6 +44,7 @@ def weighted_taps(
     The image's axes are those that `batch` indexes, one for each list of taps, and the channels.
     """
     sizes, terms = image.shape[len(batch) : -1], list[Tensor]()
+    checked_pieces(math.prod(map(len, taps)))
     for corner in itertools.product(*taps):
         inside = [(t.position >= 0) & (t.position < size) for t, size in zip(corner, sizes)]
         indices = [ok.select(t.position, 0).cast(DType.INT32) for t, ok in zip(corner, inside)]
@@ -77,6 +79,7 @@ def resample(
     A `squeeze` below 1 widens the filter, against aliasing.
     """
     radius = math.ceil((1 if cubic is None else 2) / squeeze)
+    checked_folding(len(sources) * checked_pieces(2 * radius))
     taps = np.floor(sources)[:, None] + np.arange(1 - radius, radius + 1)
     distance = np.abs(taps - sources[:, None]) * squeeze
     if cubic is None:

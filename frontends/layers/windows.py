@@ -1,5 +1,6 @@
 """How a window moves over an image."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -8,6 +9,7 @@ import numpy as np
 
 from ...dialects.graph import Padding
 from ...support.dtypes import Array
+from ...support.limits import checked_folding
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,6 @@ class Axis:
         """How much padding in all gives one output for each stride."""
         return max(0, (self.size - 1) // self.stride * self.stride + self.reach - self.size)
 
-    def taps(self, outputs: int) -> Array:
-        """For each output, the positions of its window in the padded input."""
-        return np.arange(outputs)[:, None] * self.stride + np.arange(self.window) * self.dilation
-
 
 def halves(total: int) -> tuple[int, int]:
     return total // 2, total - total // 2
@@ -41,9 +39,11 @@ def window_sizes(
     axes: Sequence[Axis], padding: Padding, outputs: Sequence[int], with_padding: bool = False
 ) -> Array:
     """How many elements each window of an average pool holds."""
+    checked_folding(math.prod(outputs))
     counts: list[Array] = []
     for axis, (low, high), size in zip(axes, padding, outputs):
-        taps = axis.taps(size) - low
-        first, end = (-low, axis.size + high) if with_padding else (0, axis.size)
-        counts.append(((taps >= first) & (taps < end)).sum(1))
+        starts = np.arange(size) * axis.stride - low
+        bounds = (-low, axis.size + high) if with_padding else (0, axis.size)
+        first, end = ((-((starts - n) // axis.dilation)).clip(0, axis.window) for n in bounds)
+        counts.append(end - first)
     return reduce(np.multiply.outer, counts)

@@ -49,6 +49,7 @@ class OnnxModel:
         if not options.skip_unknown_operators:
             self.check_operators(options)
         names = self._output_names(options)
+        self._library.check_size(self._graph.node)
         scope = Scope(self._library, b, options.loop_limit)
         results = scope.run(self._graph, self._add_inputs(options, b), names)
         return dict(zip(names, results))
@@ -79,7 +80,7 @@ class OnnxModel:
             return b.input(name, TensorSpec(shapes[name], dtype))
 
         values: dict[str, Value] = {}
-        for name in (info.name for info in self._graph.input):
+        for name in dict.fromkeys(info.name for info in self._graph.input):
             if name in declared:
                 tensors = [tensor(member, declared[name].dtype) for member in members[name]]
                 is_list = declared[name].is_sequence and (tensors or not declared[name].is_optional)

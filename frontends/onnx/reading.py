@@ -9,8 +9,10 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, numpy_helper
 
-from ...support.dtypes import Array, DType
+from ...support.dtypes import Array, DType, TensorSpec
 from ...support.errors import ModelError
+from ...support.limits import checked_folding, checked_spec
+from ..converting import require_text
 from ..input_shapes import Declaration
 from ..pieces import Value
 
@@ -41,6 +43,7 @@ def decode_model(data: bytes, name: str) -> onnx.ModelProto:
         raise ModelError(f"{name} is truncated, damaged or not an ONNX model") from None
     if not model.HasField("graph") or not model.opset_import:
         raise ModelError(f"{name} is empty, truncated or not an ONNX model")
+    require_text(model, name)
     return model
 
 
@@ -81,12 +84,13 @@ def type_of(value: Value) -> onnx.TypeProto:
 def array_from_onnx(
     tensor: onnx.TensorProto | onnx.SparseTensorProto, model_path: Path | None
 ) -> Array:
-    if isinstance(tensor, onnx.SparseTensorProto):
-        return _densified(tensor, model_path)
-    dtype = dtype_from_onnx(tensor.data_type)
+    stored = tensor.values if isinstance(tensor, onnx.SparseTensorProto) else tensor
+    dtype = checked_spec(TensorSpec(tuple(tensor.dims), dtype_from_onnx(stored.data_type))).dtype
     try:
         if min(tensor.dims, default=0) < 0:
             raise ValueError("a size is negative")
+        if isinstance(tensor, onnx.SparseTensorProto):
+            return _densified(tensor, model_path)
         if not external_data_helper.uses_external_data(tensor):
             return numpy_helper.to_array(tensor)
         bits = math.prod(tensor.dims) * (dtype.bits if dtype.is_storage else 8 * dtype.itemsize)
@@ -97,18 +101,17 @@ def array_from_onnx(
             dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes()
         )
         return numpy_helper.to_array(packed)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, IndexError) as error:
         raise ModelError(
-            f"tensor {tensor.name!r} does not hold data of shape {list(tensor.dims)}: {error}"
+            f"tensor {stored.name!r} does not hold data of shape {list(tensor.dims)}: {error}"
         ) from None
 
 
 def _densified(tensor: onnx.SparseTensorProto, model_path: Path | None) -> Array:
     values, places = (array_from_onnx(part, model_path) for part in (tensor.values, tensor.indices))
+    checked_folding(math.prod(tensor.dims))
     dense = np.zeros(tuple(tensor.dims), values.dtype)
-    dense.flat[
-        places if places.ndim == 1 else np.ravel_multi_index(tuple(places.T), dense.shape)
-    ] = values
+    dense[np.unravel_index(places, dense.shape) if places.ndim == 1 else tuple(places.T)] = values
     return dense
 
 
@@ -117,6 +120,8 @@ def _external_bytes(tensor: onnx.TensorProto, model_path: Path | None, size: int
         raise ModelError(f"tensor {tensor.name!r} is in an external file: pass the model's path")
     entries = {entry.key: entry.value for entry in tensor.external_data}
     file, offset = model_path.parent / entries.get("location", ""), int(entries.get("offset", 0))
+    if (length := int(entries.get("length", size))) != size:
+        raise ValueError(f"its length is {length} bytes, not {size}")
     # Download caches link both the model and its data into one other folder.
     folders = model_path.parent.resolve(), model_path.resolve().parent
     if not any(map(file.resolve().is_relative_to, folders)):

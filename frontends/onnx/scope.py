@@ -15,7 +15,8 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, defs, hel
 from ...dialects.graph import CustomOp, Tensor
 from ...support.custom_ops import bound_to
 from ...support.errors import ModelError
-from ..converting import DEEPEST_NESTING, blaming, is_opaque, opaque
+from ...support.limits import checked_depth
+from ..converting import blaming, is_opaque, opaque, refuse_too_many
 from ..model_builder import ModelBuilder
 from ..pieces import Value
 from .node import Node
@@ -34,6 +35,13 @@ class Library:
 
     def function(self, node: NodeProto) -> FunctionProto | None:
         return self.functions.get((_domain(node.domain), node.op_type, node.overload))
+
+    def check_size(self, nodes: Iterable[NodeProto]) -> None:
+        def keys(nodes: Iterable[NodeProto]) -> list[tuple[str, str, str]]:
+            return [(_domain(n.domain), n.op_type, n.overload) for n in _with_nested(nodes)]
+
+        bodies = {key: keys(function.node) for key, function in self.functions.items()}
+        refuse_too_many(keys(nodes), lambda key: bodies.get(key, ()))
 
     def knows(self, node: NodeProto) -> bool:
         operator = operator_of(node)
@@ -65,15 +73,17 @@ class Scope:
     def run(
         self, graph: GraphProto | FunctionProto, inputs: Mapping[str, Value], outputs: Sequence[str]
     ) -> list[Value]:
-        if self.depth > DEEPEST_NESTING:
-            raise ModelError(f"functions and subgraphs nest more than {DEEPEST_NESTING} deep")
+        checked_depth(self.depth)
         self._values, self._stored = dict(inputs), {}
         if isinstance(graph, GraphProto):
             self._stored |= {tensor.name: tensor for tensor in graph.initializer}
             self._stored |= {tensor.values.name: tensor for tensor in graph.sparse_initializer}
-        nodes = needed(graph.node, outputs)
+        nodes, made = needed(graph.node, outputs), {*inputs, *self._stored}
         reads_left = Counter([*outputs, *(name for node in nodes for name in _reads(node))])
         for node in nodes:
+            if twice := next((name for name in node.output if name and name in made), None):
+                raise ModelError(f"tensor {twice!r} is defined twice")
+            made.update(node.output)
             self._values.update(zip(node.output, self._convert(node)))
             reads_left.subtract(_reads(node))
             for name in [*_reads(node), *node.output]:
@@ -216,7 +226,7 @@ def _definition(
     for name, attribute in attributes.items():
         call.attribute.append(attribute)
         call.attribute[-1].name = name
-    with suppress(defs.SchemaError):
+    with suppress(defs.SchemaError, onnx.shape_inference.InferenceError):
         schema = cast(Any, defs.get_schema(node.op_type, opset, _domain(node.domain)))
         defaults = [a.default_value for a in schema.attributes.values() if a.default_value.name]
         if schema.has_function:

@@ -7,22 +7,26 @@ from contextlib import suppress
 from ...dialects.graph import Tensor
 from ...support.dtypes import TensorSpec
 from ...support.errors import InputError, ModelError
+from ...support.limits import MOST_PIECES
 from ..converting import ImportOptions, is_opaque, refuse_unknown
 from ..input_shapes import Declaration, fix_shapes
 from ..model_builder import ModelBuilder
 from ..pieces import Value
 from .reading import dtype_from_tf
 from .schema import Message
-from .scope import MOST_OUTPUTS, SOURCES, Graph, Scope, data_edges, is_known, reachable, split_edge
+from .scope import SOURCES, Graph, Scope, check_size, data_edges, is_known, reachable, split_edge
 
 _NEVER_OUTPUTS = (*SOURCES, "Const", "NoOp", "Assert")
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+_FIRST_WITH_SCALAR_SHAPES = 22
+"""In graphs of earlier versions, a placeholder's empty shape means that it is unknown."""
 
 
 class TensorFlowModel:
     def __init__(self, proto: Message, nhwc: bool = True) -> None:
         """Without `nhwc`, four-dimensional inputs and outputs have their channels first."""
         self._graph, self._nhwc = Graph(proto.node), nhwc
+        self._states_scalars = not 0 < proto.versions.producer < _FIRST_WITH_SCALAR_SHAPES
         self._functions = {each.signature.name: each for each in proto.library.function}
         sources = [node for node in proto.node if node.op in SOURCES]
         self.inputs = {n.name: self._declaration(n) for n in sources if not data_edges(n)}
@@ -45,6 +49,7 @@ class TensorFlowModel:
         if not options.skip_unknown_operators:
             self.check_operators(options)
         names = self._output_names(options)
+        check_size(self._needed(options), self._functions)
         scope = Scope(self._functions, b, options.loop_limit)
         results = scope.run(self._graph, self._add_inputs(options, b), names)
         return {
@@ -63,7 +68,7 @@ class TensorFlowModel:
             shape = [d.size if d.size >= 0 else d.name for d in attributes["shape"].shape.dim]
             if len(shape) == 4 and not self._nhwc:
                 shape.insert(1, shape.pop())
-        return Declaration(dtype, shape)
+        return Declaration(dtype, shape if shape or self._states_scalars else None)
 
     def _output_names(self, options: ImportOptions) -> list[str]:
         """By default, the nodes that nothing uses."""
@@ -103,7 +108,7 @@ def _edges_from(node: Message) -> list[str]:
     if node.op in ("TopK", "TopKV2"):
         count = 2
     elif number := attributes.get("num" if node.op == "Unpack" else "num_split"):
-        count = min(number.i, MOST_OUTPUTS)
+        count = min(number.i, MOST_PIECES)
     elif types := attributes.get("T" if node.op == "IdentityN" else "Tout"):
         count = max(len(types.list.type), 1)
     return [f"{node.name}:{position}" for position in range(count)]

@@ -48,7 +48,11 @@ class Node:
         return _plain(self._attributes[name])
 
     def attribute(self, name: str, default: T) -> T:
-        return self.required(name) if name in self._attributes else default
+        """An attribute, of the same type as its default."""
+        value = self.required(name) if name in self._attributes else default
+        if not isinstance(value, type(default)):
+            raise ModelError(f"attribute {name!r} should be of type {type(default).__name__}")
+        return value
 
     def dtype(self, name: str, default: DType | None = None) -> DType:
         return (
@@ -59,8 +63,9 @@ class Node:
 
     @property
     def channel_axis(self) -> int:
-        is_first = self.attribute("data_format", "NHWC").startswith("NC")
-        return 1 if is_first else self[0].rank - 1
+        if "_" in (layout := self.attribute("data_format", "NHWC")):
+            raise ModelError(f"the data format {layout} is not supported")
+        return 1 if layout.startswith("NC") else self[0].rank - 1
 
 
 def _plain(value: Message) -> Any:

@@ -1,14 +1,15 @@
 """Reading GraphDef files, and the tensors and types in them."""
 
-import math
 from pathlib import Path
 
 import numpy as np
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
-from ...support.dtypes import Array, DType
+from ...support.dtypes import Array, DType, TensorSpec
 from ...support.errors import ModelError
+from ...support.limits import checked_folding, checked_spec
+from ..converting import require_text
 from .schema import DATA_TYPES, REFERENCE_OFFSET, GraphDef, Message
 
 _ALIASES = {"FLOAT": "FLOAT32", "DOUBLE": "FLOAT64", "HALF": "FLOAT16"}
@@ -39,6 +40,7 @@ def read_graph(path: Path) -> Message:
         raise ModelError(f"{path} is truncated, damaged or not a binary GraphDef") from None
     if not graph.node:
         raise ModelError(f"{path} is empty, or not a frozen TensorFlow graph")
+    require_text(graph, str(path))
     return graph
 
 
@@ -66,7 +68,7 @@ def _refuse_other_formats(path: Path) -> None:
 
 
 def dtype_from_tf(code: int) -> DType:
-    name = DATA_TYPES.split()[code % REFERENCE_OFFSET]
+    name = dict(enumerate(DATA_TYPES.split())).get(code % REFERENCE_OFFSET, str(code))
     if (dtype := DType.__members__.get(_ALIASES.get(name, name))) is None:
         raise ModelError(f"the element type {name} is not supported")
     return dtype
@@ -77,10 +79,11 @@ def array_from_tf(tensor: Message) -> Array:
     dtype, shape = dtype_from_tf(tensor.dtype), [dim.size for dim in tensor.tensor_shape.dim]
     if min(shape, default=0) < 0:
         raise ModelError("a size is negative")
+    size = checked_spec(TensorSpec(tuple(shape), dtype)).size
     if content := tensor.tensor_content:
         return np.frombuffer(content, dtype.numpy).reshape(shape)
     listed = next((v for field, v in tensor.ListFields() if field.name.endswith("_val")), [0])
     values = np.array(listed, np.uint16 if dtype.is_half else dtype.numpy).view(dtype.numpy)
     if len(values) == 1:
         return np.broadcast_to(values.reshape(()), shape)
-    return np.pad(values, (0, math.prod(shape) - len(values)), "edge").reshape(shape)
+    return np.pad(values, (0, checked_folding(size) - len(values)), "edge").reshape(shape)

@@ -14,7 +14,8 @@ REFERENCE_OFFSET = 100
 
 # Each field is `name:number:type`, with `*` if it repeats. A map is a list of entries.
 _MESSAGES = {
-    "GraphDef": "node:1:NodeDef* library:2:Library",
+    "GraphDef": "node:1:NodeDef* library:2:Library versions:4:Versions",
+    "Versions": "producer:1:int32",
     "NodeDef": "name:1:string op:2:string input:3:string* attr:5:AttrEntry*",
     "AttrEntry": "key:1:string value:2:AttrValue",
     "AttrValue": """list:1:ListValue s:2:bytes i:3:int64 f:4:float b:5:bool type:6:DataType

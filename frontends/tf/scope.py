@@ -8,7 +8,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from ...dialects.graph import Tensor
 from ...support.errors import ModelError
-from ..converting import DEEPEST_NESTING, blaming, is_opaque, opaque
+from ...support.limits import MOST_PIECES, checked_depth
+from ..converting import blaming, is_opaque, opaque, refuse_too_many
 from ..model_builder import ModelBuilder
 from ..pieces import Value
 from .node import Node
@@ -16,7 +17,6 @@ from .operators import CONVERTERS
 from .schema import Message
 
 SOURCES = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
-MOST_OUTPUTS = 65_536
 _SECOND_OUTPUTS = ("indices", "output_true")
 
 
@@ -25,6 +25,9 @@ class Graph:
 
     def __init__(self, nodes: Sequence[Message]) -> None:
         self.nodes = {node.name: node for node in nodes}
+        for name, count in Counter(node.name for node in nodes).most_common(1):
+            if count > 1:
+                raise ModelError(f"the graph has {count} nodes called {name!r}")
 
     def needed(self, outputs: Sequence[str], given: Container[str]) -> list[Message]:
         """Each after its inputs. Control edges only order side effects, which inference lacks."""
@@ -67,8 +70,7 @@ class Scope:
 
     def run(self, graph: Graph, inputs: Mapping[str, Value], outputs: Sequence[str]) -> list[Value]:
         """A value of None lies on the side of a TensorFlow 1 branch that is not taken."""
-        if self.depth > DEEPEST_NESTING:
-            raise ModelError(f"functions nest more than {DEEPEST_NESTING} deep")
+        checked_depth(self.depth)
         values: dict[str, Sequence[Value]] = {name: [value] for name, value in inputs.items()}
 
         def lookup(edge: str) -> Value:
@@ -115,7 +117,7 @@ class Scope:
             for entry in node.attr
         }
         if any(map(is_opaque, inputs)) or not is_known(node, self.functions):
-            return opaque(self.builder, node.op, inputs, min(wanted, MOST_OUTPUTS))
+            return opaque(self.builder, node.op, inputs, min(wanted, MOST_PIECES))
         if node.op in self.functions:
             return self.call(node.op, inputs, attributes)
         results = CONVERTERS[node.op](Node(node.op, attributes, inputs, self))
@@ -131,13 +133,24 @@ def reachable(nodes: Sequence[Message], functions: Mapping[str, Message]) -> Ite
     pending, seen = list(nodes), set[str]()
     for node in pending:
         yield node
-        callees = [
-            f.name for entry in node.attr for f in (entry.value.func, *entry.value.list.func)
-        ]
-        for name in {node.op, *callees} & functions.keys() - seen:
+        for name in set(_callees(node)) & functions.keys() - seen:
             seen.add(name)
             arguments = [each.name for each in functions[name].signature.input_arg]
             pending += Graph(functions[name].node_def).needed(_returned(functions[name]), arguments)
+
+
+def check_size(nodes: Sequence[Message], functions: Mapping[str, Message]) -> None:
+    def calls(nodes: Sequence[Message]) -> list[str]:
+        return [name for node in nodes for name in _callees(node)]
+
+    bodies = {name: calls(function.node_def) for name, function in functions.items()}
+    refuse_too_many(calls(nodes), lambda name: bodies.get(name, ()))
+
+
+def _callees(node: Message) -> list[str]:
+    """Its op, which may be a function too, and the functions among its attributes."""
+    named = (f.name for entry in node.attr for f in (entry.value.func, *entry.value.list.func))
+    return [node.op, *filter(None, named)]
 
 
 def data_edges(node: Message) -> list[str]:

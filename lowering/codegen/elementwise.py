@@ -26,10 +26,20 @@ def apply_elementwise(
             return _cast(operands[0], op.dtype)
         case graph.BitcastOp():
             return from_bits(to_bits(operands[0], graph.dtype_of(op.input)), op.dtype)
+        case graph.AddOp() | graph.SubOp() | graph.MulOp() | graph.NegOp():
+            return _wrapping(op.name.removeprefix("graph."), *operands)
         case _ if type(op) in _SPELLED_OUT:
             return _SPELLED_OUT[type(op)](*operands)
         case _:
             return operands[0].apply(op.name.removeprefix("graph."), *operands[1:])
+
+
+def _wrapping(operation: str, x: Value, *others: Value) -> Value:
+    """A signed overflow is undefined in OpenCL, and compilers do build on that."""
+    if x.dtype not in (DType.INT32, DType.INT64):
+        return x.apply(operation, *others)
+    first, *rest = (value.bitcast(unsigned(x.dtype)) for value in (x, *others))
+    return first.apply(operation, *rest).bitcast(x.dtype)
 
 
 def _cast(x: Value, dtype: DType) -> Value:
@@ -59,7 +69,7 @@ def _identity(x: Value) -> Value:
 
 
 def _abs(x: Value) -> Value:
-    return x.apply("abs") if x.dtype.is_float else (x < 0).select(-x, x)
+    return x.apply("abs") if x.dtype.is_float else (x < 0).select(_wrapping("neg", x), x)
 
 
 def _sign(x: Value) -> Value:
@@ -92,7 +102,7 @@ def _traps(divisor: Value) -> Value:
 def _divide(a: Value, b: Value) -> Value:
     if a.dtype.is_float:
         return a / b
-    return _traps(b).select(a * b, a / _traps(b).select(b.like(1), b))
+    return _traps(b).select(_wrapping("mul", a, b), a / _traps(b).select(b.like(1), b))
 
 
 def _remainder(a: Value, b: Value) -> Value:

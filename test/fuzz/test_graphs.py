@@ -10,17 +10,21 @@ import onnx
 import pytest
 from graphs import kind_for, scheduled
 from hypothesis import HealthCheck, given, note, settings, strategies
-from random_layers import random_graph
+from random_models import random_graph
 
 import clave
 from clave.dialects import host
 from clave.lowering.describe_device import target_device
+from clave.dialects.storage import stored_arrays
+from clave.dialects.text import parse_ir, print_ir
+from clave.lowering.pipeline import STEPS
 from clave.lowering.region import regions
 from clave.lowering.schedules import Launches, schedule_of
 from clave.support.device import NAMED_DEVICES
 
 COUNT = int(os.environ.get("CLAVE_FUZZ_GRAPHS", 0))
 """With none, a few seeded ones."""
+OPTIONS = {"deadline": None, "suppress_health_check": list(HealthCheck), "database": None}
 CPU_FIELDS = {
     "width": (1, 4, 8, 16),
     "vectors": (1, 2, 3),
@@ -55,16 +59,18 @@ def check(choices):
     model, expected = graph.finish()
     note(re.sub(r"{[^}]{80,}}(?=[,>])", "{...}", onnx.printer.to_text(model)))
     program = clave.parse_onnx(model)
-    optimized, like = program.optimize(), choices.choice([None, None, "naive", *NAMED_DEVICES])
-    on_device = optimized if like is None else with_random_schedules(optimized, like, choices)
+    optimized, like = program.optimize(), choices.choice([*[None] * 4, "naive", *NAMED_DEVICES])
+    on_device = program if choices.random() > 0.85 else optimized
+    on_device = on_device if like is None else with_random_schedules(on_device, like, choices)
     for stage, compiled in {
         "the reference": program.compile("ref", optimize=False),
         "the optimised reference": optimized.compile("ref", optimize=False),
         f"the device, like {like}": on_device.compile(
-            (like and kind_for(like)) or "auto", optimize=False
+            (like and kind_for(like)) or "auto", False, fast_math=choices.random() < 0.9
         ),
     }.items():
         outputs = compiled.run(graph.inputs)
+        np.testing.assert_equal(compiled.run(graph.inputs), outputs, f"a second run on {stage}")
         for value in expected:
             actual, title = outputs[value.name], f"{value.name} on {stage}"
             assert (actual.shape, actual.dtype) == (value.shape, value.dtype), title
@@ -73,11 +79,22 @@ def check(choices):
             )
 
 
+@settings(max_examples=COUNT // 20 or 20, derandomize=not COUNT, **OPTIONS)
+@given(strategies.randoms(use_true_random=False))
+def test_ir_of_any_stage_parses_back(choices):
+    program = clave.parse_onnx(random_graph(choices).finish()[0])
+    steps = f"describe-device{{like={choices.choice(list(NAMED_DEVICES))}}}", "optimize", *STEPS
+    module = program.run_passes(*steps[: choices.randint(0, len(steps))]).to_module()
+    weights = {digest: array.view for digest, array in stored_arrays(module).items()}
+    for generic in False, True:
+        parsed = parse_ir(print_ir(module, locations=True, generic=generic), weights=weights)
+        assert parsed.is_structurally_equivalent(module)
+        assert print_ir(parsed) == print_ir(module)
+
+
 @pytest.mark.parametrize("share", range(4))
 def test_random_graphs(share):
-    options = {"deadline": None, "suppress_health_check": list(HealthCheck), "database": None}
-
-    @settings(max_examples=COUNT // 4 or 8, derandomize=not COUNT, **options)
+    @settings(max_examples=COUNT // 4 or 8, derandomize=not COUNT, **OPTIONS)
     @given(strategies.randoms(use_true_random=False))
     def agree(choices):
         choices.sample(range(9), share)  # so that seeded shares differ

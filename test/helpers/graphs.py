@@ -3,8 +3,9 @@
 import dataclasses
 
 import numpy as np
+import pytest
 
-from clave import DType, Program, TensorSpec
+from clave import DType, IRError, Program, TensorSpec
 from clave.api.features import described
 from clave.dialects import graph, host
 from clave.frontends.model_builder import ModelBuilder
@@ -65,7 +66,14 @@ class Graph:
             if schedule.accepts(Region(op)):
                 op.schedule = schedule.as_attribute()
         assert {op.schedule.data.kind for op in dispatches} >= set(expect)
-        actual = Program(module).compile(kind_for(like) or "auto", optimize=False).run(self.inputs)
+        try:
+            compiled = Program(module).compile(kind_for(like) or "auto", optimize=False)
+        except IRError as error:
+            has_less = schedule and host.device_of(module).local_memory < 64 * 1024
+            if has_less and "exceeds the device's limits" in str(error):
+                pytest.skip("the device has too little local memory for this schedule")
+            raise
+        actual = compiled.run(self.inputs)
         assert_same_outputs(actual, program.compile("ref", optimize=False).run(self.inputs))
 
 

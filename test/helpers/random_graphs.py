@@ -78,7 +78,7 @@ class RandomGraph:
         return self.choices.randrange(-x.rank, x.rank)
 
     def constant(self, array, dtype=None):
-        self.constants[name := self._name()] = array = np.asarray(array, dtype)
+        self.constants[name := self.name()] = array = np.asarray(array, dtype)
         return Value(name, array, array)
 
     def random(self, shape, dtype):
@@ -91,9 +91,10 @@ class RandomGraph:
 
     def fresh(self, shape, dtype, constant_share=0.5):
         array = self.random(shape, dtype)
-        if self.chance(constant_share):
-            return self.constant(array)
-        self.inputs[name := self._name()] = array
+        return self.constant(array) if self.chance(constant_share) else self.given(array)
+
+    def given(self, array):
+        self.inputs[name := self.name()] = array
         return Value(name, array, array)
 
     def operand(self, ranks=range(5), dtypes=FLOATS, exact=False):
@@ -119,11 +120,11 @@ class RandomGraph:
             return self.constant(np.full(shape, self.one_of(0, 1, 2, 0.5)), x.dtype)
         return self.fresh(shape, x.dtype, 0.7)
 
-    def add(self, op, *operands, exact=False, outputs=1, **attributes):
-        """`exact` says that the op itself rounds nothing."""
-        names = [self._name() for _ in range(outputs)]
+    def add(self, op, *operands, exact=False, outputs=1, captured=(), **attributes):
+        """`exact` says that the op itself rounds nothing. Its subgraphs use what is `captured`."""
+        names = [self.name() for _ in range(outputs)]
         new = node(op, [x.name if x else "" for x in operands], names, **attributes)
-        given = {x.name: x for x in operands if x}
+        given = {x.name: x for x in (*operands, *captured) if x}
         try:
             alone = session(make_model([new], {n: x.array for n, x in given.items()}, names))
             results = alone.run(None, {name: x.array for name, x in given.items()})
@@ -158,9 +159,10 @@ class RandomGraph:
         outputs = [x for x in self.values if x.name not in read or self.chance(0.08)]
         if self.chance(0.1):
             outputs.append(self.add("Identity", self.one_of(*outputs), exact=True))
+        outputs += [self.one_of(*outputs)] * self.chance(0.05)
         names = [x.name for x in outputs]
         return make_model(self.nodes, self.inputs, names, self.constants), outputs
 
-    def _name(self):
+    def name(self):
         self._count += 1
         return f"v{self._count}"

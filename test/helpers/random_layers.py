@@ -1,11 +1,10 @@
 """What a random graph is made of: single operators, and the groups that passes look for."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 from onnx import helper
-from random_graphs import FLOATS, INTEGERS, RandomGraph, Unsuitable
+from random_graphs import FLOATS, INTEGERS, Unsuitable
 
 NUMBERS = FLOATS + INTEGERS
 ANY = (*NUMBERS, np.bool_)
@@ -14,15 +13,6 @@ LAYERS = []
 
 def layer(weight=1):
     return lambda function: LAYERS.extend([function] * weight) or function
-
-
-def random_graph(choices):
-    g = RandomGraph(choices)
-    g.operand()
-    for _ in range(choices.randint(1, 9)):
-        with suppress(Unsuitable):
-            g.one_of(*LAYERS)(g)
-    return g
 
 
 def integers(g, values):

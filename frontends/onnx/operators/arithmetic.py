@@ -117,7 +117,9 @@ def power(node: Node) -> Tensor:
     base, exponent = node[0], node[1]
     if base.dtype.is_integer and exponent.dtype.is_float:
         return (base.cast(DType.FLOAT64) ** exponent.cast(DType.FLOAT64)).cast(base.dtype)
-    return base ** exponent.cast(base.dtype)
+    if exponent.dtype is not base.dtype:  # a half type would round the exponent
+        return (base.widened() ** exponent.cast(base.dtype.widened)).cast(base.dtype)
+    return base**exponent
 
 
 @converts("Clip")

@@ -8,6 +8,7 @@ import numpy as np
 from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import DType
+from ....support.limits import checked_folding, checked_pieces
 from ...layers.windows import window_sizes
 from ..node import Node, converts
 from .windows import Window
@@ -61,10 +62,11 @@ def max_pool(node: Node) -> list[Tensor]:
     b, x = node.builder, node[0]
     op, _ = _pool(node, x)
     widths, outputs, taps = [(0, 0), (0, 0), *op.padding], op.output_image_shape, op.window
-    views = [op.strided_view(tap, outputs)[1:] for tap in np.ndindex(taps) if node.wants(1)]
+    if not node.wants(1):
+        return [b.insert(op)]
+    checked_pieces(math.prod(taps))
+    views = [op.strided_view(tap, outputs)[1:] for tap in np.ndindex(taps)]
     pooled = b.insert(op)
-    if not views:
-        return [pooled]
     order = [0, 1, *range(2, x.rank)[:: -1 if node.flag("storage_order") else 1]]
     positions = b.iota([x.spec.size], 0).reshape([x.shape[axis] for axis in order]).transpose(order)
     x, positions, found = x.pad(widths), positions.pad(widths, -1), b.constant(-1, DType.INT64)
@@ -91,6 +93,7 @@ def col2im(node: Node) -> Tensor:
     """A transposed convolution that puts each channel at its own tap."""
     x, image, block = node[0], node.constant(1).tolist(), node.constant(2).tolist()
     window, taps = Window(node, tuple(block), image), math.prod(block)
+    checked_folding(taps * taps)
     spans = [a.size + sum(pad) - a.reach for a, pad in zip(window.axes, window.padding)]
     outputs = [span // a.stride + 1 for span, a in zip(spans, window.axes)]
     result = x.reshape([-1, taps, *outputs]).apply(

@@ -9,6 +9,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import Array, DType
 from ....support.errors import ModelError
+from ....support.limits import checked_folding
 from ...converting import from_front
 from ...layers.sampling import cubic_taps, linear_taps, resample, take_clamped
 from ..node import Node, converts
@@ -52,7 +53,9 @@ def _crop(node: Node, x: Tensor, mode: str, targets: dict[int, tuple[int, float]
     outside = b.constant(False)
     for (axis, (size, _)), start, end in zip(targets.items(), box, box[len(targets) :]):
         last, trailing = x.shape[axis] - 1, [1] * (x.rank - axis - 1)
-        steps = b.constant(np.linspace(0, last, size) if size > 1 else [last / 2], start.dtype)
+        steps = b.constant(
+            np.linspace(0, last, checked_folding(size)) if size > 1 else [last / 2], start.dtype
+        )
         position = steps * (end - start) + start * last
         outside |= ((position < 0) | (position > last)).reshape([size, *trailing])
 
@@ -93,7 +96,7 @@ def _targets(node: Node) -> dict[int, tuple[int, float]]:
 
 def _source_positions(node: Node, old: int, new: int, scale: float) -> Array:
     """Where each element of the result lies in the input."""
-    targets = np.arange(new, dtype=np.float64)
+    targets = np.arange(checked_folding(new), dtype=np.float64)
     centred = (targets + 0.5) / scale - 0.5
     transforms = {
         "half_pixel": centred,

@@ -8,6 +8,7 @@ import numpy as np
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.limits import checked_folding, checked_pieces
 from ...layers.selection import top_k, true_coordinates, true_positions
 from ..node import Node, converts
 
@@ -81,13 +82,15 @@ def tf_idf(node: Node) -> Tensor:
         counts.append(b.full([batch, len(grams)], 0, DType.FLOAT32))
         if not node.required("min_gram_length") <= n <= node.required("max_gram_length"):
             continue
-        for gap in range(1, 2 if n == 1 else node.required("max_skip_count") + 2):
+        for gap in range(
+            1, 2 if n == 1 else checked_pieces(min(node.required("max_skip_count") + 2, length))
+        ):
             if (starts := length - (n - 1) * gap) > 0:
                 words = (x.narrow(1, i * gap, starts).unsqueeze([2]) for i in range(n))
                 found = reduce(Tensor.__and__, (w.compare("eq", g) for w, g in zip(words, grams.T)))
                 counts[-1] += found.cast(DType.FLOAT32).reduce("add", [1])
     places, found = node.required("ngram_indexes"), b.concat(counts, 1)
-    size = max(places) + 1
+    size = checked_folding(max(places) + 1)
     result = b.full([size, batch], 0, DType.FLOAT32)
     result = result.scatter(found.move_axis(0, 1), b.constant(places), kind="add").move_axis(0, 1)
     if (mode := node.choice("mode", "TF", "IDF", "TFIDF")) != "TF":

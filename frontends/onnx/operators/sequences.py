@@ -3,6 +3,7 @@
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
+from ....support.limits import checked_pieces
 from ...converting import from_front
 from ...layers import arranging
 from ...pieces import Value
@@ -59,7 +60,8 @@ def split(node: Node) -> list[Value]:
         return [x.unstack(axis)]
     total, sizes = x.shape[axis], node.integers("split", 1) or [1]
     if node.optional(1) is None or node[1].rank == 0:
-        sizes = [min(sizes[0], total - start) for start in range(0, total, sizes[0])]
+        checked_pieces(len(starts := range(0, total, sizes[0])))
+        sizes = [min(sizes[0], total - start) for start in starts]
     return [arranging.split(x, axis, sizes)]
 
 

@@ -27,6 +27,7 @@ def reshape(node: Node) -> Tensor:
 @converts("Flatten")
 def flatten(node: Node) -> Tensor:
     x, axis = node[0], node.attribute("axis", 1)
+    axis = axis if axis == x.rank else from_front(axis, x.rank)
     return x.reshape([math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
 
 

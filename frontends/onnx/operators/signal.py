@@ -7,6 +7,7 @@ import numpy as np
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.limits import checked_folding
 from ...converting import from_front
 from ..node import Node, converts
 
@@ -18,7 +19,7 @@ Complex = tuple[Tensor, Tensor | None]
 
 def _twiddles(like: Tensor, rows: int, columns: int, period: int) -> tuple[Tensor, Tensor]:
     """exp(-2πi · row · column / period), with exact zeros and ones."""
-    b, angles = like.builder, np.arange(period) * math.tau / period
+    b, angles = like.builder, np.arange(checked_folding(period)) * math.tau / period
     turns = (b.iota([rows, columns], 0) * b.iota([rows, columns], 1)).combine(graph.RemOp, period)
     cos, sin = (b.constant(t.round(15), like.dtype) for t in (np.cos(angles), -np.sin(angles)))
     return cos.gather(turns), sin.gather(turns)
@@ -27,7 +28,7 @@ def _twiddles(like: Tensor, rows: int, columns: int, period: int) -> tuple[Tenso
 def _transform(x: Complex, bins: int) -> tuple[Tensor, Tensor]:
     """The first `bins` frequencies of the last axis."""
     (real, imaginary), (*batch, length) = x, x[0].shape
-    factor = max(n for n in range(1, math.isqrt(length) + 1) if length % n == 0)
+    factor = max(n for n in range(1, math.isqrt(checked_folding(length)) + 1) if length % n == 0)
     if length <= LONGEST_DIRECT or factor == 1:
         cos, sin = _twiddles(real, length, bins, length)
         if imaginary is None:
@@ -61,7 +62,7 @@ def dft(node: Node) -> Tensor:
         0
     ]
     if inverse and onesided:  # the frequencies that are left out mirror the others
-        bins = np.arange(given)
+        bins = np.arange(checked_folding(given))
         x *= np.select([(bins == 0) | (2 * bins == length), 2 * bins < length], [1, 2])[:, None]
     real, imaginary = _parts(x.pad([*[(0, 0)] * (x.rank - 2), (0, length - given), (0, 0)]))
     if inverse:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
+from ....support.limits import checked_pieces
 from ...layers.sampling import Tap, cubic_taps, interpolate, linear_taps
 from ..node import Node, converts
 from .windows import Window, with_bias
@@ -46,7 +47,7 @@ def deform_conv(node: Node) -> Tensor:
     b, x, weights = node.builder, node[0].widened(), node[1].widened()
     window, groups = Window(node, weights.shape[2:]), node.attribute("offset_group", 1)
     (batch, channels, *image), (_, _, *outputs) = x.shape, node[2].shape
-    taps = math.prod(window.shape)
+    taps = checked_pieces(math.prod(window.shape))
     shape = [batch, groups, taps, *outputs]
     offsets = node[2].widened().reshape([batch, groups, taps, len(image), *outputs]).unstack(3)
     tap_positions = np.indices(window.shape).reshape(len(image), taps, *[1] * len(image))

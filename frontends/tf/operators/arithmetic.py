@@ -6,6 +6,7 @@ from functools import reduce
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
+from ....support.dtypes import DType
 from ...layers import functions
 from ..node import Node, converts
 
@@ -122,4 +123,9 @@ def select(node: Node) -> Tensor:
 
 @converts("Cast")
 def cast(node: Node) -> Tensor:
-    return node[0].cast(node.dtype("DstT"))
+    x, dtype = node[0], node.dtype("DstT")
+    if node.attribute("Truncate", False) and x.dtype.is_float and dtype.is_float:
+        spare = round(math.log2(dtype.limits.epsilon / x.dtype.limits.epsilon))
+        bits = x.bitcast(DType(f"ui{x.dtype.bits}")) >> max(spare, 0) << max(spare, 0)
+        x = x.compare("ne", x).select(x, bits.bitcast(x.dtype))
+    return x.cast(dtype)

@@ -23,11 +23,16 @@ def call(node: Node) -> list[Value]:
     return node.scope.call(node.required("f").name, node.inputs)
 
 
+def _truth(x: Tensor) -> Tensor:
+    """Anything but a scalar holds unless it is empty, whatever its elements."""
+    return x.builder.constant(x.spec.size > 0) if x.rank else x.cast(DType.BOOL)
+
+
 @converts("If", "StatelessIf")
 def if_(node: Node) -> Sequence[Value]:
     return choose(
         node.builder,
-        node[0].cast(DType.BOOL),
+        _truth(node[0]),
         lambda: node.scope.call(node.required("then_branch").name, node.inputs[1:]),
         lambda: node.scope.call(node.required("else_branch").name, node.inputs[1:]),
     )
@@ -39,7 +44,7 @@ def while_(node: Node) -> Sequence[Value]:
         (flag,) = node.scope.call(node.required("cond").name, state)
         if not isinstance(flag, Tensor):
             raise ModelError("its condition is not a tensor")
-        return flag.cast(DType.BOOL)
+        return _truth(flag)
 
     def body(_: Tensor, state: Sequence[Value]) -> tuple[Tensor, list[Value], list[Value]]:
         following = node.scope.call(node.required("body").name, state)

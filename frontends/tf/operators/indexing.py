@@ -2,6 +2,7 @@
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
+from ....support.dtypes import DType
 from ...converting import from_front
 from ...layers import selection
 from ..node import Node, converts
@@ -14,9 +15,16 @@ _SCATTERS: dict[str, graph.ScatterKind] = {
 }
 
 
+def _indices(x: Tensor) -> Tensor:
+    """TensorFlow's do not count from the end, so a negative one is moved out of range."""
+    if x.dtype.is_unsigned or (x.array is not None and x.array.min(initial=0) == 0):
+        return x
+    return (x < 0).select(DType.INT64.highest, x.cast(DType.INT64))
+
+
 @converts("Gather", "GatherV2", "ResourceGather")
 def gather(node: Node) -> Tensor:
-    x, indices, batch = node[0], node[1], node.attribute("batch_dims", 0)
+    x, indices, batch = node[0], _indices(node[1]), node.attribute("batch_dims", 0)
     batch += indices.rank * (batch < 0)
     axis = node.axis(2) if node.op_type == "GatherV2" else batch
     if not batch:
@@ -35,18 +43,18 @@ def gather(node: Node) -> Tensor:
 
 @converts("GatherNd")
 def gather_nd(node: Node) -> Tensor:
-    return selection.gather_nd(node[0], node[1])
+    return selection.gather_nd(node[0], _indices(node[1]))
 
 
 @converts(*_SCATTERS)
 def tensor_scatter(node: Node) -> Tensor:
-    return node[0].scatter(node[2], *node[1].unstack(-1), kind=_SCATTERS[node.op_type])
+    return node[0].scatter(node[2], *_indices(node[1]).unstack(-1), kind=_SCATTERS[node.op_type])
 
 
 @converts("ScatterNd")
 def scatter_nd(node: Node) -> Tensor:
     zeros = node.builder.full(node.integers(2), 0, node[1].dtype)
-    return zeros.scatter(node[1], *node[0].unstack(-1), kind="add")
+    return zeros.scatter(node[1], *_indices(node[0]).unstack(-1), kind="add")
 
 
 @converts("OneHot")

@@ -8,6 +8,7 @@ from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import DType, Shape
 from ....support.errors import ModelError
+from ....support.limits import checked_folding
 from ...layers import functions
 from ...layers.einsum import einsum
 from ...layers.sampling import resample, take_clamped
@@ -156,7 +157,7 @@ def resize(node: Node) -> Tensor:
     for axis, size in enumerate(node.integers(1), 1):
         old = x.shape[axis]
         scale = np.float32((old - 1) / (size - 1) if corners and size > 1 else old / size)
-        sources = (np.arange(size, dtype=np.float32) + 0.5 * centres) * scale
+        sources = (np.arange(checked_folding(size), dtype=np.float32) + 0.5 * centres) * scale
         if is_nearest:
             x = take_clamped(x, axis, np.floor(sources + 0.5 * corners))
         elif node.op_type == "ResizeBilinear":

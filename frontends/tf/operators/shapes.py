@@ -2,6 +2,7 @@
 
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.limits import checked_pieces
 from ...converting import from_front
 from ...layers import arranging
 from ..node import Node, converts
@@ -89,7 +90,7 @@ def unpack(node: Node) -> list[Tensor]:
 @converts("Split")
 def split(node: Node) -> list[Tensor]:
     x, axis, count = node[1], node.axis(0, node[1].rank), node.required("num_split")
-    return arranging.split(x, axis, [x.shape[axis] // count] * count)
+    return arranging.split(x, axis, [x.shape[axis] // count] * checked_pieces(count))
 
 
 @converts("SplitV")

@@ -1,0 +1,53 @@
+"""Whether a stored manifest holds together. What its kernels do is beyond any such check."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from ..support.dtypes import Array
+from ..support.limits import checked_spec
+from ..support.manifest import Branch, Call, Copy, Launch, Loop, Manifest, Step, walk
+
+
+def validate(manifest: Manifest, weights: Mapping[str, Array]) -> None:
+    """Raises ValueError for the first flaw."""
+    steps, kernels = list(walk(manifest.steps)), manifest.kernels
+    launches = [*manifest.launches, *(step for step in steps if isinstance(step, Launch))]
+    named = *manifest.inputs.values(), *manifest.outputs.values()
+    used = [*named, *(n for step in (*steps, *launches) for n in _buffers_of(step))]
+    _require(all(n in range(len(manifest.buffers)) for n in used), "a buffer is missing")
+    for buffer in manifest.buffers:
+        _require(min((*buffer.spec.shape, buffer.offset or 0)) >= 0, "a size is negative")
+        checked_spec(buffer.spec)
+
+    called = [*(x.kernel for x in launches), *(n for x in kernels.values() for n in x.calls)]
+    _require(kernels.keys() >= set(called), "a kernel is missing")
+    _require(all(name.isidentifier() for name in kernels), "a kernel's name is not a word")
+    counts = [n for kernel in kernels.values() for n in (kernel.groups, kernel.group_size)]
+    _require(all(0 < n < 2**63 for n in counts), "a kernel has no work-items")
+    _require(all(0 <= launch.repeats < 2**31 for launch in launches), "a chain never ends")
+    _require(min(manifest.index_limits.values(), default=1) > 0, "an input can index nothing")
+
+    _require(manifest.defaults.keys() <= manifest.inputs.keys(), "a default has no input")
+    _require(weights.keys() == manifest.weights.keys(), "weights are missing or left over")
+    for digest, spec in manifest.weights.items():
+        _require(re.fullmatch("[0-9a-f]+", digest), f"{digest!r} is not a digest")
+        _require(weights[digest].nbytes == spec.nbytes, f"the weights {digest} are not {spec}")
+
+
+def _buffers_of(step: Step) -> Iterable[int]:
+    match step:
+        case Launch():
+            return step.buffers
+        case Call():
+            return step.inputs + step.outputs
+        case Copy():
+            return step.source or 0, step.target
+        case Branch():
+            return (step.condition,)
+        case Loop():
+            return step.counter, step.condition or 0
+
+
+def _require(condition: object, flaw: str) -> None:
+    if not condition:
+        raise ValueError(flaw)
