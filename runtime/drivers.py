@@ -7,8 +7,11 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyopencl as cl
+from platformdirs import user_cache_path
 
 from ..support.errors import DeviceError
 
@@ -28,6 +31,8 @@ def platforms() -> list[cl.Platform]:
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # every kernel fixes its own size
     if _owns_all_cores():
         os.environ.setdefault("POCL_AFFINITY", "1")
+    if not _is_writable(os.environ.get("POCL_CACHE_DIR") or user_cache_path("pocl") / "kcache"):
+        os.environ["POCL_CACHE_DIR"] = _scratch_folder().name  # or else it lists no device
     if library := _intel_runtime():
         listed = [library, os.environ.get("OCL_ICD_FILENAMES")]
         os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, listed))
@@ -66,6 +71,18 @@ def _intel_runtime() -> str | None:
             if file.name in _INTEL_LIBRARIES:
                 return os.path.normpath(str(file.locate()))
     return None
+
+
+def _is_writable(folder: str | Path) -> bool:
+    """Whether it is, or can be made."""
+    nearest = next(filter(os.path.exists, [folder, *Path(folder).absolute().parents]))
+    return Path(nearest).is_dir() and os.access(nearest, os.W_OK)
+
+
+@cache
+def _scratch_folder() -> TemporaryDirectory[str]:
+    """It is removed when the process ends."""
+    return TemporaryDirectory(prefix="clave-pocl-")
 
 
 def _owns_all_cores() -> bool:

@@ -45,6 +45,8 @@ class _Access:
     """The ops on the way that move elements."""
     repeats: bool = False
     """Whether elements are read more than once."""
+    skips: bool = False
+    """Whether fewer elements are read than there are."""
 
 
 def group_ops(block: Block) -> list[Group]:
@@ -133,6 +135,8 @@ def _can_borrow(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
     if len(readers) != 1 or _leaves_graph(op):
         return False
     (access,) = readers
+    if access.skips and isinstance(op, graph.GatherOp) and not graph.is_constant(op.indices[0]):
+        return False  # each of its indices has to be checked
     is_done_once = not access.repeats or _is_read_in_place(op, access)
     return is_done_once and access.group.buffers + len(op.operands) <= MOST_BUFFERS
 
@@ -146,11 +150,12 @@ def _is_free(op: graph.GraphOp) -> bool:
     return isinstance(op, graph.ViewOp)
 
 
-def _leads_to_dequantize(op: Operation) -> bool:
+def _leads_to_dequantize(op: Operation, within: int = 12) -> bool:
     """Through views, and the shifts and masks that unpack codes."""
     if not isinstance(op, graph.ShrOp | graph.AndOp | graph.ViewOp):
         return isinstance(op, graph.DequantizeOp)
-    return all(_leads_to_dequantize(use.operation) for use in op.result.uses)
+    users = {use.operation for use in op.result.uses}
+    return within > 0 and all(_leads_to_dequantize(user, within - 1) for user in users)
 
 
 def _is_read_in_place(op: graph.GraphOp, access: _Access) -> bool:
@@ -179,7 +184,11 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
         and position == 0
         and op.spec.size > graph.spec_of(op.input).size
     )
-    return _Access(access.group, (*access.through, op), access.repeats or repeats)
+    skips = isinstance(op, graph.SliceOp | graph.GatherOp) and (
+        position == 0 and op.spec.size < graph.spec_of(op.input).size
+    )
+    through = *access.through, op
+    return _Access(access.group, through, access.repeats or repeats, access.skips or skips)
 
 
 def _leaves_graph(op: graph.GraphOp) -> bool:

@@ -8,6 +8,9 @@ from ...dialects import graph
 from ...support.dtypes import Shape
 from ..matching import either_order, producer
 
+_MOST_FACTORS = 8
+"""Without a bound, a long chain would be walked once from each of its links."""
+
 
 def is_near(value: float, expected: float, like: SSAValue) -> bool:
     """Whether a constant is `expected`, as far as the element type of `like` can tell."""
@@ -15,9 +18,9 @@ def is_near(value: float, expected: float, like: SSAValue) -> bool:
 
 
 def unscaled(value: SSAValue) -> tuple[SSAValue, float]:
-    """`x, c` such that `value` is `x * c`, through any multiplications and divisions by scalars."""
+    """`x, c` such that `value` is `x * c`, through multiplications and divisions by scalars."""
     factor = 1.0
-    while True:
+    for _ in range(_MOST_FACTORS):
         op = value.owner
         pairs = either_order(op) if isinstance(op, graph.MulOp) else ()
         if found := next(((x, c) for x, k in pairs if (c := graph.splat_of(k)) is not None), None):
@@ -25,7 +28,8 @@ def unscaled(value: SSAValue) -> tuple[SSAValue, float]:
         elif isinstance(op, graph.DivOp) and (divisor := graph.splat_of(op.rhs)):
             value, factor = op.lhs, factor / divisor
         else:
-            return value, factor
+            break
+    return value, factor
 
 
 def unshifted(value: SSAValue) -> tuple[SSAValue, float]:

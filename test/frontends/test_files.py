@@ -53,11 +53,15 @@ def test_data_beyond_two_gigabytes(tmp_path):
     np.testing.assert_equal(program.compile("ref").run({"x": X})["y"], 2 * X)
 
 
-def test_data_stays_inside_the_folder(tmp_path):
+@pytest.mark.parametrize("location", ["../data", "{}/data", "link", "up/data"])
+def test_data_stays_inside_the_folder(location, tmp_path):
     (tmp_path / "data").write_bytes(X.tobytes())
     (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/link").symlink_to(tmp_path / "data")
+    (tmp_path / "inner/up").symlink_to(tmp_path)
+    path = with_external_table(tmp_path / "inner/model.onnx", location.format(tmp_path), 0)
     with pytest.raises(clave.ModelError, match="outside the model's folder"):
-        clave.parse_onnx(with_external_table(tmp_path / "inner/model.onnx", "../data", 0))
+        clave.parse_onnx(path)
 
 
 def unknown_model():

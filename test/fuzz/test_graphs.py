@@ -14,9 +14,9 @@ from random_models import random_graph
 
 import clave
 from clave.dialects import host
-from clave.lowering.describe_device import target_device
 from clave.dialects.storage import stored_arrays
 from clave.dialects.text import parse_ir, print_ir
+from clave.lowering.describe_device import target_device
 from clave.lowering.pipeline import STEPS
 from clave.lowering.region import regions
 from clave.lowering.schedules import Launches, schedule_of

@@ -237,7 +237,9 @@ def loop(g):
     count, on, a, b, again, new, kept, row = (g.name() for _ in range(8))
     stop = integers(g, g.one_of(0, 2, 9))
     nodes = [
-        node("Less", [count, stop.name], [again]) if g.chance() else node("Identity", [on], [again]),
+        node("Less", [count, stop.name], [again])
+        if g.chance()
+        else node("Identity", [on], [again]),
         node(g.one_of("Add", "Max", "Sub"), [a, b], [new]),
         node("Identity", [a], [kept]),
         node("Tanh", [new], [row]),
@@ -245,6 +247,8 @@ def loop(g):
     inputs = {count: stop.array, on: True}
     stacks = [row] * (nodes[0].op_type == "Identity" and g.chance())
     results = [(name, x.array) for name in (*g.one_of((new, kept), (kept, new)), *stacks)]
-    body = subgraph(g, nodes, inputs | {a: x.array, b: x.array}, [(again, np.array(True)), *results])
+    body = subgraph(
+        g, nodes, inputs | {a: x.array, b: x.array}, [(again, np.array(True)), *results]
+    )
     operands = integers(g, g.one_of(1, 2, 5)), g.constant(True), x, g.fresh(x.shape, x.dtype)
     g.add("Loop", *operands, body=body, captured=[stop], outputs=len(results))

@@ -75,7 +75,8 @@ def tensor_scatter(node: Node) -> Tensor:
 def reverse_sequence(node: Node) -> Tensor:
     x, time = node[0], from_front(node.attribute("time_axis", 0), 2)
     steps = node.builder.iota(x.shape[:2], time)
-    lengths = node[1].broadcast(steps.shape, [1 - time])
+    lengths = (node[1] < 0).select(x.shape[time] + 1, node[1])  # which is out of range too
+    lengths = lengths.broadcast(steps.shape, [1 - time])
     indices = [
         (steps < lengths).select(lengths - 1 - steps, steps),
         node.builder.iota(steps.shape, 1 - time),
