@@ -115,7 +115,7 @@ class _Converter:
         op.result.replace_all_uses_with(widened)
         self._twins[widened] = result.value
 
-    def _twin(self, value: SSAValue) -> SSAValue:
+    def _twin(self, value: SSAValue, views: int = 8) -> SSAValue:
         if value not in self._twins:
             owner = value.owner if isinstance(value.owner, Operation) else None
             b = builder_at(
@@ -127,8 +127,8 @@ class _Converter:
                     _saturated(x.array, self._dtype) if value in self._masks else x.array,
                     self._dtype,
                 )
-            elif isinstance(owner, graph.ViewOp):  # before a broadcast, there is less to convert
-                twin = b.insert(owner.with_(input=self._twin(owner.input)))
+            elif views and isinstance(owner, graph.ViewOp):  # a broadcast's input is smaller
+                twin = b.insert(owner.with_(input=self._twin(owner.input, views - 1)))
             elif value in self._masks:
                 largest = self._dtype.limits.largest
                 twin = (

@@ -31,8 +31,7 @@ def platforms() -> list[cl.Platform]:
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # every kernel fixes its own size
     if _owns_all_cores():
         os.environ.setdefault("POCL_AFFINITY", "1")
-    if not _is_writable(os.environ.get("POCL_CACHE_DIR") or user_cache_path("pocl") / "kcache"):
-        os.environ["POCL_CACHE_DIR"] = _scratch_folder().name  # or else it lists no device
+    _avoid_read_only_caches()
     if library := _intel_runtime():
         listed = [library, os.environ.get("OCL_ICD_FILENAMES")]
         os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, listed))
@@ -71,6 +70,14 @@ def _intel_runtime() -> str | None:
             if file.name in _INTEL_LIBRARIES:
                 return os.path.normpath(str(file.locate()))
     return None
+
+
+def _avoid_read_only_caches() -> None:
+    """With one, PoCL would list no device, and pyopencl would fail to make a kernel."""
+    if not _is_writable(os.environ.get("POCL_CACHE_DIR") or user_cache_path("pocl") / "kcache"):
+        os.environ["POCL_CACHE_DIR"] = _scratch_folder().name
+    if not _is_writable(user_cache_path("pytools")):
+        cl._PYOPENCL_NO_CACHE = True  # pyright: ignore[reportPrivateUsage]
 
 
 def _is_writable(folder: str | Path) -> bool:

@@ -15,6 +15,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ...dialects import kernel
 from ...dialects.types import ELEMENT_TYPES
 from ...support.dtypes import DType
+from ..kernel_limits import MOST_OPS, require_at_most
 from .coordinates import Coordinates, Mask, unflatten
 from .index import Atom, Index, Minimum, Quotient, Variable
 from .values import Value
@@ -30,11 +31,13 @@ class KernelBuilder:
         self.shuffle_scratch: dict[int, SSAValue] = {}
         self.functions: Mapping[str, Callable[[Value], Value]] = {}
         """To emit on float32 instead of the ops of those names."""
-        self._block = self.body
+        self._block, self._count = self.body, 0
         self._known: ChainMap[Hashable, Value] = ChainMap()
         self._variables: dict[Variable, Value] = {}
 
     def insert(self, op: OpT) -> OpT:
+        self._count += 1
+        require_at_most(MOST_OPS, self._count, "ops or more")
         self._block.add_op(op)
         return op
 

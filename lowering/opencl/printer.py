@@ -12,6 +12,7 @@ from ...dialects.locations import describe
 from ...support.dtypes import DType
 from ...support.errors import IRError
 from ..describe_device import target_device
+from ..kernel_limits import require_buildable
 from . import portable, ptx, spelling
 from .chains import chain_kernels
 from .dots import dot_feature, dot_name
@@ -66,6 +67,7 @@ def binary_edits(kernels: Sequence[str]) -> tuple[tuple[str, str], ...]:
 
 class _KernelPrinter:
     def __init__(self, function: kernel.FuncOp, is_called: bool) -> None:
+        require_buildable(function.body.block)
         self._lines: list[str] = []
         self._is_called = is_called
         self._features = target_device(function).features

@@ -43,6 +43,7 @@ SCHEDULES: dict[str, type[Schedule]] = {
 """In order of preference."""
 
 _POWERS_OF_TWO = {"width": 16, "threads": 1024}
+_LARGEST = {"vectors": 32, "pixels": 256, "fan_in": 64, "rows": 1024}
 
 
 def schedule_of(region: Region) -> Schedule:
@@ -61,6 +62,7 @@ def schedule_of(region: Region) -> Schedule:
     schedule.require(kind.accepts(region), f"it cannot compute {describe(dispatch)}")
     for name, value in choice.parameters:
         schedule.require(value > 0 or value == fields[name], f"{name} should be positive")
+        schedule.require(value <= (most := _LARGEST.get(name) or 2**31), f"{name} is over {most}")
         if limit := _POWERS_OF_TWO.get(name):
             fits = value.bit_count() == 1 and value <= limit
             schedule.require(fits, f"{name} should be a power of two, up to {limit}")

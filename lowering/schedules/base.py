@@ -13,6 +13,7 @@ from ...support.dtypes import DType, TensorSpec
 from ...support.errors import IRError
 from ..codegen.functions import OWN_FUNCTIONS
 from ..codegen.region_kernel import RegionKernel, Slot
+from ..kernel_limits import require_buildable
 from ..region import Region
 
 
@@ -31,6 +32,7 @@ class Launches:
         if self.device.kind == "cpu" and graph.allows_fast_math(self.region.dispatch):
             kernel.functions = OWN_FUNCTIONS
         yield kernel
+        require_buildable(kernel.body)
         self.kernels.append(kernel)
 
     def scratch(self, shape: tuple[int, ...], dtype: DType) -> Slot:

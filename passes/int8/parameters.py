@@ -34,7 +34,11 @@ def all_varying_along(
 
 def viewed_constant(value: SSAValue) -> Array | None:
     """Like `constant_of`, through any views."""
-    if (view := producer(value, graph.ViewOp)) is None:
-        return graph.constant_of(value)
-    source = viewed_constant(view.input)
-    return None if source is None else np.asarray(view.evaluate(source))
+    views: list[graph.ViewOp] = []
+    while view := producer(value, graph.ViewOp):
+        views.append(view)
+        value = view.input
+    array = graph.constant_of(value)
+    while array is not None and views:
+        array = np.asarray(views.pop().evaluate(array))
+    return array

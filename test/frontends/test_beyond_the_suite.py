@@ -35,6 +35,9 @@ def recurrent(operator, gates, directions=1, extra=(), **attributes):
 
 
 CASES = [
+    standard("Pow", np.float16([-1, -1]), np.int64([2049, 2050])),
+    standard("ReduceMean", np.int32([2**30, 2**30, 2**30, 2**30])),
+    standard("Flatten", X, axis=3),
     microsoft("Gelu", X),
     microsoft("BiasGelu", X, BIAS),
     microsoft("FastGelu", X, BIAS),

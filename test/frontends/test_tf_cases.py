@@ -111,3 +111,30 @@ def test_an_unknown_node_has_the_outputs_that_are_read(tmp_path):
     nodes = 'node { name: "a" op: "Foo" input: "x" } node { name: "y" op: "Neg" input: "a:1" }'
     program = clave.parse_tf(graph_file(tmp_path, nodes), skip_unknown_operators=True)
     assert '"Foo"(%0) : tensor<*xnone>, tensor<*xnone>' in str(program)
+
+
+def tensorflow_node(name, op, *inputs, **attributes):
+    fields = [f'input: "{each}"' for each in inputs]
+    fields += [f'attr {{ key: "{key}" value {{ {text} }} }}' for key, text in attributes.items()]
+    return f'node {{ name: "{name}" op: "{op}" {" ".join(fields)} }}'
+
+
+@pytest.mark.parametrize("target", ["ref", "auto"])
+def test_indices_do_not_count_from_the_end(target, tmp_path):
+    index = tensorflow_node("i", "Placeholder", dtype="type: DT_INT32", shape="shape {}")
+    file = graph_file(tmp_path, index + tensorflow_node("y", "Gather", "x", "i"))
+    with pytest.raises(clave.InputError, match="'y'"):
+        clave.parse_tf(file).compile(target).run({"x": np.float32([3, 4]), "i": np.int32(-1)})
+
+
+def test_a_cast_may_truncate(tmp_path):
+    cast = tensorflow_node("y", "Cast", "x", DstT="type: DT_BFLOAT16", Truncate="b: true")
+    compiled = clave.parse_tf(graph_file(tmp_path, cast)).compile("ref")
+    assert compiled.run({"x": np.float32([1.007, -259.9])})["y"].tolist() == [1, -258]
+
+
+def test_an_empty_shape_is_unknown_in_old_graphs(tmp_path):
+    nodes = tensorflow_node("z", "Placeholder", dtype="type: DT_FLOAT", shape="shape {}")
+    nodes += tensorflow_node("y", "Add", "x", "z") + "versions { producer: 21 }"
+    program = clave.parse_tf(graph_file(tmp_path, nodes), input_shapes={"z": (3, 2)})
+    assert program.outputs["y"].shape == (3, 2)

@@ -54,3 +54,25 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   }
   func.return %0 : tensor<4xf32>
 }
+
+// -----
+
+// CHECK: a kernel would have {{.*}}; the limit is
+func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %0 = host.dispatch(%a = %x) schedule<register_tile, width = 1, vectors = 32, rows = 512, tiles = 1, depth = 4> {
+    %1 = graph.dot %a, %a : tensor<4x4xf32>
+    host.yield %1
+  }
+  func.return %0 : tensor<4x4xf32>
+}
+
+// -----
+
+// CHECK: bytes of private memory; the limit is 4,194,304
+func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %0 = host.dispatch(%a = %x) schedule<register_tile, width = 4, vectors = 1, rows = 4, tiles = 1000000, depth = 2> {
+    %1 = graph.dot %a, %a : tensor<4x4xf32>
+    host.yield %1
+  }
+  func.return %0 : tensor<4x4xf32>
+}

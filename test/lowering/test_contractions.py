@@ -100,6 +100,12 @@ def test_depthwise(like):
     g.check(like, [Depthwise.name])
 
 
+def test_half_vectors_that_start_anywhere():
+    g = Graph(DType.FLOAT16)
+    g.output(conv(g.input(2, 20, 7, 21), g.constant(20, 1, 3, 3), groups=20, padding=((1, 1),) * 2))
+    g.check("avx2", schedule=Depthwise(width=8, pixels=3, taps=3))
+
+
 @pytest.mark.parametrize(
     ("like", "schedule"),
     [

@@ -142,3 +142,12 @@ def test_bitcasts(like):
         g.input(19, dtype=DType.FLOAT16).bitcast(DType.INT16), g.input(19).bitcast(DType.INT32)
     )
     g.check(like)
+
+
+@pytest.mark.parametrize("dtype", [DType.INT32, DType.INT64], ids=str)
+def test_signed_overflow_wraps(dtype):
+    """A compiler that takes it for impossible would decide these comparisons beforehand."""
+    g = Graph(dtype)
+    x = g.given(np.array([dtype.highest, dtype.lowest, 5], dtype.numpy))
+    g.output(x + 1 > x, x - 1 < x, abs(x) >= 0, (x * 2) / 2, -x < 0)
+    g.check("avx2")

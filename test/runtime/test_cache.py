@@ -67,6 +67,6 @@ def test_no_cache_folder_at_all_can_be_written(tmp_path):
     """The driver's own cache is beside Clave's."""
     (home := tmp_path / "home").write_text("not a folder")
     homes = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "CLAVE_CACHE_DIR": ""}
-    assert "PASS" in output_of(
+    assert "passed" in output_of(
         "clave", "verify", ROOT / "examples/negated_difference.mlir", **homes
     )
