@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 GRAPHS ?= 5000
+FILES ?= 10000
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
@@ -22,7 +23,8 @@ test-gpu: $(VENV)/.has-test
 	CLAVE_DEVICE= $(BIN)/pytest -q -n auto --maxprocesses 8 -m kernel
 
 fuzz: $(VENV)/.has-test device
-	CLAVE_FUZZ_GRAPHS=$(GRAPHS) $(BIN)/pytest -q -n auto --maxprocesses 4 test/fuzz
+	CLAVE_FUZZ_GRAPHS=$(GRAPHS) CLAVE_FUZZ_FILES=$(FILES) \
+	  $(BIN)/pytest -q -n auto --maxprocesses 4 test/fuzz
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check
@@ -47,6 +49,7 @@ bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/exports.py
 	$(BIN)/python benchmarks/compile_times.py
 	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/limits.py
 
 bench-gpu: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/gpu.py --tune-seconds 15

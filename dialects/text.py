@@ -15,11 +15,12 @@ from xdsl.dialects.builtin import (
     StringAttr,
     TensorType,
 )
-from xdsl.dialects.func import Func
+from xdsl.dialects.func import Func, FuncOp
 from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError, VerifyException
+from xdsl.utils.mlir_lexer import MLIRLexer
 
 from ..support.dtypes import Array
 from ..support.errors import IRError, ModelError
@@ -33,6 +34,10 @@ _MALFORMED = (
     *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError),
 )
 """A setting of the wrong kind can break an op's own arithmetic in any of these ways."""
+
+# The same strings, without the backtracking that takes hours over one that lacks its last quote.
+_STRING: re.Pattern[str] = vars(MLIRLexer)["_unescaped_characters_regex"]
+MLIRLexer._unescaped_characters_regex = re.compile(_STRING.pattern.replace("]+", "]++"))  # pyright: ignore[reportPrivateUsage]
 
 
 def new_context() -> Context:
@@ -87,6 +92,8 @@ def _first_failure(module: ModuleOp) -> tuple[Operation, str] | None:
     for op in module.walk():
         if any(isinstance(v.owner, Operation) and v.owner not in seen for v in op.operands):
             return op, "an operand is used before it is defined"
+        if isinstance(op, FuncOp) and any(block.last_op is None for block in op.body.blocks):
+            return op, "the body should end in func.return"
         seen.add(op)
     for op in module.walk(region_first=True):
         try:

@@ -127,7 +127,7 @@ def _require_fit(device: Device, executable: Executable) -> None:
     if uses_doubles and "cl_khr_fp64" not in device.handle.extensions:
         raise DeviceError(f"the model uses float64, which {device} does not have")
     limits, features = device.description, executable.manifest.features
-    local_memory = device.likely_local_memory if features else limits.local_memory
+    local_memory = device.likely_local_memory
     shortfalls = {
         "other instructions": not set(features) <= set(device.likely_features),
         "larger work-groups": any(each.group_size > limits.max_group_size for each in kernels),

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from ...dialects import graph
 from ...dialects.graph.integer_layers import is_byte
 from ...support.device import DeviceDescription
+from ...support.dtypes import DType
 from ..codegen.builder import KernelBuilder
 from ..codegen.coordinates import Coordinates, Mask, unflatten
 from ..codegen.index import Index, lanes
@@ -86,13 +87,16 @@ def each_computed(
         first = (vector * width).at_most(length - width)  # the last overlaps the one before
         at = *rest, first + lanes(width)
         columns = [element((*at, Index(n)), Mask()).splat(width) for n in range(row)]
+        if is_bool := columns[0].dtype is DType.BOOL:  # only numbers are joined
+            columns = [column.cast(DType.INT32) for column in columns]
         scalars = [column.extract(lane) for lane in range(width) for column in columns]
         mixed = k.tile("mixed", columns[0], row)
         for n in range(row):
             mixed[Index(n)] = k.join(scalars[n * width :][:width])
         with k.loop(row, unroll=True) as n:
             position = first * row + n * width + lanes(width)
-            yield (*rest, *divmod(position, row)), mixed[n], Mask()
+            value = mixed[n].cast(DType.BOOL) if is_bool else mixed[n]
+            yield (*rest, *divmod(position, row)), value, Mask()
 
 
 def has_short_rows(shape: Sequence[int], device: DeviceDescription) -> bool:

@@ -103,3 +103,16 @@ func.func @f() {
   %0 = host.place %arena, offset = 4 : memref<4xf32>
   func.return
 }
+
+// -----
+
+// CHECK: the body should end in func.return
+func.func @f(%x: tensor<2xf32>) {
+}
+
+// -----
+
+// CHECK: before closing string literal
+func.func @f(%x: tensor<2xf32> {graph.name = "a name that lacks its closing quote, on a long line}) {
+  func.return
+}

@@ -183,7 +183,7 @@ def check(read, seed, folder: Path):
         with warnings.catch_warnings(action="ignore"):
             read(random.Random(seed), folder)
     except clave.Error as error:
-        assert "Traceback" not in str(error), f"seed {seed}, in {folder}"
+        assert "Traceback" not in str(error), f"seed {seed}, in {folder}: {str(error)[-250:]}"
     except Exception as error:
         error.add_note(f"seed {seed}, in {folder}")
         raise

@@ -75,7 +75,8 @@ class RandomGraph:
     def axis(self, x):
         if not x.rank:
             raise Unsuitable
-        return self.choices.randrange(-x.rank, x.rank)
+        axis = self.choices.randrange(-x.rank, x.rank)
+        return axis if x.array.size else axis % x.rank  # onnxruntime 1.30 gets those shapes wrong
 
     def constant(self, array, dtype=None):
         self.constants[name := self.name()] = array = np.asarray(array, dtype)

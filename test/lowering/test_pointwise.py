@@ -151,3 +151,12 @@ def test_signed_overflow_wraps(dtype):
     x = g.given(np.array([dtype.highest, dtype.lowest, 5], dtype.numpy))
     g.output(x + 1 > x, x - 1 < x, abs(x) >= 0, (x * 2) / 2, -x < 0)
     g.check("avx2")
+
+
+@pytest.mark.parametrize("like", ["avx2", "avx512"])
+def test_short_rows_of_any_type(like):
+    g = Graph()
+    for dtype in DType.BOOL, DType.INT8, DType.INT64, DType.FLOAT16, DType.BFLOAT16:
+        g.output(g.input(2, 37, dtype=dtype).move_axis(0, 1))
+    g.output(g.input(3, 37).move_axis(0, 1) > g.constant(3))
+    g.check(like)

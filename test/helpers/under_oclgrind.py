@@ -1,0 +1,44 @@
+"""A pytest plug-in that lets Oclgrind 21.10 tell what is initialised, and sharpens its checks."""
+
+import dataclasses
+
+import pyopencl as cl
+
+from clave.dialects import kernel
+from clave.lowering.opencl import spelling
+from clave.runtime import execution
+from clave.runtime.execution import ExecutionContext
+
+_KEPT = []
+_create, _expression = ExecutionContext._create, spelling.expression
+
+
+class KeptBuffer(cl.Buffer):
+    """Oclgrind would mistake a new buffer for the freed one at its address."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        _KEPT.append(self)
+
+
+def outside_the_arena(context, buffer):
+    """There, a tensor would have room to spare, and hold what the last one left."""
+    return _create(context, dataclasses.replace(buffer, offset=None))
+
+
+def lane_by_lane(op, operands):
+    """Oclgrind loses track of the lanes in `v.s4567`, and crashes on `(int4)(pair, pair)`."""
+    if not isinstance(op, kernel.ExtractOp | kernel.JoinOp) or _width(op.result) == 1:
+        return _expression(op, operands)
+    lanes = [x for operand in operands for x in spelling.lanes_in(operand, _width(op.operands[0]))]
+    lanes = lanes[getattr(op, "start", 0) :][: _width(op.result)]
+    return f"({spelling.type_name(kernel.lanes_of(op.result))})({', '.join(lanes)})"
+
+
+def _width(value):
+    return kernel.lanes_of(value).width
+
+
+cl.Buffer, ExecutionContext._create = KeptBuffer, outside_the_arena
+spelling.expression = lane_by_lane
+execution.lend = lambda device, array: None  # it takes the host's own memory for undefined
