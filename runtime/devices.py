@@ -96,13 +96,15 @@ class Device:
     def description(self) -> DeviceDescription:
         """Within OpenCL 1.2, and the limits that the driver reports."""
         handle = self.handle
-        width = max(handle.native_vector_width_float, 4) if self.kind == "cpu" else 4
+        # Mesa's llvmpipe imitates a GPU, and silently ends a work-item's loops after 65,535 rounds.
+        kind = "gpu" if self.name.startswith("llvmpipe") else self.kind
+        width = max(handle.native_vector_width_float, 4) if kind == "cpu" else 4
         is_x86_below_avx512 = width < 16 and machine().lower() in ("x86_64", "amd64")
         return DeviceDescription(
-            kind=self.kind,
+            kind=kind,
             compute_units=handle.max_compute_units,
             vector_width=width,
-            vector_registers=16 if self.kind == "cpu" and is_x86_below_avx512 else 32,
+            vector_registers=16 if kind == "cpu" and is_x86_below_avx512 else 32,
             max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
             local_memory=handle.local_mem_size,
         )

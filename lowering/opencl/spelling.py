@@ -132,6 +132,9 @@ def load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) ->
         text = f"vload_half{_count(op.width)}(0, (const __{stored.space} half *){memory} + {index})"
     elif op.width == 1:
         text = f"{memory}[{bare(index)}]"
+    elif stored.space == "private" and _byte_words(lanes):
+        # Through a pointer cast, Mesa 22 reads only the first word of a private array of bytes.
+        text = f"vload{op.width}(0, {memory} + {index})"
     elif op.aligned and (words := _byte_words(lanes)):
         text = f"as_{type_name(lanes)}(*(const __{stored.space} {words} *)({memory} + {index}))"
     elif op.aligned:
