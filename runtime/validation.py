@@ -29,7 +29,8 @@ def validate(manifest: Manifest, weights: Mapping[str, Array]) -> None:
 
     _require(manifest.defaults.keys() <= manifest.inputs.keys(), "a default has no input")
     _require(weights.keys() == manifest.weights.keys(), "weights are missing or left over")
-    for digest, spec in manifest.weights.items():
+    constants = [(x.weights, x.spec) for x in manifest.buffers if x.weights is not None]
+    for digest, spec in *manifest.weights.items(), *constants:
         _require(re.fullmatch("[0-9a-f]+", digest), f"{digest!r} is not a digest")
         _require(weights[digest].nbytes == spec.nbytes, f"the weights {digest} are not {spec}")
 

@@ -95,6 +95,24 @@ def test_a_program_that_does_not_fit_says_what_it_was_built_for(compiled, tmp_pa
         clave.load(tmp_path / "a.clave")
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"weights": ""}, "not a digest"),
+        ({"spec": clave.TensorSpec((9999,), clave.DType.INT8)}, "are not"),
+    ],
+)
+def test_each_buffer_must_fit_its_weights(compiled, tmp_path, change, message):
+    executable = compiled.executable()
+    _, *others = executable.manifest.buffers
+    constant = next(buffer for buffer in others if buffer.weights)
+    buffers = dataclasses.replace(constant, **change), *others
+    manifest = dataclasses.replace(executable.manifest, buffers=buffers)
+    save(dataclasses.replace(executable, manifest=manifest), tmp_path / "a.clave")
+    with pytest.raises(clave.ModelError, match=message):
+        clave.load(tmp_path / "a.clave")
+
+
 def test_any_damage_is_found(compiled, tmp_path):
     compiled.save(path := tmp_path / "model.clave")
     data = path.read_bytes()
