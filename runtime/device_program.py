@@ -126,6 +126,11 @@ def _require_fit(device: Device, executable: Executable) -> None:
     uses_doubles = any(buffer.spec.dtype is DType.FLOAT64 for buffer in buffers)
     if uses_doubles and "cl_khr_fp64" not in device.handle.extensions:
         raise DeviceError(f"the model uses float64, which {device} does not have")
+    if device.miscompiles_barriers and any(x.group_size > 1 and x.local_bytes for x in kernels):
+        raise DeviceError(
+            f"the program has a GPU's schedules, whose barriers {device} builds wrongly: "
+            "compile it again from its model, or use PoCL 7"
+        )
     limits, features = device.description, executable.manifest.features
     local_memory = device.likely_local_memory
     shortfalls = {

@@ -88,6 +88,12 @@ class Device:
         return "ptx" in self.likely_features or self.driver.startswith("rusticl 22.")
 
     @property
+    def miscompiles_barriers(self) -> bool:
+        """PoCL 5 and 6 share, at random, a value that should be each work-item's own."""
+        versions = "Portable Computing Language 5.", "Portable Computing Language 6."
+        return self.kind == "cpu" and self.driver.startswith(versions)
+
+    @property
     def likely_local_memory(self) -> int:
         """NVIDIA's driver reports 48 KB, though a kernel can declare more."""
         return _NVIDIA_LOCAL_KIB.get(self._nvidia_version, 0) * 1024 or self.handle.local_mem_size

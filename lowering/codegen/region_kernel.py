@@ -158,8 +158,8 @@ class RegionKernel(KernelBuilder):
 
     def _checked_index(self, op: graph.IndexedOp, given: Value, size: int, mask: Mask) -> Index:
         index = given.cast(DType.INT64)
-        if not given.dtype.is_unsigned:
-            index = (index < 0).select(index + size, index)
+        if not given.dtype.is_unsigned:  # Mesa 22 would lose the sign of a widened integer
+            index = (given < 0).select(index + size, index)
         outside = index.bitcast(DType.UINT64).compare("ge", size)
         checked = self.region.indexed_ops
         status = self.memory(Slot("status", 0, TensorSpec((len(checked),), DType.INT32)))

@@ -70,7 +70,6 @@ class _KernelPrinter:
         require_buildable(function.body.block)
         self._lines: list[str] = []
         self._is_called = is_called
-        self._has_company = function.group_size.data > 1
         self._features = target_device(function).features
         self._instructions = ptx if "ptx" in self._features else portable
         self._outlives_tile = cache(_outlives_tile)
@@ -208,9 +207,6 @@ class _KernelPrinter:
     def _loop(self, op: kernel.ForOp) -> None:
         (counter,), count = op.body.block.args, self._values[op.count]
         if op.unroll is None:
-            if self._has_company and isinstance(count, int) and _fills_lanes(op):
-                # PoCL 5 would, at random, give all work-items the last one's array.
-                self._line("#pragma unroll")
             name, type_ = self._declare(counter), type_name(lanes_of(counter))
             self._nested(f"for ({type_} {name} = 0; {name} < {count}; {name}++)", op.body.block)
         elif isinstance(count, int):
@@ -252,12 +248,6 @@ class _KernelPrinter:
 
     def _line(self, text: str) -> None:
         self._lines.append(f"{'  ' * self._depth}{text}\n")
-
-
-def _fills_lanes(loop: kernel.ForOp) -> bool:
-    last = loop.body.block.last_op
-    private = memory_of(last.memory) if isinstance(last, kernel.StoreOp) else None
-    return private is not None and private.space == "private" and private.size <= 16
 
 
 def _outlives_tile(op: kernel.GetOp) -> bool:

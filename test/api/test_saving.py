@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import output_of
+from graphs import Graph, scheduled
 from onnx_models import CASES, assert_close, small_network, stored_tensors
 
 import clave
 from clave.runtime import building
+from clave.runtime.devices import choose_device
 from clave.runtime.saved import save
 
 MODEL, INPUTS = small_network(batch=2)
@@ -93,6 +95,18 @@ def test_a_program_that_does_not_fit_says_what_it_was_built_for(compiled, tmp_pa
     save(dataclasses.replace(executable, manifest=manifest, device="Huge"), tmp_path / "a.clave")
     with pytest.raises(clave.DeviceError, match="built for Huge, and needs larger work-groups"):
         clave.load(tmp_path / "a.clave")
+
+
+@pytest.mark.parametrize("version", ["5.0+debian", "6.0"])
+def test_drivers_that_miscompile_barriers_get_only_a_cpus_schedules(version, monkeypatch):
+    g, device = Graph(), choose_device()
+    g.output(g.input(40, 70) @ g.constant(70, 50))
+    for_a_gpu, for_a_cpu = scheduled(g.program(), "gpu"), scheduled(g.program(), "naive")
+    monkeypatch.setattr(device, "kind", "cpu")
+    monkeypatch.setattr(device, "driver", f"Portable Computing Language {version}")
+    with pytest.raises(clave.DeviceError, match=r"barriers .* builds wrongly"):
+        for_a_gpu.compile(optimize=False)
+    assert for_a_cpu.compile(optimize=False).run(g.inputs)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from clave import DeviceError, DType, IRError, Program, TensorSpec
+from clave import DType, IRError, Program, TensorSpec
 from clave.api.features import described
 from clave.dialects import graph, host
 from clave.frontends.model_builder import ModelBuilder
@@ -72,10 +72,6 @@ class Graph:
             has_less = schedule and host.device_of(module).local_memory < 64 * 1024
             if has_less and "exceeds the device's limits" in str(error):
                 pytest.skip("the device has too little local memory for this schedule")
-            raise
-        except DeviceError as error:
-            if "uses float64" in str(error):
-                pytest.skip("the device has no float64")
             raise
         actual = compiled.run(self.inputs)
         assert_same_outputs(actual, program.compile("ref", optimize=False).run(self.inputs))

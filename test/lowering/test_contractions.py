@@ -147,7 +147,6 @@ def test_images_of_a_few_colours(like):
 
 
 def test_operands_that_a_work_group_gathers_lane_by_lane():
-    """Half of PoCL 5's builds got this wrong while those loops stayed rolled."""
     g = Graph()
     x = g.input(17, 8, 24)
     g.output(conv(x, g.constant(4, 2, 3), groups=4, padding=((1, 1),)) + g.constant(4, 1))

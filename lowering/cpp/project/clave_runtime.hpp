@@ -101,6 +101,10 @@ class Device {
     // NVIDIA's driver reports less than a kernel can declare.
     if (needs.local_bytes > fact<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE) && !has("mma"))
       return std::to_string(needs.local_bytes) + " bytes of local memory";
+    const std::string version = text(clGetDeviceInfo, id, CL_DRIVER_VERSION).substr(0, 2);
+    const bool has_barriers = needs.local_bytes && needs.group_size > 1;
+    if (has_barriers && is_pocl() && (version == "5." || version == "6."))
+      return "correct barriers, which PoCL 5 and 6 build wrongly";
     if (needs.largest_buffer > fact<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE))
       return "a buffer of " + std::to_string(needs.largest_buffer) + " bytes";
     return "";
@@ -110,21 +114,22 @@ class Device {
   std::string driver, name;
 
  private:
+  bool is_pocl() const { return is_cpu() && contains(driver, "Portable Computing Language"); }
+
   bool has(const std::string& feature) const {
     const std::string extensions = text(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
-    const bool is_pocl = is_cpu() && contains(driver, "Portable Computing Language");
     const cl_device_info compute_capability_major = 0x4000;
     const bool is_nvidia = contains(extensions, "cl_nv_device_attribute_query");
     const cl_uint major = is_nvidia ? fact<cl_uint>(compute_capability_major) : 0;
     if (feature == "float64") return contains(extensions, "cl_khr_fp64");
     if (feature == "khr_dot") return contains(extensions, "cl_khr_integer_dot_product");
-    if (feature == "chains") return is_pocl;
+    if (feature == "chains") return is_pocl();
     if (feature == "ptx" || feature == "shuffle") return major >= 5;
     if (feature == "async_copy" || feature == "mma") return major >= 8;
     if (feature == "wgmma") return major == 9;
 #if defined(__x86_64__) && defined(__GNUC__)
-    if (feature == "int8_dot") return is_pocl && __builtin_cpu_supports("avx512vnni");
-    if (feature == "bf16_dot") return is_pocl && __builtin_cpu_supports("avx512bf16");
+    if (feature == "int8_dot") return is_pocl() && __builtin_cpu_supports("avx512vnni");
+    if (feature == "bf16_dot") return is_pocl() && __builtin_cpu_supports("avx512bf16");
 #endif
     return false;
   }
