@@ -7,7 +7,7 @@ constructor, accessors that return plain Python values, checks, and this assembl
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from enum import Enum, EnumType
@@ -131,6 +131,7 @@ class Op(_Operation):
         settings = {name: SettingAttr(as_setting(value)) for name, value in given.items()}
         Operation.__init__(self, operands=operands, properties=settings)
         try:
+            self._check_settings(given)
             self._apply_defaults()
             types = self.infer_types()
         except VerifyException as error:
@@ -159,13 +160,16 @@ class Op(_Operation):
         return self.with_(**changes)
 
     def verify_(self) -> None:
-        for name, field in self.SETTINGS.items():
-            value = getattr(self, name)
-            hint = inspect.formatannotation(field.hint)
-            require(isa(value, field.hint), f"{name} = {value!r} is not a {hint}")
+        self._check_settings(self.SETTINGS)
         for written, inferred in zip(self.result_types, self.infer_types()):
             if written != inferred:
                 raise VerifyException(f"the result should be {inferred}, not {written}")
+
+    def _check_settings(self, names: Iterable[str]) -> None:
+        for name in names:
+            if not isa(value := getattr(self, name), hint := self.SETTINGS[name].hint):
+                kind = inspect.formatannotation(hint)
+                raise VerifyException(f"{name} = {value!r} is not of type {kind}")
 
     def _apply_defaults(self) -> None:
         for name, field in self.SETTINGS.items():

@@ -1,4 +1,4 @@
-"""Functions, external data and unknown operators."""
+"""Functions, external data, and operators that are unknown or malformed."""
 
 import numpy as np
 import onnx
@@ -86,3 +86,9 @@ def test_unknown_operators_can_be_read_but_not_compiled(tmp_path):
     assert 'graph.custom "com.example.Bar"' in str(clave.parse_mlir(tmp_path / "model.mlir"))
     with pytest.raises(clave.IRError, match=r"unknown operators: Foo \(node 'first'\)"):
         program.compile("ref")
+
+
+def test_a_setting_of_the_wrong_type_is_refused_where_it_is_read():
+    sums = node("CumSum", ["x", "axis"], ["y"], "sum")
+    with pytest.raises(clave.ModelError, match=r"'sum'.*axis = 1\.0 is not of type int"):
+        clave.parse_onnx(make_model([sums], {"x": X}, ["y"], {"axis": np.array(1.0)}))
