@@ -32,7 +32,7 @@ func.func @f(%x: tensor<3xf32>) {
 
 // -----
 
-// CHECK: graph.transpose: permutation = 1 is not a
+// CHECK: graph.transpose: permutation = 1 is not of type tuple[int, ...]
 func.func @f(%x: tensor<3xf32>) {
   %0 = graph.transpose %x, permutation = 1 : tensor<3xf32>
   func.return
