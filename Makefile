@@ -5,6 +5,9 @@ FILES ?= 10000
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
+# The tests start hundreds of processes, each of which would compile Clave's source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-system test-gpu fuzz lint docs conformance models bench bench-gpu device
 
 demo: device

@@ -46,14 +46,8 @@ def write_readers_files(folder):
     shutil.copy(ROOT / "examples/c/deploy.c", folder / "app.c")
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=[pytest.mark.system] * (page.stem == "deploying"))
-        for page in PAGES
-        if blocks(page)
-    ],
-)
+@pytest.mark.system  # some need CMake and a C compiler
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_examples_run_in_order(page, tmp_path):
     write_readers_files(tmp_path)
     script = [READERS_NAMES]
