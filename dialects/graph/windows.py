@@ -9,6 +9,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
+from ...support.limits import MOST_TENSOR_BYTES
 from ..definition import (
     op_definition,
     op_fields,
@@ -89,6 +90,11 @@ class WindowOp(GraphOp):
             require(len(getattr(self, name)) == rank - 2, f"{name} should have {rank - 2} entries")
         sizes = self.window_shape + self.strides + self.dilations
         require(min(sizes) > 0, "the window, strides and dilations should be positive")
+        padded = (size + sum(pad) for size, pad in zip(self.image_shape, self.padding))
+        require(
+            max(math.prod(padded), *sizes) <= MOST_TENSOR_BYTES,
+            "the padded image, a stride or a dilation is over the limit for a tensor",
+        )
 
     def output_spec(self, channels: int) -> TensorSpec:
         image = self.output_image_shape

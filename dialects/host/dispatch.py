@@ -19,6 +19,7 @@ from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
 
 from ..definition import Op, op_definition, operands_field, require
 from ..regions import parse_bindings, parse_body, print_bindings, print_body
+from ..types import spec_of
 from .attributes import ScheduleAttr
 
 
@@ -58,6 +59,10 @@ class DispatchOp(IRDLOperation):
         require(
             tuple(value.type for value in self.yielded) == tuple(self.result_types),
             "the results should have the types that the region yields",
+        )
+        require(
+            all(spec_of(result).size for result in self.results),
+            "a result is empty, so it should be a constant instead",
         )
 
     def print(self, printer: Printer) -> None:

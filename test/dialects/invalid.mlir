@@ -116,3 +116,22 @@ func.func @f(%x: tensor<2xf32>) {
 func.func @f(%x: tensor<2xf32> {graph.name = "a name that lacks its closing quote, on a long line}) {
   func.return
 }
+
+// -----
+
+// CHECK: the padded image, a stride or a dilation is over the limit
+func.func @f(%x: tensor<1x1x2xf32>, %w: tensor<1x1x2xf32>) {
+  %0 = graph.conv %x, %w, dilations = [1099511627776], padding = [[1099511627776, 0]] : tensor<1x1x2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: a result is empty
+func.func @f(%x: tensor<0xf32>) {
+  %0 = host.dispatch(%y = %x) {
+    %1 = graph.neg %y : tensor<0xf32>
+    host.yield %1
+  }
+  func.return
+}

@@ -72,6 +72,12 @@ PLACEHOLDER = """node { name: "x" op: "Placeholder" attr { key: "dtype" value { 
             'node { name: "a" op: "Neg" input: "a" } node { name: "y" op: "Neg" input: "a" }',
             "itself",
         ),
+        (
+            """node { name: "i" op: "Shape" input: "x" }
+            node { name: "y" op: "Gather" input: "x" input: "i"
+                attr { key: "batch_dims" value { i: -2147483648 } } }""",
+            "batch_dims is -2147483648",
+        ),
         ("node {", "not a GraphDef in text form"),
     ],
 )

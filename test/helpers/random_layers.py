@@ -25,9 +25,8 @@ def activation(g, x=None):
     if g.chance(0.4):
         return g.add(g.one_of("Relu", "Abs", "Neg", "Identity"), x, exact=True)
     if g.chance(0.15):
-        return g.add(
-            "Clip", x, g.constant(g.one_of(0, -1), x.dtype), g.constant(2, x.dtype), exact=True
-        )
+        low = g.one_of(0, -1) * (x.dtype.kind != "u")
+        return g.add("Clip", x, g.constant(low, x.dtype), g.constant(2, x.dtype), exact=True)
     if g.chance(0.2):
         positive = g.add("Add", g.add("Abs", x, exact=True), g.constant(0.5, x.dtype))
         return g.add(g.one_of("Sqrt", "Log", "Reciprocal"), positive)

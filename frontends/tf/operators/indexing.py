@@ -3,6 +3,7 @@
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.errors import ModelError
 from ...converting import from_front
 from ...layers import selection
 from ..node import Node, converts
@@ -25,6 +26,8 @@ def _indices(x: Tensor) -> Tensor:
 @converts("Gather", "GatherV2", "ResourceGather")
 def gather(node: Node) -> Tensor:
     x, indices, batch = node[0], _indices(node[1]), node.attribute("batch_dims", 0)
+    if abs(batch) > indices.rank:
+        raise ModelError(f"batch_dims is {batch}, but the indices have {indices.rank} axes")
     batch += indices.rank * (batch < 0)
     axis = node.axis(2) if node.op_type == "GatherV2" else batch
     if not batch:
