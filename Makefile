@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 GRAPHS ?= 5000
 FILES ?= 10000
+COMBINATIONS ?= 20000
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
@@ -18,16 +19,18 @@ test: $(VENV)/.has-test device
 	$(BIN)/lit -sv test
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
-test-system: $(VENV)/.has-test device
+test-system: $(VENV)/.has-sweep device
 	$(BIN)/pytest -q -n 2 -m system
 
 test-gpu: $(VENV)/.has-test
 	$(BIN)/clave verify --gpu examples/negated_difference.mlir
 	CLAVE_DEVICE= $(BIN)/pytest -q -n auto --maxprocesses 8 -m kernel
 
-fuzz: $(VENV)/.has-test device
+fuzz: $(VENV)/.has-sweep device
 	CLAVE_FUZZ_GRAPHS=$(GRAPHS) CLAVE_FUZZ_FILES=$(FILES) \
 	  $(BIN)/pytest -q -n auto --maxprocesses 4 test/fuzz
+	CLAVE_SWEEP_COMBINATIONS=$(COMBINATIONS) \
+	  $(BIN)/pytest -q -n auto --maxprocesses 4 -m system test/sweep
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check
@@ -46,6 +49,7 @@ models: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/half_errors.py
 	$(BIN)/python benchmarks/half_accuracy.py
 	$(BIN)/python benchmarks/int8.py accuracy
+	$(BIN)/python benchmarks/ort_tools.py
 
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
@@ -53,6 +57,7 @@ bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/exports.py
 	$(BIN)/python benchmarks/compile_times.py
 	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/shapes_memory.py
 	$(BIN)/python benchmarks/limits.py
 
 bench-gpu: $(VENV)/.has-bench
