@@ -10,13 +10,11 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import graph, host, kernel
+from ..support.chains import MOST_BUFFERS, MOST_GROUPS
 from .describe_device import target_device
 from .host_kernels import HostKernels
 
-MOST_BUFFERS = 124
-"""Every device allows 128 arguments, and a chain has four of its own."""
 MOST_PARTS = 512
-MOST_GROUPS = 2**31 - 1
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from weakref import proxy
 import numpy as np
 import pyopencl as cl
 
+from ..support.chains import COUNTERS, counter_bytes, launch_arguments
 from ..support.custom_ops import CustomOperator, registered
 from ..support.dtypes import Array
 from ..support.errors import InputError
@@ -104,20 +105,21 @@ class BoundSteps:
 
     def _bound_kernel(self, launch: Launch, part: int | None = None) -> tuple[cl.Kernel, Kernel]:
         built = self._kernels[launch.kernel]
-        kernel, leading = cl.Kernel(built.program, built.name), list[Any]()
-        if launch.parts:
-            parts = (0, len(launch.parts), launch.repeats) if part is None else (part, part + 1, 1)
-            leading = [*map(np.int32, parts), self._counters]
-        for position, argument in enumerate(leading):
-            kernel.set_arg(position, argument)
-        for position, number in enumerate(launch.buffers, len(leading)):
-            kernel.set_arg(position, self._buffers[number])
-            self._arguments[number].append((kernel, position))
+        kernel = cl.Kernel(built.program, built.name)
+        integers, buffers = launch_arguments(launch, part)
+        for position, integer in enumerate(integers):
+            kernel.set_arg(position, np.int32(integer))
+        for position, number in enumerate(buffers, len(integers)):
+            if number is COUNTERS:
+                kernel.set_arg(position, self._counters)
+            else:
+                kernel.set_arg(position, self._buffers[number])
+                self._arguments[number].append((kernel, position))
         return kernel, self._manifest.kernels[launch.kernel]
 
     @cached_property
     def _counters(self) -> cl.Buffer:
-        zeros = np.zeros(self._manifest.counter_bytes, np.uint8)
+        zeros = np.zeros(counter_bytes(self._manifest), np.uint8)
         return allocate(self._device, zeros.nbytes, zeros)
 
     def _recorders(self, launch: Launch) -> list[Action]:

@@ -25,6 +25,8 @@ def validate(manifest: Manifest, weights: Mapping[str, Array]) -> None:
     counts = [n for kernel in kernels.values() for n in (kernel.groups, kernel.group_size)]
     _require(all(0 < n < 2**63 for n in counts), "a kernel has no work-items")
     _require(all(0 <= launch.repeats < 2**31 for launch in launches), "a chain never ends")
+    agree = (bool(launch.parts) == bool(kernels[launch.kernel].calls) for launch in launches)
+    _require(all(agree), "a launch and its kernel differ on whether they are a chain")
     _require(min(manifest.index_limits.values(), default=1) > 0, "an input can index nothing")
 
     _require(manifest.defaults.keys() <= manifest.inputs.keys(), "a default has no input")

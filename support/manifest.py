@@ -7,9 +7,6 @@ from typing import TypeAlias
 from .dtypes import TensorSpec
 from .signature import Signature
 
-CHAIN_COUNTERS = 32
-"""Only the first is used. The others keep work-groups off each other's cache lines."""
-
 
 @dataclass(frozen=True)
 class Buffer:
@@ -53,8 +50,7 @@ class Launch:
     nodes: tuple[str, ...]
     """The model's nodes whose work this launch does."""
     parts: "tuple[Launch, ...]" = ()
-    """For a chain: the launches that it stands for. Before its buffers, the kernel takes the range
-    of them to run, `repeats`, and zeroed rows of `CHAIN_COUNTERS`: two more than it has groups."""
+    """For a chain: the launches that it stands for. `chains.py` says how it is called."""
     repeats: int = 1
 
 
@@ -143,12 +139,6 @@ class Manifest:
         """The kernels that the driver knows by name."""
         called = {name for kernel in self.kernels.values() for name in kernel.calls}
         return [name for name in self.kernels if name not in called]
-
-    @property
-    def counter_bytes(self) -> int:
-        """Of the zeroed buffer that all chains share. Without chains it is 0."""
-        rows = (kernel.groups + 2 for kernel in self.kernels.values() if kernel.calls)
-        return 4 * CHAIN_COUNTERS * max(rows, default=0)
 
     @property
     def blocks(self) -> dict[int, int]:

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
+from ...support.chains import COUNTERS, counter_bytes, launch_arguments
 from ...support.errors import ModelError
 from ...support.manifest import Branch, Call, Copy, Launch, Loop, Manifest, Step
 from .spelling import braced, indented, string_literal
@@ -47,8 +48,8 @@ class HostCode:
         for number, key in self._defaults().items():
             offset, size = self._offsets[key], self._size(number)
             yield f"default{number} = constant(weights, {offset}, {size});"
-        if manifest.counter_bytes:
-            yield f"const cl_mem counters = zeros({manifest.counter_bytes});"
+        if size := counter_bytes(manifest):
+            yield f"const cl_mem counters = zeros({size});"
 
     def _uploads(self) -> Iterator[str]:
         for position, (name, n) in enumerate(self._manifest.inputs.items()):
@@ -104,10 +105,10 @@ class HostCode:
 
     def _launch(self, launch: Launch) -> Iterator[str]:
         kernel = self._manifest.kernels[launch.kernel]
-        numbers = (0, len(launch.parts), launch.repeats) if launch.parts else ()
-        buffers = ["counters"] * bool(launch.parts) + [f"buffer[{n}]" for n in launch.buffers]
+        integers, numbers = launch_arguments(launch)
+        buffers = ["counters" if n is COUNTERS else f"buffer[{n}]" for n in numbers]
         sizes = f'"{launch.kernel}", {kernel.groups}, {kernel.group_size}'
-        binding = f"launches.push_back(bind({sizes}, {braced(numbers)}, {braced(buffers)}));"
+        binding = f"launches.push_back(bind({sizes}, {braced(integers)}, {braced(buffers)}));"
         for part in launch.parts or [launch]:
             yield f"// {part.kernel}: {', '.join(map(string_literal, part.nodes))}".rstrip(": ")
         yield f"launch(launches[{len(self._bindings)}]);"

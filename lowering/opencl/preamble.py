@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .chains import RELAY
+from .chains import SCHEDULER
 from .dots import DOT_FUNCTIONS
 
 _DOUBLES = """\
@@ -88,7 +88,7 @@ _PARTS = {
     "double": _DOUBLES,
     "WIDE_VECTORS": _WIDE_VECTORS,
     "PREFETCH": _PREFETCH,
-    "take_group(": RELAY,
+    "join_chain(": SCHEDULER,
     **{
         f"_halves{n}(": _HALVES.format(n=n, words=words)
         for n, words in {2: "uint", 4: "uint2", 8: "uint4", 16: "uint8"}.items()

@@ -1,0 +1,48 @@
+"""How the kernel of a chain is called. Saved programs hold such kernels, so this cannot change.
+
+    void chain(int first, int last, int repeats, int *counters, void *buffer0, void *buffer1, ...)
+
+It is launched with a work-group of one work-item for each worker. `counters` are zero before the
+launch and after it, so the chains on one queue share them. `lowering/opencl/chains.cl` uses them.
+"""
+
+from typing import Final, NamedTuple
+
+from .manifest import Launch, Manifest
+
+
+class Span(NamedTuple):
+    """A chain's first arguments: it runs `parts[first:last]`, `repeats` times over."""
+
+    first: int
+    last: int
+    repeats: int
+
+
+COUNTERS: Final = None
+"""Stands for the counters among the numbers of a launch's buffers."""
+COUNTER_STRIDE = 32
+"""The integers from one counter to the next, so that each has cache lines of its own."""
+MOST_BUFFERS = 128 - len(Span._fields) - 1
+"""Every device allows 128 arguments, of which the span and the counters take some."""
+MOST_GROUPS = 2**31 - 1
+"""That one launch may run, over all its parts and repeats, since a counter has 32 bits."""
+
+
+def launch_arguments(
+    launch: Launch, part: int | None = None
+) -> tuple[tuple[int, ...], tuple[int | None, ...]]:
+    """The 32-bit integers that any launch passes, and then its buffers, by their numbers.
+
+    With `part`, a chain runs only that one, once.
+    """
+    if not launch.parts:
+        return (), launch.buffers
+    span = Span(0, len(launch.parts), launch.repeats) if part is None else Span(part, part + 1, 1)
+    return span, (COUNTERS, *launch.buffers)
+
+
+def counter_bytes(manifest: Manifest) -> int:
+    """A chain has a counter for each worker, and two more. Without chains this is 0."""
+    counts = (kernel.groups + 2 for kernel in manifest.kernels.values() if kernel.calls)
+    return 4 * COUNTER_STRIDE * max(counts, default=0)
