@@ -5,7 +5,7 @@ from importlib import import_module
 
 from ..node import CONVERTERS
 
-for _family in pkgutil.iter_modules(__path__):
-    import_module(f".{_family.name}", __name__)
+for _family in pkgutil.walk_packages(__path__, f"{__name__}."):
+    import_module(_family.name)
 
 __all__ = ["CONVERTERS"]

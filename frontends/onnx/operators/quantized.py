@@ -23,6 +23,16 @@ def _along(parameter: Tensor, x: Tensor, axis: int) -> Tensor:
     return parameter.broadcast(x.shape, [axis % x.rank]) if parameter.rank == 1 else parameter
 
 
+def for_each_in_block(parameter: Tensor, axis: int, block: int, size: int) -> Tensor:
+    """Repeats what there is one of for each block of an axis. The last block may be short."""
+    shape = list(parameter.shape)
+    repeated = parameter.unsqueeze([axis + 1]).broadcast_to(
+        [*shape[: axis + 1], block, *shape[axis + 1 :]]
+    )
+    shape[axis] *= block
+    return repeated.reshape(shape).narrow(axis, 0, size)
+
+
 def _parameter(node: Node, position: int, dtype: DType) -> Tensor:
     """Of QuantizeLinear or DequantizeLinear, which may also have one for each block."""
     x, parameter = node[0], node[position].cast(dtype)
@@ -31,12 +41,7 @@ def _parameter(node: Node, position: int, dtype: DType) -> Tensor:
     axis, block = node.axis(1), node.attribute("block_size", 0)
     if not block:
         return _along(parameter, x, axis)
-    shape = list(parameter.shape)
-    repeated = parameter.unsqueeze([axis + 1]).broadcast_to(
-        [*shape[: axis + 1], block, *shape[axis + 1 :]]
-    )
-    shape[axis] *= block
-    return repeated.reshape(shape).narrow(axis, 0, x.shape[axis])
+    return for_each_in_block(parameter, axis, block, x.shape[axis])
 
 
 def _has_op(codes: DType) -> bool:
@@ -111,6 +116,12 @@ def multiplied(x: Tensor, x_zero: Tensor | None, w: Tensor, w_zero: Tensor | Non
     if is_byte(x.dtype) and is_byte(w.dtype) and x.rank >= w.rank == 2:
         return integer_dot(x, _zero(x, x_zero, -2), w, _zero(w, w_zero, -1))
     return _centred(x, x_zero, -2) @ _centred(w, w_zero, -1)
+
+
+def dynamically_multiplied(x: Tensor, w: Tensor, w_scale: Tensor, w_zero: Tensor | None) -> Tensor:
+    """`x` is real, and is quantised by its own range."""
+    codes, scale, zero = dynamically_quantized(x)
+    return multiplied(codes, zero, w, w_zero).cast(DType.FLOAT32) * (scale * w_scale)
 
 
 def _convolved(node: Node, x_zero: Tensor | None, w: Tensor, w_zero: Tensor | None) -> Tensor:

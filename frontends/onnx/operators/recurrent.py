@@ -7,25 +7,13 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
-from ...layers.functions import elu, softplus
+from ...layers.named_activations import Function, named_activation
 from ..node import Node, converts
 
-Function = Callable[[Tensor], Tensor]
-
-# Each with the defaults of the alpha and the beta that it takes.
-_ACTIVATIONS: dict[str, tuple[Callable[[Tensor, float, float], Tensor], tuple[float, ...]]] = {
-    "relu": (lambda x, a, b: x.apply(graph.ReluOp), ()),
-    "tanh": (lambda x, a, b: x.apply(graph.TanhOp), ()),
-    "sigmoid": (lambda x, a, b: x.apply(graph.SigmoidOp), ()),
-    "affine": (lambda x, a, b: x * a + b, (1, 0)),
-    "leakyrelu": (lambda x, a, b: (x < 0).select(x * a, x), (0.01,)),
-    "thresholdedrelu": (lambda x, a, b: (x > a).select(x, 0), (1,)),
-    "scaledtanh": (lambda x, a, b: (x * b).apply(graph.TanhOp) * a, (1, 1)),
-    "hardsigmoid": (lambda x, a, b: (x * a + b).clamp(0, 1), (0.2, 0.5)),
-    "elu": (lambda x, a, b: elu(x, a), (1,)),
-    "softsign": (lambda x, a, b: x / (abs(x) + 1), ()),
-    "softplus": (lambda x, a, b: softplus(x), ()),
-}
+Product = Callable[[Tensor, range], Tensor]
+"""Multiplies by the weights of some of the gates' units."""
+Products = Callable[[int, int], Product]
+"""Takes the position of the weights among the node's inputs, and a direction."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +22,14 @@ class Cell:
 
     node: Node
     direction: int
-    weights: Tensor
+    product: Product
     bias: Tensor
     activations: list[Function]
 
     def mix(self, hidden: Tensor, gates: range) -> Tensor:
         size = hidden.shape[-1]
-        weights, bias = (
-            x.narrow(0, gates.start * size, len(gates) * size) for x in (self.weights, self.bias)
-        )
-        return hidden.apply(graph.DotOp, weights.value, transpose_rhs=True) + bias
+        units = range(gates.start * size, gates.stop * size)
+        return self.product(hidden, units) + self.bias.slice([units])
 
     def gate(self, activation: int, x: Tensor) -> Tensor:
         limit = self.node.attribute("clip", 0.0)
@@ -82,21 +68,34 @@ def _lstm(cell: Cell, x: Tensor, state: list[Tensor]) -> list[Tensor]:
     return [gate(1, memory) * cell.activations[2](memory), memory]
 
 
+# Each with its number of gates, and its usual activations.
 _CELLS = {
-    "RNN": (_rnn, ["Tanh"]),
-    "GRU": (_gru, ["Sigmoid", "Tanh"]),
-    "LSTM": (_lstm, ["Sigmoid", "Tanh", "Tanh"]),
+    "RNN": (_rnn, 1, ["Tanh"]),
+    "GRU": (_gru, 3, ["Sigmoid", "Tanh"]),
+    "LSTM": (_lstm, 4, ["Sigmoid", "Tanh", "Tanh"]),
 }
 
 
 @converts(*_CELLS)
-def recurrence(node: Node) -> list[Tensor]:
+def recurrent_layer(node: Node) -> list[Tensor]:
+    def product(position: int, direction: int) -> Product:
+        weights = node[position].widened().take(0, direction)
+        return lambda x, units: x.apply(
+            graph.DotOp, weights.narrow(0, units.start, len(units)).value, transpose_rhs=True
+        )
+
+    return recurrence(node, node.op_type, node[2].shape[2], product)
+
+
+def recurrence(node: Node, kind: str, size: int, products: Products) -> list[Tensor]:
+    if node.attribute("hidden_size", size) != size:
+        raise ModelError(f"hidden_size should be {size}, as its weights have it")
     order = node.choice("direction", "forward", "reverse", "bidirectional")
     backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[order]
-    defaults = _CELLS[node.op_type][1]
+    defaults = _CELLS[kind][2]
     activations = _activations(node, defaults * len(backwards))
     results = [
-        _run(node, direction, backward, [next(activations) for _ in defaults])
+        _run(node, kind, size, products, direction, backward, [next(activations) for _ in defaults])
         for direction, backward in enumerate(backwards)
     ]
     outputs, *states = (node.builder.stack(each, -3).cast(node[0].dtype) for each in zip(*results))
@@ -105,30 +104,38 @@ def recurrence(node: Node) -> list[Tensor]:
     return [outputs, *states]
 
 
-def _run(node: Node, direction: int, backward: bool, activations: list[Function]) -> list[Tensor]:
+def _run(
+    node: Node,
+    kind: str,
+    size: int,
+    products: Products,
+    direction: int,
+    backward: bool,
+    activations: list[Function],
+) -> list[Tensor]:
     """All hidden states, and the last state."""
     b, batch_first = node.builder, node.flag("layout")
     x = node[0].widened().move_axis(0, int(batch_first))
-    (steps, batch, _), (_, rows, size) = x.shape, node[2].shape
+    (steps, batch, _), (advance, gates, _) = x.shape, _CELLS[kind]
 
     def own(position: int, shape: list[int], axis: int = 0) -> Tensor:
         given = node.optional(position)
         return given.widened().take(axis, direction) if given else b.full(shape, 0, x.dtype)
 
-    input_bias, state_bias = _gates(own(3, [2 * rows]), 2)
-    cell = Cell(node, direction, own(2, []), state_bias, activations)
-    projected = x.apply(graph.DotOp, own(1, []).value, transpose_rhs=True) + input_bias
+    input_bias, state_bias = _gates(own(3, [2 * gates * size]), 2)
+    cell = Cell(node, direction, products(2, direction), state_bias, activations)
+    projected = products(1, direction)(x, range(gates * size)) + input_bias
     lengths = node.optional(4)
 
     def step(done: Tensor, state: list[Tensor]) -> tuple[bool, list[Tensor], list[Tensor]]:
         time = steps - 1 - done if backward else done
-        following = _CELLS[node.op_type][0](cell, projected.gather(time), state)
+        following = advance(cell, projected.gather(time), state)
         if lengths is None:
             return True, following, following[:1]
         active = (time < lengths.cast(DType.INT64)).unsqueeze([1])
         return True, list(map(active.select, following, state)), [active.select(following[0], 0)]
 
-    positions = (5, 6) if node.op_type == "LSTM" else (5,)
+    positions = (5, 6) if kind == "LSTM" else (5,)
     state = [own(position, [batch, size], int(batch_first)) for position in positions]
     _, state, (outputs,) = graph.loop(b, step, state, steps)
     if lengths is not None:
@@ -142,9 +149,6 @@ def _activations(node: Node, defaults: list[str]) -> Iterator[Function]:
         iter(node.attribute(f"activation_{name}", list[float]())) for name in ("alpha", "beta")
     ]
     names = [name.decode() for name in node.attribute("activations", list[bytes]())] or defaults
-    if len(names) < len(defaults) or any(name.lower() not in _ACTIVATIONS for name in names):
-        raise ModelError(f"the activations {names} are too few, or not supported")
-    for name in names:
-        function, own = _ACTIVATIONS[name.lower()]
-        alpha, beta, *_ = *map(next, given, own), 0, 0
-        yield lambda x, function=function, alpha=alpha, beta=beta: function(x, alpha, beta)
+    if len(names) < len(defaults):
+        raise ModelError(f"the activations {names} are too few")
+    return (named_activation(name, given) for name in names)

@@ -1,0 +1,1 @@
+"""The operators of the domain `com.microsoft`, which onnxruntime's tools write."""
