@@ -1,6 +1,8 @@
 """pyopencl's arrays, as inputs and outputs."""
 
+from functools import cache
 from typing import Any, cast
+from weakref import finalize
 
 import numpy as np
 import numpy.typing as npt
@@ -10,7 +12,11 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from ..support.dtypes import TensorSpec, as_bytes
 from ..support.errors import InputError
+from .devices import Device
 from .drivers import driver_errors
+
+MOST_KEPT = 2.25
+"""Times the most bytes of outputs in use at once. It is room for two programs that take turns."""
 
 
 def to_device(queue: cl.CommandQueue, values: npt.ArrayLike) -> DeviceArray:
@@ -37,14 +43,41 @@ def copy_in(queue: cl.CommandQueue, target: cl.Buffer, name: str, array: Any) ->
 
 
 class ArrayPool:
-    """Outputs reuse the memory of dropped ones, since an allocation can outlast a whole run."""
+    """Outputs reuse the memory of dropped ones, since an allocation can outlast a whole run.
 
-    def __init__(self, queue: cl.CommandQueue) -> None:
-        self._queue, self._pool = queue, MemoryPool(ImmediateAllocator(queue))
+    The programs on a device share that memory. It is freed when one of them is dropped, and when
+    sizes that are no longer asked for have piled up.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self._queue, self._memory = device.queue, _output_memory(device)
+        finalize(self, self._memory.free_unused).atexit = False
 
     def new(self, spec: TensorSpec) -> DeviceArray:
         self._queue.finish()  # work on a dropped array may still be queued
-        return DeviceArray(self._queue, spec.shape, spec.dtype.numpy, allocator=self._pool)
+        array = DeviceArray(self._queue, spec.shape, spec.dtype.numpy, allocator=self._memory.pool)
+        self._memory.trim()
+        return array
+
+
+class _OutputMemory:
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self.pool: Any = MemoryPool(ImmediateAllocator(queue))
+        self._most_active = 0
+
+    def trim(self) -> None:
+        self._most_active = max(self._most_active, self.pool.active_bytes)
+        if self.pool.managed_bytes > MOST_KEPT * self._most_active:
+            self.pool.free_held()
+
+    def free_unused(self) -> None:
+        self._most_active = 0
+        self.pool.free_held()
+
+
+@cache
+def _output_memory(device: Device) -> _OutputMemory:
+    return _OutputMemory(device.queue)
 
 
 def _await(queue: cl.CommandQueue, name: str, array: Any) -> None:

@@ -1,5 +1,6 @@
-"""What one run at a time needs: a queue, an arena, and a way for arrays in and out."""
+"""What one run at a time needs: a queue, bound kernels, and a way for arrays in and out."""
 
+from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
@@ -18,9 +19,10 @@ from ..support.manifest import (
 )
 from .devices import Device
 from .memory import SMALLEST_LENT, aligned_array, allocate, apart, lend
+from .scratch import Scratch
 from .sharing import SharedKernel, SharedWeights
 from .steps import BoundSteps
-from .transfers import Transfers, transfers_for
+from .transfers import PinnedTransfers, Transfers, pinned_bytes
 
 if TYPE_CHECKING:
     from pyopencl.array import Array as DeviceArray
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class ExecutionContext:
+    """It holds scratch memory only during a run, or from `upload` until `download`."""
+
     def __init__(
         self,
         device: Device,
@@ -41,30 +45,17 @@ class ExecutionContext:
         self._weights = weights
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
         self._queue = cl.CommandQueue(device.context, properties=properties)
-        self._blocks = {start: allocate(device, size) for start, size in manifest.blocks.items()}
+        self._scratch, self._placeholder = Scratch(device), allocate(device, 0)
         self._buffers = [self._create(buffer) for buffer in manifest.buffers]
+        self._tenants = _block_tenants(manifest)
         self._statuses = [n for n, buffer in enumerate(manifest.buffers) if buffer.faults]
-        self._holding_default: set[str] = set()
+        self._transfers = self._plain_transfers = Transfers(self._queue)
         self._pool: ArrayPool | None = None
         self._steps = BoundSteps(device, self._queue, manifest, kernels, self._buffers, profiling)
 
-    @cached_property
-    def _transfers(self) -> Transfers:
-        manifest = self._manifest
-        moved = *manifest.inputs.values(), *manifest.outputs.values(), *self._statuses
-        return transfers_for(self._queue, sum(manifest.buffers[n].spec.nbytes for n in moved))
-
-    def upload(self, inputs: Mapping[str, Any], skipped: Container[int] = ()) -> None:
-        for name, number in self._manifest.inputs.items():
-            if number in skipped or not (size := self._manifest.buffers[number].spec.nbytes):
-                continue
-            if name in inputs:
-                self._copy_in(name, inputs[name], self._buffers[number])
-                self._holding_default.discard(name)
-            elif name not in self._holding_default:
-                default = self._weights[self._manifest.defaults[name]].buffer
-                cl.enqueue_copy(self._queue, self._buffers[number], default, byte_count=size)
-                self._holding_default.add(name)
+    def upload(self, inputs: Mapping[str, Any]) -> None:
+        self._borrow(inputs)
+        self._copy_inputs(inputs)
 
     def launch(self) -> None:
         self._steps.enqueue()
@@ -79,7 +70,9 @@ class ExecutionContext:
 
     def download(self) -> dict[str, Array]:
         outputs = self._manifest.outputs
-        return dict(zip(outputs, self._finish(list(outputs.values()))))
+        arrays = self._finish(list(outputs.values()))
+        self._give_back()
+        return dict(zip(outputs, arrays))
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """On a CPU, kernels read and write the caller's large arrays themselves."""
@@ -88,16 +81,19 @@ class ExecutionContext:
             arrays = {manifest.inputs[name]: array for name, array in apart(inputs).items()}
             arrays |= {n: aligned_array(manifest.buffers[n].spec) for n in self._large_outputs}
         lent = {n: x for n, array in arrays.items() if (x := lend(self._device, array)) is not None}
+        self._borrow(inputs)
         own = self._steps.swap(lent)
         try:
-            self.upload(inputs, skipped=lent)
+            self._copy_inputs(inputs, skipped=lent)
             self.launch()
-            return self._download_beside(arrays, lent)
+            outputs = self._download_beside(arrays, lent)
         except BaseException:
             self._queue.finish()  # kernels may still be writing into the arrays
             raise
         finally:
             self._steps.swap(own)
+        self._give_back()
+        return outputs
 
     def _download_beside(
         self, arrays: Mapping[int, Array], lent: Mapping[int, cl.Buffer]
@@ -128,13 +124,14 @@ class ExecutionContext:
         """Kernels work on the caller's arrays themselves, wherever those are whole buffers."""
         from .device_arrays import ArrayPool, whole_buffer
 
-        manifest, self._pool = self._manifest, self._pool or ArrayPool(self._device.queue)
+        manifest, self._pool = self._manifest, self._pool or ArrayPool(self._device)
         lent = {
             manifest.inputs[name]: buffer
             for name, array in inputs.items()
             if is_device_array(array) and (buffer := whole_buffer(self._queue, name, array))
         }
-        self.upload(inputs, skipped=lent)
+        self._borrow(inputs)
+        self._copy_inputs(inputs, skipped=lent)
         outputs = {
             name: self._pool.new(manifest.buffers[n].spec) for name, n in manifest.outputs.items()
         }
@@ -150,30 +147,82 @@ class ExecutionContext:
         self._finish([])
         self._queue.finish()
         self._steps.swap(own)
+        self._give_back()
         return outputs
 
-    def _copy_in(self, name: str, array: Array, target: cl.Buffer) -> None:
-        if is_device_array(array):
-            from .device_arrays import copy_in
+    def _borrow(self, given: Container[str]) -> None:
+        """Asks the pool for what this run needs, and binds the buffers that differ from before."""
+        manifest, tenants, sizes = self._manifest, self._tenants, self._block_sizes
+        changed: dict[int, cl.Buffer] = {}
+        for name, digest in manifest.defaults.items():
+            number, default = manifest.inputs[name], self._weights[digest].buffer
+            if name in given:
+                tenants = [*tenants, [number]]
+                sizes = [*sizes, manifest.buffers[number].spec.nbytes]
+            elif self._buffers[number] is not default:
+                changed[number] = default  # no kernel writes to an input
+        for numbers, buffer in zip(tenants, self._scratch.buffers(sizes)):
+            if self._buffers[numbers[0]] is not buffer:
+                changed |= dict.fromkeys(numbers, buffer)
+        self._steps.swap(changed)
+        if self._pinned_bytes:
+            self._transfers = PinnedTransfers(self._queue, self._scratch.pinned(self._pinned_bytes))
 
-            copy_in(self._queue, target, name, array)
-        else:
-            self._transfers.write(target, array)
+    def _give_back(self) -> None:
+        self._transfers = self._plain_transfers
+        self._scratch.give_back()
+
+    @cached_property
+    def _block_sizes(self) -> list[int]:
+        buffers = self._manifest.buffers
+        return [max(buffers[n].spec.nbytes for n in numbers) for numbers in self._tenants]
+
+    @cached_property
+    def _pinned_bytes(self) -> int:
+        manifest = self._manifest
+        moved = *manifest.inputs.values(), *manifest.outputs.values(), *self._statuses
+        return pinned_bytes(self._queue, sum(manifest.buffers[n].spec.nbytes for n in moved))
+
+    def _copy_inputs(self, inputs: Mapping[str, Any], skipped: Container[int] = ()) -> None:
+        for name, number in self._manifest.inputs.items():
+            if name not in inputs or number in skipped or not inputs[name].size:
+                continue
+            if is_device_array(inputs[name]):
+                from .device_arrays import copy_in
+
+                copy_in(self._queue, self._buffers[number], name, inputs[name])
+            else:
+                self._transfers.write(self._buffers[number], inputs[name])
 
     def _finish(self, numbers: Sequence[int]) -> list[Array]:
-        """Reads these buffers, unless a kernel has reported a fault."""
+        """Waits for the run, and reads these buffers, unless a kernel has reported a fault."""
         buffers = self._manifest.buffers
         wanted = [(self._buffers[n], buffers[n].spec) for n in (*self._statuses, *numbers)]
         arrays = self._transfers.read(wanted)
+        if not any(array.size for array in arrays):  # then no read has waited for the kernels
+            self._queue.finish()
         for number, flags in zip(self._statuses, arrays):
             for fault in compress(buffers[number].faults, flags):
                 raise InputError(fault)
         return arrays[len(self._statuses) :]
 
     def _create(self, buffer: Buffer) -> cl.Buffer:
-        size = buffer.spec.nbytes
         if buffer.weights is not None:
             return self._weights[buffer.weights].buffer
-        if buffer.offset is not None and size:
-            return self._blocks[buffer.offset]
-        return allocate(self._device, size, np.zeros(size, np.uint8) if buffer.faults else None)
+        if buffer.faults:
+            return allocate(self._device, size := buffer.spec.nbytes, np.zeros(size, np.uint8))
+        return self._placeholder
+
+
+def _block_tenants(manifest: Manifest) -> list[list[int]]:
+    """For each block that every run needs, the buffers that take turns in it."""
+    defaulted = {manifest.inputs[name] for name in manifest.defaults}
+    in_arena, alone = defaultdict[int, list[int]](list), list[list[int]]()
+    for number, buffer in enumerate(manifest.buffers):
+        if buffer.weights or buffer.faults or number in defaulted or not buffer.spec.size:
+            continue
+        if buffer.offset is None:
+            alone.append([number])
+        else:
+            in_arena[buffer.offset].append(number)
+    return [*in_arena.values(), *alone]

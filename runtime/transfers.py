@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import starmap
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import pyopencl as cl
@@ -47,14 +47,11 @@ class Transfers:
 
 
 class PinnedTransfers(Transfers):
-    """Through host memory that the device reaches by itself, `size` bytes in a run."""
+    """Through host memory that the device reaches by itself, with room for all of a run's."""
 
-    def __init__(self, queue: cl.CommandQueue, size: int) -> None:
+    def __init__(self, queue: cl.CommandQueue, pinned: Array) -> None:
         super().__init__(queue)
-        buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
-        both = cl.map_flags.READ | cl.map_flags.WRITE
-        mapped = cast(Any, cl).enqueue_map_buffer(queue, buffer, both, 0, (size,), np.uint8)
-        self._pinned: Array = mapped[0]
+        self._pinned = pinned
         self._used = 0
 
     def write(self, target: cl.Buffer, array: Array) -> None:
@@ -109,10 +106,7 @@ def _copying_threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(COPYING_THREADS, "clave-copy")
 
 
-def transfers_for(queue: cl.CommandQueue, size: int) -> Transfers:
+def pinned_bytes(queue: cl.CommandQueue, moved: int) -> int:
+    """For a run that moves so many bytes. It is 0 if they should not pass through pinned memory."""
     is_apart = not queue.device.host_unified_memory
-    return (
-        PinnedTransfers(queue, size)
-        if is_apart and 0 < size <= MOST_PINNED_BYTES
-        else Transfers(queue)
-    )
+    return moved if is_apart and moved <= MOST_PINNED_BYTES else 0

@@ -1,16 +1,13 @@
 """A pytest plug-in that lets Oclgrind 21.10 tell what is initialised, and sharpens its checks."""
 
-import dataclasses
-
 import pyopencl as cl
 
 from clave.dialects import kernel
 from clave.lowering.opencl import spelling
-from clave.runtime import execution
-from clave.runtime.execution import ExecutionContext
+from clave.runtime import execution, scratch
 
 _KEPT = []
-_create, _expression = ExecutionContext._create, spelling.expression
+_block_tenants, _expression = execution._block_tenants, spelling.expression
 
 
 class KeptBuffer(cl.Buffer):
@@ -20,10 +17,13 @@ class KeptBuffer(cl.Buffer):
         super().__init__(*arguments, **options)
         _KEPT.append(self)
 
+    def release(self):
+        pass
 
-def outside_the_arena(context, buffer):
+
+def outside_the_arena(manifest):
     """There, a tensor would have room to spare, and hold what the last one left."""
-    return _create(context, dataclasses.replace(buffer, offset=None))
+    return [[number] for numbers in _block_tenants(manifest) for number in numbers]
 
 
 def lane_by_lane(op, operands):
@@ -39,6 +39,7 @@ def _width(value):
     return kernel.lanes_of(value).width
 
 
-cl.Buffer, ExecutionContext._create = KeptBuffer, outside_the_arena
+cl.Buffer, execution._block_tenants = KeptBuffer, outside_the_arena
+scratch._idle_workspaces = lambda device: {}  # nor may it get what another program left
 spelling.expression = lane_by_lane
 execution.lend = lambda device, array: None  # it takes the host's own memory for undefined

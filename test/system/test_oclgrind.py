@@ -61,7 +61,7 @@ def test_a_planted_fault_is_found(tmp_path):
         "from graphs import Graph\n"
         "from clave.runtime.execution import ExecutionContext\n"
         "def test_no_upload():\n"
-        "    ExecutionContext.upload = lambda *arguments, **options: None\n"
+        "    ExecutionContext._copy_inputs = lambda *arguments, **options: None\n"
         "    g = Graph()\n"
         "    g.output(g.input(5) * 2)\n"
         "    g.program().compile().run(g.inputs)\n"
