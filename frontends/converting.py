@@ -1,7 +1,7 @@
 """What importers share: their options, and what they do about nodes that they cannot convert."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -16,6 +16,7 @@ from .control_flow import DEFAULT_LOOP_LIMIT
 from .model_builder import ModelBuilder
 from .pieces import Value
 
+T = TypeVar("T")
 ConverterT = TypeVar("ConverterT", bound=Callable[[Any], Value | Sequence[Value]])
 
 _MALFORMED = ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError
@@ -48,6 +49,36 @@ def registrar(converters: dict[str, Any]) -> Registrar:
         return register
 
     return converts
+
+
+class Attributes(Mapping[str, T]):
+    """A node's attributes. One that its converter never reads might have changed the result."""
+
+    def __init__(self, values: Mapping[str, T]) -> None:
+        self._values, self._read = values, set[str]()
+
+    def __getitem__(self, name: str) -> T:
+        self._read.add(name)
+        return self._values[name]
+
+    def __contains__(self, name: object) -> bool:
+        """To ask whether it is there is not to read it."""
+        return name in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def ignore(self, *names: str) -> None:
+        """Says that these cannot change this node's result."""
+        self._read.update(names)
+
+    def refuse_unread(self, is_harmless: Callable[[str, T], bool]) -> None:
+        for name, value in self._values.items():
+            if name not in self._read and not is_harmless(name, value):
+                raise ModelError(f"its attribute {name!r} is not supported")
 
 
 def refuse_unknown(nodes: Iterable[tuple[str, str]]) -> None:

@@ -13,14 +13,26 @@ from ..converting import ImportOptions, refuse_unknown
 from ..input_shapes import Declaration, fix_shapes
 from ..model_builder import ModelBuilder
 from ..pieces import Value, element_name
+from .external_data import ExternalData
+from .library import Library
 from .reading import array_from_onnx, declaration_of
-from .scope import Library, Scope, needed
+from .scope import Scope
+from .walking import needed, stored_tensors
 
 
 class OnnxModel:
     def __init__(self, proto: onnx.ModelProto, path: Path | None = None) -> None:
         """`path` is where the model was read, beside any external data."""
-        self._graph, self._library = proto.graph, Library(proto, path)
+        self._open(proto, ExternalData(path, stored_tensors(proto)))
+
+    def __getstate__(self) -> tuple[onnx.ModelProto, ExternalData]:
+        return self._proto, self._library.external_data
+
+    def __setstate__(self, state: tuple[onnx.ModelProto, ExternalData]) -> None:
+        self._open(*state)
+
+    def _open(self, proto: onnx.ModelProto, external_data: ExternalData) -> None:
+        self._proto, self._graph, self._library = proto, proto.graph, Library(proto, external_data)
         self._initializers = {tensor.name: tensor for tensor in proto.graph.initializer}
         listed = [info for info in proto.graph.input if info.name not in self._initializers]
         self.inputs = {info.name: declaration_of(info) for info in listed}
@@ -86,7 +98,7 @@ class OnnxModel:
                 is_list = declared[name].is_sequence and (tensors or not declared[name].is_optional)
                 values[name] = tensors if is_list else next(iter(tensors), None)
             elif name in self.defaulted_inputs:
-                default = array_from_onnx(self._initializers[name], self._library.path)
+                default = array_from_onnx(self._initializers[name], self._library.external_data)
                 values[name] = b.input(name, TensorSpec.of(default), default)
         return values
 

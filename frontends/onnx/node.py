@@ -8,7 +8,7 @@ import onnx
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
-from ..converting import from_front, registrar
+from ..converting import Attributes, from_front, registrar
 from ..pieces import Value
 from .reading import array_from_onnx, dtype_from_onnx
 
@@ -34,7 +34,7 @@ class Node:
         self.values = values
         self.opset = opset
         self.scope, self.builder = scope, scope.builder
-        self._attributes = attributes
+        self.attributes = Attributes(attributes)
 
     def __getitem__(self, position: int) -> Tensor:
         if (tensor := self.optional(position)) is None:
@@ -65,7 +65,16 @@ class Node:
         return self.builder.value_of(self[position])
 
     def has(self, name: str) -> bool:
-        return name in self._attributes
+        return name in self.attributes
+
+    def ignore(self, *names: str) -> None:
+        """Says that these attributes cannot change the result. Any other must be read."""
+        self.attributes.ignore(*names)
+
+    def expect(self, name: str, value: object) -> None:
+        """Refuses an attribute unless it is absent or has this value."""
+        if (found := self.attribute(name, value)) != value:
+            raise ModelError(f"its attribute {name!r} is {found!r}; only {value!r} is supported")
 
     def attribute(self, name: str, default: T) -> T:
         """An attribute, of the same type as its default."""
@@ -79,11 +88,11 @@ class Node:
     def required(self, name: str) -> Any:
         if not self.has(name):
             raise ModelError(f"attribute {name!r} is missing")
-        value = onnx.helper.get_attribute_value(self._attributes[name])
+        value = onnx.helper.get_attribute_value(self.attributes[name])
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def array(self, name: str) -> Array:
-        return array_from_onnx(self.required(name), self.scope.library.path)
+        return array_from_onnx(self.required(name), self.scope.library.external_data)
 
     def dtype(self, name: str, default: DType) -> DType:
         return dtype_from_onnx(code) if (code := self.attribute(name, 0)) else default

@@ -15,6 +15,7 @@ from ...support.limits import checked_folding, checked_spec
 from ..converting import require_text
 from ..input_shapes import Declaration
 from ..pieces import Value
+from .external_data import ExternalData
 
 
 def read_model(path: Path) -> onnx.ModelProto:
@@ -29,7 +30,7 @@ def read_tensor(path: Path) -> tuple[str, Array]:
     """The name and the elements in a file of ONNX's test data."""
     try:
         tensor = onnx.TensorProto.FromString(path.read_bytes())
-        return tensor.name, array_from_onnx(tensor, path)
+        return tensor.name, array_from_onnx(tensor, ExternalData(path, [tensor]))
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
     except (DecodeError, ModelError):
@@ -82,7 +83,7 @@ def type_of(value: Value) -> onnx.TypeProto:
 
 
 def array_from_onnx(
-    tensor: onnx.TensorProto | onnx.SparseTensorProto, model_path: Path | None
+    tensor: onnx.TensorProto | onnx.SparseTensorProto, external: ExternalData
 ) -> Array:
     stored = tensor.values if isinstance(tensor, onnx.SparseTensorProto) else tensor
     dtype = checked_spec(TensorSpec(tuple(tensor.dims), dtype_from_onnx(stored.data_type))).dtype
@@ -90,13 +91,13 @@ def array_from_onnx(
         if min(tensor.dims, default=0) < 0:
             raise ValueError("a size is negative")
         if isinstance(tensor, onnx.SparseTensorProto):
-            return _densified(tensor, model_path)
+            return _densified(tensor, external)
         if not external_data_helper.uses_external_data(tensor):
             return numpy_helper.to_array(tensor)
         bits = math.prod(tensor.dims) * (dtype.bits if dtype.is_storage else 8 * dtype.itemsize)
-        data = _external_bytes(tensor, model_path, -(-bits // 8))
+        data = external.read(tensor, -(-bits // 8))
         if not dtype.is_storage:
-            return data.view(dtype.numpy).reshape(tensor.dims)
+            return np.require(data.view(dtype.numpy), requirements="A").reshape(tensor.dims)
         packed = onnx.TensorProto(
             dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes()
         )
@@ -107,28 +108,9 @@ def array_from_onnx(
         ) from None
 
 
-def _densified(tensor: onnx.SparseTensorProto, model_path: Path | None) -> Array:
-    values, places = (array_from_onnx(part, model_path) for part in (tensor.values, tensor.indices))
+def _densified(tensor: onnx.SparseTensorProto, external: ExternalData) -> Array:
+    values, places = (array_from_onnx(part, external) for part in (tensor.values, tensor.indices))
     checked_folding(math.prod(tensor.dims))
     dense = np.zeros(tuple(tensor.dims), values.dtype)
     dense[np.unravel_index(places, dense.shape) if places.ndim == 1 else tuple(places.T)] = values
     return dense
-
-
-def _external_bytes(tensor: onnx.TensorProto, model_path: Path | None, size: int) -> Array:
-    if model_path is None:
-        raise ModelError(f"tensor {tensor.name!r} is in an external file: pass the model's path")
-    entries = {entry.key: entry.value for entry in tensor.external_data}
-    file, offset = model_path.parent / entries.get("location", ""), int(entries.get("offset", 0))
-    if (length := int(entries.get("length", size))) != size:
-        raise ValueError(f"its length is {length} bytes, not {size}")
-    # Download caches link both the model and its data into one other folder.
-    folders = model_path.parent.resolve(), model_path.resolve().parent
-    if not any(map(file.resolve().is_relative_to, folders)):
-        raise ModelError(f"the data of tensor {tensor.name!r} lies outside the model's folder")
-    try:
-        if not 0 <= offset <= file.stat().st_size - size:
-            raise ModelError(f"{file} is too short to hold tensor {tensor.name!r}")
-        return np.fromfile(file, np.uint8, size, offset=offset)
-    except OSError as error:
-        raise ModelError(f"cannot read the external data {file}: {error.strerror}") from None

@@ -13,7 +13,8 @@ import onnx
 from conformance import cases, known_failures, run_case
 
 from clave.frontends.onnx.operators import CONVERTERS
-from clave.frontends.onnx.scope import defined_by_body, operator_of
+from clave.frontends.onnx.schemas import defined_by_body
+from clave.frontends.onnx.walking import operator_of
 from clave.frontends.tf.operators import CONVERTERS as TF_CONVERTERS
 from clave.runtime.devices import choose_device
 

@@ -152,6 +152,7 @@ def is_inf(node: Node) -> Tensor:
 
 @converts("Dropout")
 def dropout(node: Node) -> list[Tensor]:
+    node.ignore("ratio", "seed")
     if node.optional(2) is not None and node.constant(2).any():
         raise ModelError("training mode is not supported")
     x = node[0]

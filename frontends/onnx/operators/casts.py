@@ -10,6 +10,7 @@ from ..reading import dtype_from_onnx
 @converts("Cast", "CastLike")
 def cast(node: Node) -> Tensor:
     dtype = dtype_from_onnx(node.required("to")) if node.op_type == "Cast" else node[1].dtype
+    node.ignore("saturate", "round_mode")  # they apply to 8-bit floats alone
     if dtype is DType.FLOAT8_E8M0FNU:
         return _power_of_two(node, node[0].cast(DType.FLOAT32))
     x = saturated(node, node[0], dtype)

@@ -21,6 +21,7 @@ def _tensor(value: Value) -> Tensor:
 
 @converts("If")
 def if_(node: Node) -> Sequence[Value]:
+    node.ignore("then_branch", "else_branch")  # one that is never taken is not read
     return choose(
         node.builder,
         node[0],
@@ -32,12 +33,12 @@ def if_(node: Node) -> Sequence[Value]:
 @converts("Loop")
 def loop(node: Node) -> Sequence[Value]:
     b, state = node.builder, node.values[2:]
-    count, holds = node.optional(0), b.constant(True)
+    count, holds, graph = node.optional(0), b.constant(True), node.required("body")
     if count and len(node.outputs) > len(state):  # it decides the length of the stacked outputs
         count = b.constant(node.constant(0))
 
     def body(done: Tensor, current: Sequence[Value]) -> Results:
-        again, *results = node.scope.call(node.required("body"), [done, holds, *current])
+        again, *results = node.scope.call(graph, [done, holds, *current])
         return _tensor(again), results[: len(state)], results[len(state) :]
 
     return repeat(b, body, state, node.optional(1) or holds, count, node.scope.loop_limit)

@@ -20,10 +20,8 @@ def roi_align(node: Node) -> Tensor:
     """Loops over the samples in a bin, whose number may follow the size of the largest box."""
     b, image = node.builder, node[0].widened().move_axis(1, -1)
     is_mean = node.choice("mode", "avg", "max") == "avg"
-    modes = "half_pixel", "output_half_pixel"
-    is_centred = (
-        node.opset >= 16 and node.choice("coordinate_transformation_mode", *modes) == modes[0]
-    )
+    modes = ["half_pixel", "output_half_pixel"][:: 1 if node.opset >= 16 else -1]
+    is_centred = node.choice("coordinate_transformation_mode", *modes) == "half_pixel"
     boxes = node[1].widened() * node.attribute("spatial_scale", 1.0) - 0.5 * is_centred
     left, top, right, bottom = boxes.reshape([*boxes.shape, 1, 1]).unstack(1)
     bins = node.attribute("output_height", 1), node.attribute("output_width", 1)
@@ -92,11 +90,11 @@ def non_max_suppression(node: Node) -> Tensor:
     b, scores = node.builder, node[1]
     batch, _, count = scores.shape
     most = min(max(node.constant(2).item(), 0), count) if node.optional(2) else 0
-    if not most:
-        return b.full([0, 3], 0, DType.INT64)
     first, second = node[0].reshape([batch, count, 2, 2]).unstack(2)
     if node.flag("center_point_box"):
         first, second = first - second / 2, first + second / 2
+    if not most:
+        return b.full([0, 3], 0, DType.INT64)
     low, high = first.minimum(second), first.maximum(second)
     overlap, floor = (x and x.reshape([]) for x in (node.optional(3), node.optional(4)))
 

@@ -74,6 +74,7 @@ def tensor_scatter(node: Node) -> Tensor:
 @converts("ReverseSequence")
 def reverse_sequence(node: Node) -> Tensor:
     x, time = node[0], from_front(node.attribute("time_axis", 0), 2)
+    node.expect("batch_axis", 1 - time)
     steps = node.builder.iota(x.shape[:2], time)
     lengths = (node[1] < 0).select(x.shape[time] + 1, node[1])  # which is out of range too
     lengths = lengths.broadcast(steps.shape, [1 - time])

@@ -21,7 +21,7 @@ def gemm(node: Node) -> Tensor:
     product = (x.unsqueeze([0]) if is_vector else x).apply(graph.DotOp, node[1].value, *flags)
     product = product.take(0, 0) if is_vector else product
     result = _scaled(product, node.attribute("alpha", 1.0))
-    if (bias := node.optional(2)) is not None and (beta := node.attribute("beta", 1.0)):
+    if (beta := node.attribute("beta", 1.0)) and (bias := node.optional(2)) is not None:
         result = result + _scaled(bias, beta).broadcast_to(result.shape)
     return result
 

@@ -24,6 +24,7 @@ def _rows_from(x: Tensor, axis: int) -> Tensor:
 def batch_normalization(node: Node) -> Tensor:
     if node.flag("training_mode") or not node.flag("spatial", True):
         raise ModelError("only inference with one set of statistics a channel is supported")
+    node.ignore("momentum")  # only training uses it
     x = node[0]
     dtype = x.dtype if all(v.dtype is x.dtype for v in node.inputs) else x.dtype.widened
     scale, bias, mean, variance = (node[position].cast(dtype).value for position in range(1, 5))

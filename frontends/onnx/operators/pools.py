@@ -61,13 +61,14 @@ def max_pool(node: Node) -> list[Tensor]:
     """The position of a maximum is that of the first tap that equals it."""
     b, x = node.builder, node[0]
     op, _ = _pool(node, x)
+    is_column_major = node.flag("storage_order")
     widths, outputs, taps = [(0, 0), (0, 0), *op.padding], op.output_image_shape, op.window
     if not node.wants(1):
         return [b.insert(op)]
     checked_pieces(math.prod(taps))
     views = [op.strided_view(tap, outputs)[1:] for tap in np.ndindex(taps)]
     pooled = b.insert(op)
-    order = [0, 1, *range(2, x.rank)[:: -1 if node.flag("storage_order") else 1]]
+    order = [0, 1, *range(2, x.rank)[:: -1 if is_column_major else 1]]
     positions = b.iota([x.spec.size], 0).reshape([x.shape[axis] for axis in order]).transpose(order)
     x, positions, found = x.pad(widths), positions.pad(widths, -1), b.constant(-1, DType.INT64)
     for view in reversed(views):

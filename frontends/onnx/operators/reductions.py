@@ -41,7 +41,7 @@ REDUCTIONS: dict[str, Callable[[Tensor, Sequence[int]], Tensor]] = {
 def reduction(node: Node) -> Tensor:
     x = node[0]
     axes = sorted({from_front(axis, x.rank) for axis in node.integers("axes", 1) or []})
-    if not axes and not node.flag("noop_with_empty_axes"):
+    if not node.flag("noop_with_empty_axes") and not axes:
         axes = list(range(x.rank))
     reduced = REDUCTIONS[node.op_type](x.widened(), axes).cast(x.dtype)
     return reduced.unsqueeze(axes) if node.flag("keepdims", True) else reduced

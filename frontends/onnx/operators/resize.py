@@ -20,11 +20,16 @@ _ROUNDINGS: dict[str, tuple[float, type[graph.UnaryOp]]] = {
     "floor": (0, graph.FloorOp),
     "ceil": (0, graph.CeilOp),
 }
+_SETTINGS = (
+    *("nearest_mode", "cubic_coeff_a", "antialias", "exclude_outside", "extrapolation_value"),
+    "keep_aspect_ratio_policy",
+)
 
 
 @converts("Resize", "Upsample")
 def resize(node: Node) -> Tensor:
     mode = node.choice("mode", "nearest", "linear", "cubic")
+    node.ignore(*_SETTINGS)  # each applies only in some modes
     x = node[0]
     if mode != "nearest":
         x = x.widened() if x.dtype.is_float else x.cast(DType.FLOAT32)

@@ -15,6 +15,7 @@ from ..node import Node, converts
 
 @converts("TopK")
 def top(node: Node) -> tuple[Tensor, Tensor]:
+    node.ignore("sorted")  # without it, any order will do
     k = node.required("k") if node.opset < 10 else node.constant(1).item()
     return top_k(node[0], k, node.axis(-1), node.flag("largest", True))
 
@@ -41,7 +42,7 @@ def compress(node: Node) -> Tensor:
 @converts("Unique")
 def unique(node: Node) -> list[Tensor]:
     b, (x, axis) = node.builder, _along_axis(node)
-    count = x.shape[axis]
+    count, is_sorted = x.shape[axis], node.flag("sorted", True)
     if not count:
         return [x, *[b.full([0], 0, DType.INT64)] * 3]
     rows = x.move_axis(axis, 0).reshape([count, -1])
@@ -52,7 +53,7 @@ def unique(node: Node) -> list[Tensor]:
     starts = true_positions(b, is_first)
     firsts, counts = order.gather(starts), starts.pad([(-1, 1)], count) - starts
     groups = is_first.cast(DType.INT64).apply(graph.ScanOp, "add", 0) - 1
-    if not node.flag("sorted", True):
+    if not is_sorted:
         as_met = firsts.apply(graph.SortOp, "ascending", 0)
         firsts, counts = firsts.gather(as_met), counts.gather(as_met)
         groups = as_met.apply(graph.SortOp, "ascending", 0).gather(groups)
@@ -76,15 +77,15 @@ def tf_idf(node: Node) -> Tensor:
     b, pool = node.builder, np.array(node.required("pool_int64s"))
     x = node[0].cast(DType.INT64).reshape([math.prod(node[0].shape[:-1]), node[0].shape[-1]])
     parts, (batch, length) = np.split(pool, node.required("ngram_counts")[1:]), x.shape
+    lengths = range(node.required("min_gram_length"), node.required("max_gram_length") + 1)
+    gaps = range(1, checked_pieces(min(node.required("max_skip_count") + 2, length)))
     counts: list[Tensor] = []
     for n, part in enumerate(parts, 1):
         grams = part.reshape(-1, n)
         counts.append(b.full([batch, len(grams)], 0, DType.FLOAT32))
-        if not node.required("min_gram_length") <= n <= node.required("max_gram_length"):
+        if n not in lengths:
             continue
-        for gap in range(
-            1, 2 if n == 1 else checked_pieces(min(node.required("max_skip_count") + 2, length))
-        ):
+        for gap in [1] if n == 1 else gaps:
             if (starts := length - (n - 1) * gap) > 0:
                 words = (x.narrow(1, i * gap, starts).unsqueeze([2]) for i in range(n))
                 found = reduce(Tensor.__and__, (w.compare("eq", g) for w, g in zip(words, grams.T)))
@@ -93,7 +94,7 @@ def tf_idf(node: Node) -> Tensor:
     size = checked_folding(max(places) + 1)
     result = b.full([size, batch], 0, DType.FLOAT32)
     result = result.scatter(found.move_axis(0, 1), b.constant(places), kind="add").move_axis(0, 1)
+    weights = np.array(node.attribute("weights", [1.0] * size))
     if (mode := node.choice("mode", "TF", "IDF", "TFIDF")) != "TF":
-        weights = np.array(node.attribute("weights", [1.0] * size))
         result = (result.minimum(1) if mode == "IDF" else result) * weights
     return result.reshape([*node[0].shape[:-1], size])

@@ -19,6 +19,7 @@ def _position(node: Node, given_at: int, length: int, default: int, past_end: bo
 
 @converts("SequenceConstruct", "SequenceEmpty")
 def construct(node: Node) -> list[Value]:
+    node.ignore("dtype")  # an empty list has no type
     return [node.inputs if node.values else []]
 
 
@@ -55,8 +56,8 @@ def concat(node: Node) -> Tensor:
 
 @converts("SplitToSequence")
 def split(node: Node) -> list[Value]:
-    x, axis = node[0], node.axis(0)
-    if node.optional(1) is None and not node.flag("keepdims", True):
+    x, axis, keeps_axis = node[0], node.axis(0), node.flag("keepdims", True)
+    if node.optional(1) is None and not keeps_axis:
         return [x.unstack(axis)]
     total, sizes = x.shape[axis], node.integers("split", 1) or [1]
     if node.optional(1) is None or node[1].rank == 0:
@@ -67,6 +68,7 @@ def split(node: Node) -> list[Value]:
 
 @converts("Optional")
 def optional(node: Node) -> list[Value]:
+    node.ignore("type")
     return node.values or [None]
 
 

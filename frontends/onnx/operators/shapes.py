@@ -67,6 +67,7 @@ def concat(node: Node) -> Tensor:
 def split(node: Node) -> list[Tensor]:
     x, axis, sizes = node[0], node.axis(0), node.integers("split", 1)
     total, pieces = x.shape[axis], len(node.outputs)
+    node.expect("num_outputs", pieces)
     if not sizes:
         each = -(-total // pieces)
         sizes = [max(0, min(each, total - each * piece)) for piece in range(pieces)]

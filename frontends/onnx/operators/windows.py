@@ -13,6 +13,7 @@ class Window:
     def __init__(self, node: Node, shape: Shape, image: Shape | None = None) -> None:
         image = image or node[0].shape[2:]
         self.shape = shape
+        node.expect("kernel_shape", list(shape))
         self.strides = tuple(node.attribute("strides", [1] * len(image)))
         self.dilations = tuple(node.attribute("dilations", [1] * len(image)))
         if not len(image) == len(shape) == len(self.strides) == len(self.dilations):
