@@ -43,8 +43,10 @@ typedef struct {
   int part, group;  // what to run now
 
   volatile __global int *counters;
-  const int *groups;         // how many each part has
   int first, last, repeats;  // the parts to run, and how many more times
+  // How many groups each part has. Where Intel's compiler sees such numbers, it may vectorise the
+  // search for the end of a row of single groups, and gets it wrong. `volatile` hides them.
+  const volatile int *groups;
 
   int start, end;    // the parts of this step
   int size, before;  // its groups, and those of all earlier steps
@@ -114,7 +116,7 @@ static inline void leave_chain(const Worker *worker) {
 // Every worker must be given the same `groups`, so they may not depend on what the chain writes.
 // It starts at the end of an empty step.
 static inline Worker join_chain(int first, int last, int repeats, volatile __global int *counters,
-                                const int *groups) {
+                                const volatile int *groups) {
   const Worker worker = {.counters = counters, .groups = groups, .first = first, .last = last,
                          .repeats = repeats, .part = first, .end = first, .emptied = WORKERS};
   return worker;
