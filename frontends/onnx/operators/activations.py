@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
+from ....support.dtypes import DType
 from ...layers import functions
 from ..node import Node, converts
 
@@ -85,6 +86,33 @@ def softsign(node: Node, x: Tensor) -> Tensor:
 @activation("Mish")
 def mish(node: Node, x: Tensor) -> Tensor:
     return x * softplus(node, x).apply(graph.TanhOp)
+
+
+@converts("Shrink")
+def shrink(node: Node) -> Tensor:
+    """ONNX's own definition casts the threshold and the bias to the input's type first."""
+    dtype, limit, bias = node[0].dtype, node.attribute("lambd", 0.5), node.attribute("bias", 0.0)
+    x = node[0].widened()
+    if dtype.is_integer:
+        return _shrunk_integers(x, limit, bias)
+    return (x < -limit).select(x + bias, (x > limit).select(x - bias, 0)).cast(dtype)
+
+
+def _shrunk_integers(x: Tensor, limit: float, bias: float) -> Tensor:
+    """Without floats, which cannot hold every integer. The result is rounded towards zero."""
+
+    def moved(amount: float) -> Tensor:
+        below = x.cast(DType.INT64) + math.floor(amount)
+        is_negative = (below < 0) & (x.dtype is not DType.UINT64)
+        return is_negative.select(below + (amount % 1 > 0), below).cast(x.dtype)
+
+    def exceeds(bound: int) -> Tensor:
+        inside = min(max(bound, x.dtype.lowest), x.dtype.highest)
+        return (x > inside) | (bound < inside)
+
+    return exceeds(-math.floor(limit) - 1).select(
+        exceeds(math.floor(limit)).select(moved(-bias), 0), moved(bias)
+    )
 
 
 @converts("Gelu")

@@ -124,12 +124,13 @@ def power(node: Node) -> Tensor:
 
 @converts("Clip")
 def clip(node: Node) -> Tensor:
-    x = node[0]
-    for position, name, limit in ((1, "min", graph.MaxOp), (2, "max", graph.MinOp)):
+    x, largest = node[0], DType.FLOAT32.limits.largest
+    limits = (1, "min", graph.MaxOp, -largest), (2, "max", graph.MinOp, largest)
+    for position, name, limit, default in limits:
         if (bound := node.optional(position)) is not None:
             x = x.combine(limit, bound.reshape([]))
-        elif node.has(name):
-            x = x.combine(limit, node.attribute(name, 0.0))
+        elif node.has(name) or (node.opset < 11 and x.dtype.is_float):
+            x = x.combine(limit, node.attribute(name, default))
     return x
 
 
@@ -153,7 +154,8 @@ def is_inf(node: Node) -> Tensor:
 @converts("Dropout")
 def dropout(node: Node) -> list[Tensor]:
     node.ignore("ratio", "seed")
-    if node.optional(2) is not None and node.constant(2).any():
+    is_training = node.optional(2) is not None and node.constant(2).any()
+    if is_training and (node.optional(1) is None or node.constant(1).any()):
         raise ModelError("training mode is not supported")
     x = node[0]
     kept = node.builder.full(x.shape, 1, DType.BOOL if node.opset >= 10 else x.dtype)

@@ -16,9 +16,8 @@ def cast(node: Node) -> Tensor:
     x = saturated(node, node[0], dtype)
     if x.dtype.is_float and dtype.is_integer and dtype.is_storage:
         # ONNX leaves values out of range undefined. Its reference, with ml_dtypes 0.7, gives 0.
-        x = ((x.widened() > dtype.lowest - 1) & (x.widened() < dtype.highest + 1)).select(
-            x.widened(), 0
-        )
+        x = x.cast(DType.FLOAT32).apply(graph.RoundOp)  # unlike for wider integers
+        x = ((x >= dtype.lowest) & (x <= dtype.highest)).select(x, 0)
     return x.apply(graph.CastOp, dtype)
 
 

@@ -1,6 +1,7 @@
 """If, Loop and Scan."""
 
 from collections.abc import Sequence
+from itertools import chain, cycle
 
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
@@ -38,7 +39,10 @@ def loop(node: Node) -> Sequence[Value]:
         count = b.constant(node.constant(0))
 
     def body(done: Tensor, current: Sequence[Value]) -> Results:
-        again, *results = node.scope.call(graph, [done, holds, *current])
+        # The step and the condition are scalars, or vectors of one where the body says so.
+        ranks = (len(info.type.tensor_type.shape.dim) for info in graph.input)
+        given = [x.reshape([1] * rank) for x, rank in zip((done, holds), ranks)]
+        again, *results = node.scope.call(graph, [*given, *current])
         return _tensor(again), results[: len(state)], results[len(state) :]
 
     return repeat(b, body, state, node.optional(1) or holds, count, node.scope.loop_limit)
@@ -48,33 +52,43 @@ def loop(node: Node) -> Sequence[Value]:
 def scan(node: Node) -> Sequence[Value]:
     if node.opset >= 9:
         return _scan(node, node.inputs, "scan_input_directions")
-    if node.optional(0) is not None:
-        raise ModelError("sequence_lens is not supported")
     inputs = [node[position].unstack(0) for position in range(1, len(node.values))]
-    results = [_scan(node, sample, "directions") for sample in zip(*inputs)]
+    lengths = node[0].unstack(0) if node.optional(0) else [None] * len(inputs[0])
+    results = [_scan(node, xs, "directions", n) for n, *xs in zip(lengths, *inputs, strict=True)]
     return [node.builder.stack(batch, 0) for batch in zip(*results)]
 
 
-def _scan(node: Node, inputs: Sequence[Tensor], directions: str) -> list[Tensor]:
+def _scan(
+    node: Node, inputs: Sequence[Tensor], directions: str, used: Tensor | None = None
+) -> list[Tensor]:
+    """If only `used` steps count, the others leave the state alone, and give zeros."""
     b, count = node.builder, len(inputs) - node.required("num_scan_inputs")
 
     def settings(name: str) -> list[int]:
         return node.attribute(name, [0] * (len(inputs) + len(node.outputs)))
 
-    scanned = [
-        x.move_axis(from_front(axis, x.rank), 0).reverse([0] * backward)
-        for x, axis, backward in zip(
-            inputs[count:], settings("scan_input_axes"), settings(directions)
-        )
-    ]
+    axes = zip(inputs[count:], settings("scan_input_axes"))
+    scanned = [x.move_axis(from_front(axis, x.rank), 0) for x, axis in axes]
     holds, length = b.constant(True), scanned[0].shape[0]
 
+    def row(x: Tensor, done: Tensor, backward: int) -> Tensor:
+        if not length:
+            return b.full(x.shape[1:], 0, x.dtype)
+        if backward:
+            done = (used - 1 - done).maximum(0) if used else length - 1 - done
+        return x.gather(done)
+
     def body(done: Tensor, state: Sequence[Value]) -> Results:
-        rows = [x.gather(done) if length else b.full(x.shape[1:], 0, x.dtype) for x in scanned]
+        rows = [row(x, done, backward) for x, backward in zip(scanned, settings(directions))]
         results = node.scope.call(node.required("body"), [*state, *rows])
+        if used:
+            otherwise = chain(map(_tensor, state), cycle([0]))
+            results = [(done < used).select(_tensor(x), y) for x, y in zip(results, otherwise)]
         return holds, results[:count], results[count:]
 
     results = repeat(b, body, inputs[:count], holds, b.constant(length, DType.INT64), length)
     results = list(map(_tensor, results))
     stacks = zip(results[count:], settings("scan_output_axes"), settings("scan_output_directions"))
-    return results[:count] + [x.reverse([0] * back).move_axis(0, axis) for x, axis, back in stacks]
+    return results[:count] + [
+        x.reverse([0] * back).move_axis(0, from_front(axis, x.rank)) for x, axis, back in stacks
+    ]

@@ -97,6 +97,8 @@ def one_hot(node: Node) -> Tensor:
 @converts("Hardmax")
 def hardmax(node: Node) -> Tensor:
     x, axis = node[0], node.axis(-1 if node.opset >= 13 else 1)
+    if not x.spec.size:
+        return x
     rows = x if node.opset >= 13 else x.reshape([*x.shape[:axis], math.prod(x.shape[axis:])])
     hot = selection.one_hot(rows.apply(graph.ArgReduceOp, "max", axis), rows.shape[axis], axis)
     return hot.cast(x.dtype).reshape(x.shape)

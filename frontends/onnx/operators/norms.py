@@ -22,37 +22,49 @@ def _rows_from(x: Tensor, axis: int) -> Tensor:
 
 @converts("BatchNormalization")
 def batch_normalization(node: Node) -> Tensor:
-    if node.flag("training_mode") or not node.flag("spatial", True):
-        raise ModelError("only inference with one set of statistics a channel is supported")
+    if node.flag("training_mode"):
+        raise ModelError("training mode is not supported")
     node.ignore("momentum")  # only training uses it
     x = node[0]
-    dtype = x.dtype if all(v.dtype is x.dtype for v in node.inputs) else x.dtype.widened
-    scale, bias, mean, variance = (node[position].cast(dtype).value for position in range(1, 5))
+    if not node.flag("spatial", True) or x.rank == 1:  # each element of a sample is a channel
+        x = _rows_from(x, 1)
+    dtypes = {each.dtype for each in node.inputs}
+    dtype = x.dtype if len(dtypes) == 1 else x.dtype.widened
+    scale, bias, mean, variance = (_rows_from(v, 0).cast(dtype).value for v in node.inputs[1:])
     result = x.cast(dtype).apply(graph.BatchNormOp, scale, bias, mean, variance, _epsilon(node))
-    return result.cast(x.dtype)
+    return result.reshape(node[0].shape).cast(x.dtype)
 
 
 @converts("LayerNormalization")
 def layer_normalization(node: Node) -> list[Tensor]:
+    """Before opset 17 it is onnxruntime's own, whose result has the type of the scale."""
     x, axis = node[0].widened(), node.axis(-1)
     result = _rows_from(x, axis).apply(graph.LayerNormOp, axis, _epsilon(node)).reshape(x.shape)
-    result = result * node[1].widened()
+    result = result * node[1].cast(x.dtype)
     if (bias := node.optional(2)) is not None:
-        result = result + bias.widened()
-    results = [result.cast(node[0].dtype)]
+        result = result + bias.cast(x.dtype)
+    results = [result.cast(node[0 if node.opset >= 17 else 1].dtype)]
     if node.wants(1):
         mean = x.mean(range(axis, x.rank), keep_axes=True)
-        variance = ((x - mean) * (x - mean)).mean(range(axis, x.rank), keep_axes=True)
-        statistics = mean, (variance + _epsilon(node)).apply(graph.RsqrtOp)
-        results += [statistic.cast(DType.FLOAT32) for statistic in statistics]
+        results += [_stashed(node, mean), _inverse_rms(node, x - mean, axis)]
     return results
 
 
 @converts("RMSNormalization", "SimplifiedLayerNormalization")
-def rms_normalization(node: Node) -> Tensor:
+def rms_normalization(node: Node) -> list[Tensor]:
     x, axis = node[0].widened(), node.axis(-1)
     result = _rows_from(x, axis).apply(graph.RmsNormOp, axis, _epsilon(node)).reshape(x.shape)
-    return (result * node[1].cast(x.dtype)).cast(node[1].dtype)
+    result = (result * node[1].cast(x.dtype)).cast(node[1].dtype)
+    return [result, _inverse_rms(node, x, axis)] if node.wants(1) else [result]
+
+
+def _inverse_rms(node: Node, x: Tensor, axis: int) -> Tensor:
+    squares = (x * x).mean(range(axis, x.rank), keep_axes=True)
+    return _stashed(node, (squares + _epsilon(node)).apply(graph.RsqrtOp))
+
+
+def _stashed(node: Node, statistic: Tensor) -> Tensor:
+    return statistic.cast(node.dtype("stash_type", DType.FLOAT32))
 
 
 @converts("InstanceNormalization", "GroupNormalization")
@@ -71,10 +83,12 @@ def group_normalization(node: Node) -> Tensor:
 @converts("LpNormalization")
 def lp_normalization(node: Node) -> Tensor:
     x, axes = node[0].widened(), [node.axis(-1)]
-    if node.attribute("p", 2) == 1:
+    if (p := node.attribute("p", 2)) == 1:
         norm = abs(x).reduce("add", axes, keep_axes=True)
-    else:
+    elif p == 2:
         norm = (x * x).reduce("add", axes, keep_axes=True).apply(graph.SqrtOp)
+    else:
+        raise ModelError(f"p should be 1 or 2, not {p}")
     return norm.compare("eq", 0).select(0, x / norm).cast(node[0].dtype)
 
 
@@ -93,9 +107,11 @@ def local_response_normalization(node: Node) -> Tensor:
 def mean_variance_normalization(node: Node) -> Tensor:
     """ONNX's own definition subtracts the squared mean, which cancels badly."""
     x = node[0].widened()
-    axes = sorted(from_front(axis, x.rank) for axis in node.attribute("axes", [0, 2, 3])) or range(
-        x.rank
-    )
+    # Before opset 9, it has `across_channels` and `normalize_variance`, and no `axes`.
+    usual = [0, 1, 2, 3] if node.flag("across_channels") else [0, 2, 3]
+    axes = sorted({from_front(a, x.rank) for a in node.attribute("axes", usual)}) or range(x.rank)
     centred = x - x.mean(axes, keep_axes=True)
+    if not node.flag("normalize_variance", True):
+        return centred.cast(node[0].dtype)
     deviation = (centred * centred).mean(axes, keep_axes=True).apply(graph.SqrtOp)
     return (centred / (deviation + node.attribute("epsilon", 1e-9))).cast(node[0].dtype)

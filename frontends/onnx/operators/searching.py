@@ -45,7 +45,8 @@ def unique(node: Node) -> list[Tensor]:
     count, is_sorted = x.shape[axis], node.flag("sorted", True)
     if not count:
         return [x, *[b.full([0], 0, DType.INT64)] * 3]
-    rows = x.move_axis(axis, 0).reshape([count, -1])
+    rows = x.move_axis(axis, 0).reshape([count, x.spec.size // count])
+    rows = rows if x.spec.size else b.full([count, 1], 0, x.dtype)
     order = _lexical_order(rows)
     now, before = (rows.gather(order).narrow(0, start, count - 1) for start in (1, 0))
     differs = now.compare("ne", before) & (now.compare("eq", now) | before.compare("eq", before))
@@ -94,7 +95,8 @@ def tf_idf(node: Node) -> Tensor:
     size = checked_folding(max(places) + 1)
     result = b.full([size, batch], 0, DType.FLOAT32)
     result = result.scatter(found.move_axis(0, 1), b.constant(places), kind="add").move_axis(0, 1)
-    weights = np.array(node.attribute("weights", [1.0] * size))
+    weights = np.ones(size)
+    weights[places] = node.attribute("weights", [1.0] * len(places))
     if (mode := node.choice("mode", "TF", "IDF", "TFIDF")) != "TF":
         result = (result.minimum(1) if mode == "IDF" else result) * weights
     return result.reshape([*node[0].shape[:-1], size])

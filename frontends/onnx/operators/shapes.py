@@ -74,7 +74,7 @@ def split(node: Node) -> list[Tensor]:
     return arranging.split(x, axis, sizes)
 
 
-@converts("Slice")
+@converts("Slice", "DynamicSlice")
 def slice_(node: Node) -> Tensor:
     x, starts, ends = node[0], _needed(node, "starts", 1), _needed(node, "ends", 2)
     axes = node.integers("axes", 3) or range(len(starts))

@@ -12,6 +12,23 @@ from ..node import Node, converts
 from .windows import Window, with_bias
 
 
+@converts("AffineGrid")
+def affine_grid(node: Node) -> Tensor:
+    """ONNX's own definition divides by zero on an axis of one pixel."""
+    b, theta, image = node.builder, node[0].widened(), node.constant(1).tolist()[2:]
+    is_aligned = node.flag("align_corners")
+
+    def coordinates(axis: int) -> Tensor:
+        size = image[axis]
+        to_last = (size - 1 - b.iota(image, axis, theta.dtype)) * 2
+        return 1 - (to_last / max(size - 1, 1) if is_aligned else (to_last + 1) / size)
+
+    ones = b.full(image, 1, theta.dtype)
+    points = b.stack([*map(coordinates, reversed(range(len(image)))), ones], -1)
+    grid = points.reshape([math.prod(image), len(image) + 1]) @ theta.move_axis(1, 2)
+    return grid.reshape([theta.shape[0], *image, len(image)]).cast(node[0].dtype)
+
+
 @converts("GridSample")
 def grid_sample(node: Node) -> Tensor:
     x, grid = node[0].widened(), node[1].widened()

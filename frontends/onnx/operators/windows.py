@@ -19,9 +19,13 @@ class Window:
         if not len(image) == len(shape) == len(self.strides) == len(self.dilations):
             raise ValueError(f"the window does not have the input's {len(image)} spatial axes")
         self.axes = list(map(Axis, image, shape, self.strides, self.dilations))
-        self.auto_pad = node.choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+        modes = "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"
+        self.auto_pad = (
+            node.choice("auto_pad", *modes) if node.attribute("auto_pad", "") else modes[0]
+        )
         self.is_same = self.auto_pad.startswith("SAME")
         pads = node.attribute("pads", [0] * 2 * len(image))
+        pads = [0] * len(pads) if self.auto_pad == "VALID" else pads
         self.explicit_padding = tuple(zip(pads[: len(image)], pads[len(image) :], strict=True))
 
     @property
