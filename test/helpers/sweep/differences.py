@@ -7,6 +7,8 @@ reason, and give the right value a test of its own in test/frontends.
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Difference(NamedTuple):
     operators: str
@@ -22,6 +24,116 @@ class Difference(NamedTuple):
 DIFFERENCES = {
     "onnxruntime": [
         # Standard operators.
+        Difference(
+            "MaxPool AveragePool LpPool",
+            lambda c: "SAME" in c.get("auto_pad", "") and max(c.get("dilations", [1])) > 1,
+            "SAME gives ceil(size / stride) outputs. onnxruntime pads as if nothing were dilated.",
+        ),
+        Difference(
+            "MaxPool AveragePool LpPool",
+            lambda c: c.get("auto_pad") == "VALID" and c.get("ceil_mode") and c.get("strides"),
+            "VALID has its own formula for ceil_mode, in which no window passes the end.",
+        ),
+        Difference(
+            "ConvTranspose",
+            lambda c: "SAME" in c.get("auto_pad", "") and not c.get("output_shape") and any(
+                np.less(c.output.shape[2:], np.multiply(c.input(0).shape[2:], c.get("strides", 1)))
+            ),
+            "SAME gives size × stride outputs. onnxruntime gives fewer if the kernel is short.",
+        ),
+        Difference(
+            "Resize",
+            lambda c: c.get("keep_aspect_ratio_policy", "stretch") != "stretch"
+            and min(c.get("axes")) < 0,
+            "Negative axes count from the back. onnxruntime's policies pass over them.",
+        ),
+        Difference(
+            "Resize",
+            lambda c: c.get("coordinate_transformation_mode") == "tf_crop_and_resize" and any(
+                c.output.shape[axis] == c.input(0).shape[axis] and (start, end) != (0, 1)
+                for axis, start, end in zip(c.get("axes", range(5)), *c.input(1).reshape(2, -1))
+            ),
+            "The box applies to every axis. onnxruntime copies one whose size stays the same.",
+        ),
+        Difference(
+            "Resize",
+            lambda c: c.get("mode") == "cubic" and c.input(2) is not None and any(
+                c.output.shape[axis] == c.input(0).shape[axis] and scale != 1
+                for axis, scale in zip(c.get("axes", range(5)), c.input(2))
+            ),
+            "Positions follow the scale. With channels last, onnxruntime's cubic copies an axis "
+            "whose size stays the same while another changes.",
+        ),
+        Difference(
+            "Resize",
+            lambda c: c.get("antialias") and c.output.dtype == np.int8,
+            "The result is a weighted average. onnxruntime clips int8 as if it were uint8.",
+        ),
+        Difference(
+            "Resize",
+            lambda c: c.get("antialias") and c.output.ndim == 4
+            and c.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+            and c.output.shape[1] != c.input(0).shape[1],
+            "Positions outside the input get the extrapolation value. With channels last, "
+            "onnxruntime's antialiasing gives it to other ones.",
+        ),
+        Difference(
+            "AffineGrid",
+            lambda c: np.isnan(c.output).any(),
+            "A lone pixel has a finite position. The function body divides by its size less one.",
+        ),
+        Difference(
+            "Slice",
+            lambda c: c.input(4) is not None
+            and any((c.input(4) < 0) & (c.input(2) == np.iinfo(c.input(2).dtype).max)),
+            "A backward slice's end is clamped to the last element. onnxruntime takes the largest "
+            "integer to mean the start of the axis.",
+        ),
+        Difference(
+            "Clip",
+            lambda c: c.opset >= 11 and (c.input(1) is None or c.input(2) is None)
+            and np.isinf(c.input(0)).any(),
+            "The operator's function body does not apply a bound that is left out, so infinities "
+            "stay, as in PyTorch. onnxruntime follows its prose, and gives the largest number.",
+        ),
+        Difference(
+            "Cast CastLike",
+            lambda c: len(c.model.graph.node) == 2 and (c.input(0).astype(float) % 1 == 0.5).any(),
+            "A cast to a 4 or 2-bit integer rounds ties to even. onnxruntime rounds them outwards.",
+        ),
+        Difference(
+            "DFT",
+            lambda c: c.get("inverse") and c.get("onesided") and c.input(1) is not None
+            and c.input(1) // 2 + 1 != c.input(0).shape[c.get("axis", 1 if c.opset < 20 else -2)
+                                                        if c.input(2) is None else c.input(2)],
+            "The spectrum is cut or padded to the length, as in SciPy, which the specification "
+            "cites. onnxruntime mirrors the bins that it is given.",
+        ),
+        Difference(
+            "MeanVarianceNormalization",
+            lambda c: np.isnan(c.output).any(),
+            "The definition adds an epsilon to the deviation. onnxruntime divides 0 by 0.",
+        ),
+        Difference(
+            "Dropout",
+            lambda c: c.opset < 12 and len(c.model.graph.output) == 2,
+            "The mask marks what is kept, which is everything. onnxruntime's is all zeros.",
+        ),
+        Difference(
+            "NonZero",
+            lambda c: c.input(0).ndim == 0,
+            "A scalar gives the shape (0, N). onnxruntime gives (1, N).",
+        ),
+        Difference(
+            "SplitToSequence",
+            lambda c: c.get("keepdims") == 0 and c.input(1) is not None and c.input(1).ndim == 0,
+            "keepdims is ignored if `split` is given. onnxruntime applies it under a scalar.",
+        ),
+        Difference(
+            "Bernoulli",
+            lambda c: c.input(0).flat[0] != 0.5,
+            "A 1 has the probability p. The function body, which onnxruntime runs, gives 1 - p.",
+        ),
 
         # Attention, recurrent and quantised operators, and com.microsoft.
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import onnx
@@ -49,6 +49,14 @@ class OnnxCase(Case):
     def input(self, position):
         return self.inputs[position] if position < len(self.inputs) else None
 
+    def get(self, attribute, default=None):
+        return self.attributes.get(attribute, default)
+
+    @cached_property
+    def output(self):
+        """The judge's first."""
+        return self.expected()[0]
+
     def expected(self):
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -73,7 +81,7 @@ class OnnxCase(Case):
 def _described(value):
     if not isinstance(value, np.ndarray):
         return "None" if value is None else f"[{', '.join(map(_described, value))}]"
-    return f"{value.dtype}{list(value.shape)}" + f"={value.tolist()}" * (0 < value.size <= 8)
+    return f"{value.dtype}{list(value.shape)}" + (f"={value.ravel()}" * (0 < value.size <= 8))
 
 
 class OnnxDraw(Draw):
@@ -96,11 +104,9 @@ class OnnxDraw(Draw):
         constraint = constraint or self.schema.inputs[0].typeStr
         (allowed,) = (c for c in self.schema.type_constraints if c.type_param_str == constraint)
         names = _type_names(allowed.allowed_type_strs) & set(among)
-        version = self.schema.since_version
         run = _type_names(
             name
-            for kernel in kernels()[self.operator]
-            if kernel.version_range[0] <= version <= kernel.version_range[1]
+            for kernel in _kernels_for(self.operator, self.schema.since_version)
             for name in kernel.type_constraints.get(constraint, allowed.allowed_type_strs)
         )
         run = run or {"float32"}  # it has no kernel, and inlines the definition
@@ -234,7 +240,14 @@ def _opsets_by_version(operator):
     for opset in range(OLDEST_OPSET, newest_opset() + 1):
         if (schema := _schema(operator, opset)) and not schema.deprecated:
             opsets[schema.since_version].append(opset)
-    return list(opsets.values())
+    with_kernels = [own for version, own in opsets.items() if _kernels_for(operator, version)]
+    return with_kernels or list(opsets.values())
+
+
+def _kernels_for(operator, version):
+    """A kernel whose range has no end serves only its first version."""
+    ranges = ((kernel, *kernel.version_range) for kernel in kernels()[operator])
+    return [k for k, first, last in ranges if first == version or first < version <= last < 1000]
 
 
 @cache
@@ -242,5 +255,6 @@ def _attribute_names(operator):
     return {name for schema in schemas()[operator] for name in schema.attributes}
 
 
+onnxruntime.set_default_logger_severity(4)
 SWEEP = Sweep("onnxruntime", OnnxDraw)
 generator = SWEEP.generator
