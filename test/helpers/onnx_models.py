@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 
 CASES = Path(__file__).parents[1] / "cases"
 ONNX_CASES = sorted(path.parent for path in CASES.glob("onnx/*/model.onnx"))
+OPEN_CASES = sorted(path.parent for path in CASES.glob("open/*/model.onnx"))
 node = helper.make_node
 
 
@@ -59,8 +60,8 @@ def run_onnxruntime(model, inputs):
     return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
 
 
-def stored_tensors(case, kind):
-    files = sorted(case.glob(f"test_data_set_0/{kind}_*.pb"), key=lambda f: (len(f.name), f))
+def stored_tensors(case, kind, data_set="test_data_set_0"):
+    files = sorted(case.glob(f"{data_set}/{kind}_*.pb"), key=lambda f: (len(f.name), f))
     return {t.name: numpy_helper.to_array(t) for t in map(onnx.load_tensor, files)}
 
 
