@@ -44,7 +44,8 @@ def _biases(node: Node, query: Tensor, key: Tensor) -> list[Tensor]:
     distances = heads.distances(query, key, first_query)
     if (left := node.attribute("left_window_size", -1)) >= 0:
         keeps.append(distances <= left)
-    if (right := 0 if node.flag("is_causal") else node.attribute("right_window_size", -1)) >= 0:
+    right = node.attribute("right_window_size", -1)
+    if (right := 0 if node.flag("is_causal") else right) >= 0:
         keeps.append(distances >= -right)
     return biases + ([heads.as_bias(reduce(Tensor.__and__, keeps), query)] if keeps else [])
 

@@ -136,6 +136,32 @@ DIFFERENCES = {
         ),
 
         # Attention, recurrent and quantised operators, and com.microsoft.
+        Difference(
+            "Attention",
+            lambda case: case.attributes.get("qk_matmul_output_mode") == 2
+            and any((y == np.finfo(y.dtype).min).any() for y in case.expected()),
+            "A masked score is minus infinity, where onnxruntime shows the lowest number.",
+        ),
+        Difference(
+            "Attention",
+            lambda case: case.attributes.get("is_causal") and case.input(4) is not None
+            and case.input(0).shape[-2] == 1 < case.input(1).shape[-2],
+            "A causal query sees the past and the new keys up to its own position. onnxruntime "
+            "shows a lone query all new keys.",
+        ),
+        Difference(
+            "com.microsoft.DecoderMaskedMultiHeadAttention",
+            lambda case: case.input(4) is not None and case.input(8) > 1
+            and case.input(4).shape[1] == 1 < case.attributes["num_heads"],
+            "A bias of one head is that of all heads. With beams, onnxruntime reads beyond it.",
+        ),
+        Difference(
+            "com.microsoft.MatMulNBits",
+            lambda case: case.input(4) is not None and case.input(3) is not None
+            and case.input(3).dtype == np.uint8,
+            "A weight is (code - zero point) * scale. With g_idx, onnxruntime ignores packed zero "
+            "points.",
+        ),
 
     ],
     "TensorFlow": [

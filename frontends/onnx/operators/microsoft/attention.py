@@ -1,6 +1,6 @@
 """Attention and MultiHeadAttention, with their quantised, packed and decoding forms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,22 +41,21 @@ def attention(node: Node) -> list[Tensor]:
     length = node[6] if node.flag("past_present_share_buffer") else None
     past = _stacked_past(node.optional(4), length, node.optional(8))
     joined = plus(node[0] @ node[1], node.optional(2))
-    return self_attention(node, joined, node.optional(3), node.optional(5), past)
+    return _self_attention(node, joined, node.optional(3), node.optional(5), past)
 
 
 @converts("QAttention")
 def quantized_attention(node: Node) -> list[Tensor]:
-    if node.flag("past_present_share_buffer"):
-        raise ModelError("past_present_share_buffer needs a length, which it has no input for")
+    node.expect("past_present_share_buffer", 0)  # it has no input for the length
     sums = multiplied(node[0], node.optional(6), node[1], node.optional(7)).cast(DType.FLOAT32)
     joined = plus(sums * (node[3].widened() * node[4].widened()), node[2]).cast(node[2].dtype)
-    return self_attention(node, joined, node.optional(5), None, _stacked_past(node.optional(8)))
+    return _self_attention(node, joined, node.optional(5), None, _stacked_past(node.optional(8)))
 
 
 @converts("PackedAttention")
 def packed_attention(node: Node) -> Tensor:
     joined = with_padding(plus(node[0] @ node[1], node[2]), node[3])
-    result, *_ = self_attention(node, joined, _lengths(node[4]), node.optional(5), None)
+    result, *_ = _self_attention(node, joined, _lengths(node[4]), node.optional(5), None)
     return without_padding(result, node[3], node[0].shape[0])
 
 
@@ -71,7 +70,7 @@ def multi_head_attention(node: Node) -> Sequence[Tensor]:
 
 @converts("DecoderMaskedMultiHeadAttention")
 def decoder_masked_multi_head_attention(node: Node) -> Sequence[Tensor]:
-    node.flag("output_qk")  # the outputs say so too
+    node.ignore("output_qk")  # the outputs say so too
     parts = _heads_of(node, [node.optional(n) for n in range(3)], node.optional(10))
     length = node.optional(7) if node.flag("past_present_share_buffer") else None
     key, past = node.optional(5), None
@@ -99,7 +98,7 @@ def _stacked_past(
     return both and Past(both.take(0, 0), both.take(0, 1), length, beams)
 
 
-def split_projections(node: Node, joined: Tensor) -> list[Tensor]:
+def _split_projections(node: Node, joined: Tensor) -> list[Tensor]:
     """The heads of a query, a key and a value that lie side by side."""
     sizes = node.attribute("qkv_hidden_sizes", [joined.shape[2] // 3] * 3)
     if len(sizes) != 3 or sum(sizes) != joined.shape[2]:
@@ -112,10 +111,10 @@ def split_projections(node: Node, joined: Tensor) -> list[Tensor]:
     ]
 
 
-def self_attention(
+def _self_attention(
     node: Node, joined: Tensor, mask: Tensor | None, bias: Tensor | None, past: Past | None
 ) -> list[Tensor]:
-    query, key, value = split_projections(node, joined)
+    query, key, value = _split_projections(node, joined)
     size = node.attribute("rotary_embedding_dim", 0) or query.shape[3]
     if node.flag("do_rotary"):
         query, key = (_rotated(x, size, _first_position(past)) for x in (query, key))
@@ -134,7 +133,7 @@ def _heads_of(node: Node, inputs: Sequence[Tensor | None], bias: Tensor | None) 
     """The last input may hold the rest too. One that already has its heads has its bias."""
     given = [x for x in inputs if x is not None]
     if len(given) == 1 and given[0].rank == 3:
-        return split_projections(node, plus(given[0], bias))
+        return _split_projections(node, plus(given[0], bias))
     if given[-1].rank == 5:
         given[-1:] = [heads.join_heads(x.move_axis(2, 1)) for x in given[-1].unstack(3)]
     start, parts = 0, list[Tensor]()
@@ -156,40 +155,52 @@ def _first_position(past: Past | None) -> Tensor | int:
 def _attend(
     node: Node, parts: Sequence[Tensor], mask: Tensor | None, bias: Tensor | None, past: Past | None
 ) -> Attended:
-    query, key, value = parts
-    first, new_keys = _first_position(past), key.shape[2]
-    biases: list[Tensor] = []
-    if past and isinstance(first, Tensor):
-        key, value = (
-            heads.written_at(past.key, key, first),
-            heads.written_at(past.value, value, first),
-        )
-        biases.append(heads.as_bias(heads.key_positions(key) < first + new_keys, query))
-    elif past:
-        key, value = heads.with_past(past.key, key), heads.with_past(past.value, value)
-    if bias is not None:
-        biases.append(heads.resized(bias, -1, key.shape[2]))
-    lowest = -query.dtype.limits.largest
-    masked = max(node.attribute("mask_filter_value", -10000.0), lowest)
-    if mask is not None:
-        biases.append(heads.as_bias(kept_keys(mask, query, key, first), query, masked))
-    # A lone query sees all keys, even where more than one of them is new.
-    if node.flag("unidirectional") and (query.shape[2] == new_keys or query.shape[2] > 1):
-        biases.append(heads.as_bias(heads.distances(query, key, first) >= 0, query))
-    seen = key, value
+    query, *new = parts
+    first = _first_position(past)
+    key, value = seen = _after(past, *new)
     if past and past.beams and isinstance(first, Tensor):
         seen = _from_beams(key, past.beams, first), _from_beams(value, past.beams, first)
     scale = node.attribute("scale", 0.0) or query.shape[3] ** -0.5
+    end, wide = first + new[0].shape[2], query.widened() if node.wants(3) else query
+    biases = [] if bias is None else [heads.resized(bias, -1, key.shape[2])]
+    biases += _masks(node, mask, wide, key, first, end)
     if not node.wants(3):
-        return Attended(
-            heads.join_heads(heads.attend(query, *seen, scale, biases)), key, value, query
-        )
+        result = heads.attend(query, *seen, scale, biases)
+        return Attended(heads.join_heads(result), key, value, query)
     steps = heads.attend_in_steps(query, *seen, scale, biases)
-    total = (
-        int(node.builder.value_of(first)) + new_keys if isinstance(first, Tensor) else key.shape[2]
-    )
-    scores = steps.masked.narrow(3, 0, total).maximum(lowest).cast(query.dtype)
-    return Attended(heads.join_heads(steps.result).cast(query.dtype), key, value, scores)
+    total = int(node.builder.value_of(end)) if isinstance(end, Tensor) else end
+    scores = steps.masked.narrow(3, 0, total).maximum(-wide.dtype.limits.largest)
+    result = heads.join_heads(steps.result)
+    return Attended(result.cast(query.dtype), key, value, scores.cast(query.dtype))
+
+
+def _after(past: Past | None, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    if past is None:
+        return key, value
+    if isinstance(first := _first_position(past), Tensor):
+        return heads.written_at(past.key, key, first), heads.written_at(past.value, value, first)
+    return heads.with_past(past.key, key), heads.with_past(past.value, value)
+
+
+def _masks(
+    node: Node,
+    mask: Tensor | None,
+    query: Tensor,
+    key: Tensor,
+    first: Tensor | int,
+    end: Tensor | int,
+) -> Iterator[Tensor]:
+    """As biases. The new keys are those from `first` to `end`."""
+    masked = max(node.attribute("mask_filter_value", -10000.0), -query.dtype.limits.largest)
+    if mask is not None:
+        yield heads.as_bias(kept_keys(mask, query, key, first), query, masked)
+    if isinstance(end, Tensor):
+        yield heads.as_bias(heads.key_positions(key) < end, query)
+    if node.flag("unidirectional"):
+        kept, queries = heads.distances(query, key, first) >= 0, query.shape[2]
+        if first + queries != end:  # onnxruntime hides no new key from the last query
+            kept |= node.builder.iota(kept.shape, 0).compare("eq", queries - 1)
+        yield heads.as_bias(kept, query)
 
 
 def _from_beams(buffer: Tensor, beams: Tensor, length: Tensor) -> Tensor:

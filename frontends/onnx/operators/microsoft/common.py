@@ -9,6 +9,8 @@ from ....pieces import Value
 from ... import node as registry
 from ...node import Node
 
+_STANDARD_OPSET = 13
+
 
 def converts(*op_types: str) -> Callable[[ConverterT], ConverterT]:
     return registry.converts(*(f"com.microsoft.{op_type}" for op_type in op_types))
@@ -22,7 +24,7 @@ def as_standard(node: Node, op_type: str, *inputs: Value) -> Tensor:
     """What a standard operator gives for these inputs, with the attributes of `node`."""
     plain = copy.copy(node)
     plain.op_type, plain.values, plain.outputs = op_type, list(inputs), node.outputs[:1]
-    plain.opset = node.attribute("opset", 13)
+    plain.opset = _STANDARD_OPSET
     results = registry.CONVERTERS[op_type](plain)
     result = results if isinstance(results, Tensor) else results[0]
     assert isinstance(result, Tensor)

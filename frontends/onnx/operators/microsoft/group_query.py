@@ -11,20 +11,21 @@ from .....support.dtypes import DType
 from .....support.errors import ModelError
 from ....layers import attention as heads
 from ...node import Node
+from .cache import Cache, Step, updated
 from .common import converts
 
 
 @converts("GroupQueryAttention")
 def group_query_attention(node: Node) -> list[Tensor]:
     query, key, value = _projections(node)
-    total = node[5].cast(DType.INT64).reshape([-1]) + 1
-    given = node.optional(16)
-    first = total - (given.cast(DType.INT64) if given else total.minimum(query.shape[2]))
+    end, given = node[5].cast(DType.INT64).reshape([-1]) + 1, node.optional(16)
+    step = Step(end - (given.cast(DType.INT64) if given else end.minimum(query.shape[2])), end)
     query, key = _normalized(node, query, "q", 14), _normalized(node, key, "k", 15)
-    query, key = _rotated(node, [query, key], first)
-    key, value = (_cached(node, x, node.optional(n), first) for n, x in ((3, key), (4, value)))
-    result, scores = _attend(node, query, key, value, first, total)
-    return [heads.join_heads(result).cast(query.dtype), key, value, scores.cast(query.dtype)]
+    query, key = _rotated(node, [query, key], step)
+    keys, values = updated(node, "k", key, step), updated(node, "v", value, step)
+    result, scores = _attend(node, query, keys, values.seen, step)
+    result, scores = heads.join_heads(result).cast(query.dtype), scores.cast(query.dtype)
+    return [result, keys.present, values.present, scores]
 
 
 def _projections(node: Node) -> list[Tensor]:
@@ -42,38 +43,37 @@ def _normalized(node: Node, x: Tensor, name: str, position: int) -> Tensor:
     return (x.widened().apply(graph.RmsNormOp, 3, epsilon) * scale.widened()).cast(x.dtype)
 
 
-def _rotated(node: Node, parts: list[Tensor], first: Tensor) -> list[Tensor]:
-    is_interleaved = node.flag("rotary_interleaved")
+def _rotated(node: Node, parts: list[Tensor], step: Step) -> list[Tensor]:
+    is_interleaved, rows = node.flag("rotary_interleaved"), parts[0].shape[2]
     if not node.flag("do_rotary"):
         return parts
-    rows = node.builder.iota([1, parts[0].shape[2]], 1)
-    positions = node.optional(9) or rows + first.unsqueeze([1])
+    counted = node.builder.iota([1, rows], 1)
+    if (positions := node.optional(9)) is None:
+        positions = counted + step.first.unsqueeze([1])
+        positions = (positions < step.end.maximum(rows).unsqueeze([1])).select(positions, 0)
+    elif node.optional(16) is None:  # a first prompt counts on from the first of them
+        is_prompt = node[6].reshape([]).compare("eq", rows)
+        positions = is_prompt.select(counted + positions.reshape([-1]).take(0, 0), positions)
     cos, sin = node[7].gather(positions), node[8].gather(positions)
-    return [heads.rotated(x, cos, sin, is_interleaved) for x in parts]
-
-
-def _cached(node: Node, x: Tensor, past: Tensor | None, first: Tensor) -> Tensor:
-    """A past that has room keeps its length, and any other grows to the total."""
-    if past is None:
-        return x
-    length = int(node.builder.value_of(node[6].reshape([]).maximum(past.shape[2])))
-    return heads.written_at(heads.resized(past, 2, length), x, first)
+    return [heads.rotated(x, cos, sin, is_interleaved) if x.shape[2] else x for x in parts]
 
 
 def _attend(
-    node: Node, query: Tensor, key: Tensor, value: Tensor, first: Tensor, total: Tensor
+    node: Node, query: Tensor, keys: Cache, value: Tensor, step: Step
 ) -> tuple[Tensor, Tensor]:
     """The result, and the scores that the fourth output asks for."""
-    distances = heads.distances(query, key, first.unsqueeze([1, 2, 3]))
-    keeps = [heads.key_positions(key) < total.unsqueeze([1, 2, 3])]
+    key = keys.seen
+    first, end = ((x - keys.origin).unsqueeze([1, 2, 3]) for x in (step.first, step.end))
+    distances, keeps = heads.distances(query, key, first), [heads.key_positions(key) < end]
     if node.flag("causal", True):
         keeps.append(distances >= 0)
     if (window := node.attribute("local_window_size", -1)) >= 0:
-        keeps.append(distances < window)
+        # A query in the padding has the window of the last real one.
+        keeps.append(distances.minimum(end - 1 - heads.key_positions(key)) < window)
     kept = reduce(Tensor.__and__, keeps)
     biases = [heads.as_bias(kept, query)]
     if (bias := node.optional(10)) is not None:
-        biases.append(heads.resized(bias, -1, key.shape[2]))
+        biases.append(_columns_for(keys, bias))
     scale = node.attribute("scale", 0.0) or query.shape[3] ** -0.5
     softcap, shown = node.attribute("softcap", 0.0), node.attribute("qk_output", 0)
     sinks = node.optional(11)
@@ -84,7 +84,16 @@ def _attend(
     steps = heads.attend_in_steps(query, key, value, scale, biases, softcap, sinks)
     if not node.wants(3):
         return steps.result, query
-    if shown not in (1, 2):
-        raise ModelError("its fourth output needs a qk_output of 1 or 2")
+    if shown not in (1, 2) or isinstance(keys.origin, Tensor):
+        raise ModelError("its fourth output needs a qk_output of 1 or 2, and a whole cache")
     scores = kept.select(steps.masked, 0) if shown == 1 else steps.weights
     return steps.result, scores.narrow(3, 0, int(node.constant(6).item()))
+
+
+def _columns_for(keys: Cache, bias: Tensor) -> Tensor:
+    """A bias has a column for each position, whether or not the cache holds it."""
+    batch, _, count, _ = keys.seen.shape
+    if not isinstance(keys.origin, Tensor):
+        return heads.resized(bias, -1, count)
+    columns = bias.broadcast_to([batch, *bias.shape[1:]]).move_axis(3, 2)
+    return heads.rows_from(columns, keys.origin, count).move_axis(2, 3)

@@ -21,8 +21,11 @@ def skip_layer_normalization(node: Node) -> list[Tensor]:
     is_simplified, dtype = "Simplified" in node.op_type, node[0].dtype
     shift, bias = (None, 3) if is_simplified else (node.optional(3), 4)
     x = plus(plus(node[0].widened(), node.optional(bias)), node[1])
-    mean = x.mean([x.rank - 1], keep_axes=True)
-    centred = x if is_simplified else x - mean
+    if is_simplified:
+        mean, centred = node.builder.full([*x.shape[:-1], 1], 0, x.dtype), x
+    else:
+        mean = x.mean([x.rank - 1], keep_axes=True)
+        centred = x - mean
     variance = (centred * centred).mean([x.rank - 1], keep_axes=True)
     inverse = (variance + node.attribute("epsilon", 1e-12)).apply(graph.RsqrtOp)
     statistics = (statistic.cast(DType.FLOAT32) for statistic in (mean, inverse))
@@ -31,7 +34,7 @@ def skip_layer_normalization(node: Node) -> list[Tensor]:
 
 @converts("EmbedLayerNormalization")
 def embed_layer_normalization(node: Node) -> list[Tensor]:
-    node.attribute("mask_index_type", 1)  # it only says whether the second output is used
+    node.ignore("mask_index_type")  # it only says whether the second output is used
     y, lengths, total = _embedded(node, node.optional(8), lambda _, values: values.widened())
     return [y.cast(node[2].dtype), lengths, total.cast(node[2].dtype)]
 

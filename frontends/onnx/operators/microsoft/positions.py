@@ -7,7 +7,6 @@ import numpy as np
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
-from .....support.errors import ModelError
 from ....layers import attention as heads
 from ...node import Node
 from .common import converts, plus
@@ -16,9 +15,8 @@ from .packing import with_padding
 
 @converts("RotaryEmbedding")
 def rotary_embedding(node: Node) -> Tensor:
-    if node.attribute("scale", 1.0) != 1:
-        raise ModelError("scale is not supported: put it into the tables")
-    node.flag("is_packed_batching")  # it only lifts a check of the sequence's length
+    node.expect("scale", 1.0)
+    node.ignore("is_packed_batching")  # it only lifts a check of the sequence's length
     x, positions, is_joined = node[0], node[1], node[0].rank == 3
     size, count = node.attribute("rotary_embedding_dim", 0), node.attribute("num_heads", 0)
     pairs = size // 2 or node[2].shape[1]

@@ -1,11 +1,15 @@
 """The operators that onnxruntime's quantisers write for integer activations."""
 
+import math
+
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
+from ....layers.windows import window_sizes
 from ...node import Node
 from ..quantized import dynamically_multiplied, multiplied
 from ..recurrent import Product, recurrence
+from ..windows import Window
 from .common import as_standard, channels_first, converts, plus
 
 
@@ -30,14 +34,31 @@ def binary(node: Node) -> Tensor:
     return _coded(node, _in_float(node, _real(node, 0), _real(node, 3)), 6, node[0])
 
 
-@converts("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax", "QLinearReduceMean")
+@converts("QLinearSigmoid", "QLinearLeakyRelu", "QLinearReduceMean")
 def unary(node: Node) -> Tensor:
     return _coded(node, _in_float(node, _real(node, 0)), 3, node[0])
 
 
+@converts("QLinearSoftmax")
+def softmax(node: Node) -> Tensor:
+    """Before opset 13, a row is everything from `axis` on."""
+    x, axis = _real(node, 0), node.axis(-1)
+    rows = x if node.required("opset") >= 13 else x.reshape([*x.shape[:axis], -1])
+    return _coded(node, rows.apply(graph.SoftmaxOp, axis).reshape(x.shape), 3, node[0])
+
+
 @converts("QLinearAveragePool", "QLinearGlobalAveragePool")
 def pool(node: Node) -> Tensor:
-    y = channels_first(lambda x: _in_float(node, x), _real(node, 0), node.flag("channels_last"))
+    def average(x: Tensor) -> Tensor:
+        y = _in_float(node, x)
+        if not (node.flag("ceil_mode") and node.flag("count_include_pad")):
+            return y
+        # Unlike AveragePool, it also counts what `ceil_mode` adds beyond the padding.
+        window = Window(node, tuple(node.required("kernel_shape")), x.shape[2:])
+        counted = window_sizes(window.axes, window.padding, y.shape[2:], True)
+        return y * (counted / math.prod(window.shape))
+
+    y = channels_first(average, _real(node, 0), node.flag("channels_last"))
     return _coded(node, y, 3, node[0])
 
 

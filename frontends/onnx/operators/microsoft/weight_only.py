@@ -49,7 +49,7 @@ def _dequantized(codes: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
 def matmul_n_bits(node: Node) -> Tensor:
     if node.flag("weight_prepacked"):
         raise ModelError("weight_prepacked is not supported: export the weights without it")
-    node.attribute("accuracy_level", 0)  # the least accuracy allowed, which float32 meets
+    node.ignore("accuracy_level")  # the least accuracy allowed, which float32 meets
     x, weights = node[0].widened(), _n_bit_weights(node)
     return plus(x @ weights.move_axis(0, 1).cast(x.dtype), node.optional(5)).cast(node[0].dtype)
 
@@ -78,7 +78,7 @@ def _n_bit_weights(node: Node) -> Tensor:
 @converts("MatMulBnb4")
 def matmul_bitsandbytes(node: Node) -> Tensor:
     """Blocks run on from one row of weights to the next, and a byte has its high half first."""
-    node.flag("training_mode")  # it only keeps the weights for a gradient
+    node.ignore("training_mode")  # it only keeps the weights for a gradient
     x, shape = node[0].widened(), (node.required("N"), node.required("K"))
     if (levels := _BITSANDBYTES_LEVELS.get(node.required("quant_type"))) is None:
         raise ModelError("quant_type should be 0 for FP4, or 1 for NF4")

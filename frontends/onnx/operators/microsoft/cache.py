@@ -1,0 +1,84 @@
+"""The keys or the values that GroupQueryAttention keeps from one step to the next."""
+
+from dataclasses import dataclass
+
+from .....dialects import graph
+from .....dialects.graph import Tensor
+from .....support.dtypes import DType
+from .....support.errors import ModelError
+from ....layers import attention as heads
+from ...node import Node
+from ..quantized import unpack_bits
+
+_CODINGS = (DType.INT8, 8), (DType.UINT8, 4)
+_ZEROS = {8: (0, DType.INT8), 4: (8, DType.UINT4)}
+
+
+@dataclass(frozen=True)
+class Step:
+    """The positions that are new, for each sequence of the batch."""
+
+    first: Tensor
+    end: Tensor
+
+
+@dataclass(frozen=True)
+class Cache:
+    seen: Tensor
+    """The rows that this step may attend to."""
+    origin: Tensor | int
+    """The position of the first of them."""
+    present: Tensor
+
+
+def updated(node: Node, name: str, x: Tensor, step: Step) -> Cache:
+    """`name` is `k` for the keys, and `v` for the values."""
+    past, scale = (node.optional(position + "kv".index(name)) for position in (3, 12))
+    bits = node.attribute("kv_cache_bit_width", 0) or 8
+    if node.choice(f"{name}_quant_type", "NONE", "PER_TENSOR", "PER_CHANNEL") == "NONE":
+        return _written(node, past, x, step)
+    if past is None or scale is None or (past.dtype, bits) not in _CODINGS:
+        raise ModelError("a quantised cache needs a scale, and a past of int8 or of 4-bit pairs")
+    scale = scale.reshape([] if scale.spec.size == 1 else [x.shape[1], 1, x.shape[3]])
+    codes = _written(node, past, _encoded(x, scale, bits), step)
+    return Cache(_decoded(codes.seen, scale, bits).cast(x.dtype), codes.origin, codes.present)
+
+
+def _written(node: Node, past: Tensor | None, x: Tensor, step: Step) -> Cache:
+    is_sliding = node.flag("sliding_window_cache")
+    if past is None:
+        return Cache(x, 0, x)
+    if is_sliding:
+        return _slid(past, x, step, node.required("local_window_size"))
+    # A past that has room keeps its length, so that all steps in one buffer share a program.
+    length = int(node.builder.value_of(node[6].reshape([]).maximum(past.shape[2])))
+    present = heads.resized(past, 2, length)
+    present = heads.written_at(present, x, step.first) if x.shape[2] else present
+    return Cache(present, 0, present)
+
+
+def _slid(past: Tensor, x: Tensor, step: Step, window: int) -> Cache:
+    """Whenever the buffer overflows, it drops all the rows that have left the window."""
+    capacity = past.shape[2]
+    if not 0 < window <= capacity:
+        raise ModelError(f"a cache of {capacity} rows cannot slide with a window of {window}")
+    dropped = capacity - window + 1
+    before, after = (
+        (count - window).maximum(0) / dropped * dropped for count in (step.first, step.end)
+    )
+    seen = heads.written_at(heads.resized(past, 2, capacity + x.shape[2]), x, step.first - before)
+    return Cache(seen, before, heads.rows_from(seen, after - before, capacity))
+
+
+def _encoded(x: Tensor, scale: Tensor, bits: int) -> Tensor:
+    zero = x.builder.constant(*_ZEROS[bits])
+    codes = x.cast(DType.FLOAT32).scaled(graph.QuantizeOp, scale, zero)
+    if bits == 8:
+        return codes
+    low, high = codes.cast(DType.UINT8).reshape([*x.shape[:3], x.shape[3] // 2, 2]).unstack(4)
+    return low | high << 4
+
+
+def _decoded(stored: Tensor, scale: Tensor, bits: int) -> Tensor:
+    codes = stored if bits == 8 else unpack_bits(stored, bits).cast(DType.UINT4)
+    return codes.scaled(graph.DequantizeOp, scale, stored.builder.constant(*_ZEROS[bits]))
