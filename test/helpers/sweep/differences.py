@@ -165,7 +165,18 @@ DIFFERENCES = {
 
     ],
     "TensorFlow": [
-
+        Difference(
+            "Conv3D Conv3DBackpropInputV2 MaxPool3D AvgPool3D",
+            lambda c: c.attributes["padding"] == "SAME" and c.least_padding < -1,
+            "SAME pads by max(what is needed, 0), as tf.nn's notes on padding say. TensorFlow's "
+            "CPU kernels for three dimensions crop where a stride leaves elements over.",
+        ),
+        Difference(
+            "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
+            lambda c: c.inputs[0].size == 0 and c.attributes.get("is_training") is False,
+            "For inference the statistics are the population's, whatever the batch. TensorFlow "
+            "gives NaN for them if it is empty.",
+        ),
     ],
 }
 # fmt: on
