@@ -1,7 +1,14 @@
 """Arithmetic that takes several ops."""
 
+import math
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
 from ...dialects import graph
 from ...dialects.graph import Tensor
+from ...support.dtypes import DType
 from ...support.limits import checked_pieces
 
 
@@ -12,6 +19,37 @@ def floor_remainder(x: Tensor, divisor: Tensor) -> Tensor:
         return remainder
     signs_differ = (remainder < 0).compare("ne", divisor < 0) & remainder.compare("ne", 0)
     return signs_differ.select(remainder + divisor, remainder)
+
+
+def floor_divide(x: Tensor, divisor: Tensor) -> Tensor:
+    if x.dtype.is_float:
+        return (x / divisor).apply(graph.FloorOp)
+    was_rounded_up = floor_remainder(x, divisor).compare("ne", x.combine(graph.RemOp, divisor))
+    return x / divisor - was_rounded_up.cast(x.dtype)
+
+
+def erfc(x: Tensor) -> Tensor:
+    """1 - erf(x) loses every digit from x = 4 on, so this scales exp(-x²) by a polynomial."""
+    size = abs(x).minimum(28)  # the result is then 0 in any type
+    ratio = (size - 4) / (size + 4)
+    *lower, highest = _erfc_coefficients(22 if x.dtype is DType.FLOAT64 else 9)
+    total = x.builder.constant(highest, x.dtype)
+    for coefficient in reversed(lower):
+        total = total * ratio + coefficient
+    # exp would magnify the rounding of x², so that is split into an exact square and the rest.
+    coarse = (size * 64).apply(graph.FloorOp) / 64
+    rest = ((coarse - size) * (coarse + size)).apply(graph.ExpOp)
+    tail = total / (size * 2 + 1) * rest * (-coarse * coarse).apply(graph.ExpOp)
+    return (x < 0).select(2 - tail, tail)
+
+
+@cache
+def _erfc_coefficients(degree: int) -> list[float]:
+    """Of (1 + 2x) exp(x²) erfc(x), which is nearly flat, in powers of (x - 4) / (x + 4)."""
+    points = (np.arange(329) / 64) ** 2  # their squares are exact, and erfc does not underflow
+    values = [(1 + 2 * x) * math.exp(x * x) * math.erfc(x) for x in points]
+    fit = Chebyshev.fit((points - 4) / (points + 4), values, degree)
+    return [float(coefficient) for coefficient in fit.convert(kind=Polynomial).coef]
 
 
 def softplus(x: Tensor) -> Tensor:

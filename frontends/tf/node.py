@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
-from ..converting import from_front, registrar
+from ..converting import Attributes, from_front, registrar
 from ..pieces import Value
 from .reading import dtype_from_tf
 from .schema import Message
@@ -16,16 +16,30 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_HARMLESS = {
+    *("N", "dtype", "index_type", "output_shapes"),  # the inputs tell as much
+    *("config", "config_proto", "executor_type", "parallel_iterations", "use_cudnn_on_gpu"),
+    *("grad_a", "grad_b", "grad_x", "grad_y", "message", "validate_indices"),
+}
+"""Attributes that cannot change a result, on any operator that has them."""
+
 
 class Node:
     """A TensorFlow node, with its inputs already imported."""
 
     def __init__(
-        self, op_type: str, attributes: Mapping[str, Message], inputs: list[Tensor], scope: "Scope"
+        self, op_type: str, attributes: Mapping[str, Message], given: list[Value], scope: "Scope"
     ) -> None:
-        self.op_type, self.inputs = op_type, inputs
+        """Only a Merge is given None, for the side of a branch that was not taken."""
+        self.op_type, self.given = op_type, given
+        self.inputs = [x for x in given if isinstance(x, Tensor)]
         self.scope, self.builder = scope, scope.builder
-        self._attributes = attributes
+        self._attributes = Attributes(attributes)
+
+    def convert(self) -> Sequence[Value]:
+        results = CONVERTERS[self.op_type](self)
+        self._attributes.refuse_unread(_is_harmless)
+        return [results] if isinstance(results, Tensor) else results
 
     def __getitem__(self, position: int) -> Tensor:
         if position >= len(self.inputs):
@@ -54,6 +68,17 @@ class Node:
             raise ModelError(f"attribute {name!r} should be of type {type(default).__name__}")
         return value
 
+    def choice(self, name: str, options: Sequence[str], default: str | None = None) -> str:
+        value = self.required(name) if default is None else self.attribute(name, default)
+        if value not in options:
+            listed = ", ".join(map(repr, options))
+            raise ModelError(f"attribute {name!r} is {value!r}, and not one of {listed}")
+        return value
+
+    def ignore(self, *names: str) -> None:
+        """Says that these attributes cannot change this node's result."""
+        self._attributes.ignore(*names)
+
     def dtype(self, name: str, default: DType | None = None) -> DType:
         return (
             default
@@ -63,9 +88,14 @@ class Node:
 
     @property
     def channel_axis(self) -> int:
-        if "_" in (layout := self.attribute("data_format", "NHWC")):
-            raise ModelError(f"the data format {layout} is not supported")
+        layout = self.choice("data_format", ("NHWC", "NCHW", "NDHWC", "NCDHW"), "NHWC")
         return 1 if layout.startswith("NC") else self[0].rank - 1
+
+
+def _is_harmless(name: str, value: Message) -> bool:
+    """An underscore marks a note to TensorFlow's runtime, and a capital the type of an input."""
+    is_type = name[:1].isupper() and not any(map(value.HasField, "sifb"))
+    return name.startswith("_") or is_type or name in _HARMLESS
 
 
 def _plain(value: Message) -> Any:

@@ -6,6 +6,8 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
+from xdsl.ir import SSAValue
+
 from ...dialects.graph import Tensor
 from ...support.errors import ModelError
 from ...support.limits import MOST_PIECES, checked_depth
@@ -17,7 +19,14 @@ from .operators import CONVERTERS
 from .schema import Message
 
 SOURCES = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
-_SECOND_OUTPUTS = ("indices", "output_true")
+_NORM_OUTPUTS = "y", "batch_mean", "batch_variance", *(f"reserve_space_{n}" for n in (1, 2, 3))
+_OUTPUT_NAMES = {
+    **dict.fromkeys(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"], _NORM_OUTPUTS),
+    "Merge": ("output", "value_index"),
+    "Switch": ("output_false", "output_true"),
+    "TopKV2": ("values", "indices"),
+}
+"""For the operators that have more than one."""
 
 
 class Graph:
@@ -67,6 +76,8 @@ class Scope:
     attributes: Mapping[str, Message] = field(default_factory=dict[str, Message])
     """Those of the node that called this function."""
     depth: int = 0
+    erfc_inputs: dict[SSAValue, SSAValue] = field(default_factory=dict[SSAValue, SSAValue])
+    """By result. A GELU is recognised by them."""
 
     def run(self, graph: Graph, inputs: Mapping[str, Value], outputs: Sequence[str]) -> list[Value]:
         """A value of None lies on the side of a TensorFlow 1 branch that is not taken."""
@@ -74,7 +85,7 @@ class Scope:
         values: dict[str, Sequence[Value]] = {name: [value] for name, value in inputs.items()}
 
         def lookup(edge: str) -> Value:
-            name, position = split_edge(edge)
+            name, position = self._locate(graph, edge)
             if values[name] and position >= len(values[name]):
                 raise ModelError(f"output {position} of node {name!r} is not supported")
             return values[name][position] if values[name] else None
@@ -82,7 +93,7 @@ class Scope:
         nodes = graph.needed(outputs, inputs)
         edges = [[*data_edges(node), *graph.pivots(node)] for node in nodes]
         reads_left = Counter(split_edge(edge)[0] for own in [outputs, *edges] for edge in own)
-        last_read = dict(sorted(split_edge(edge) for own in [outputs, *edges] for edge in own))
+        last_read = dict(sorted(self._locate(graph, e) for own in [outputs, *edges] for e in own))
         for node, own in zip(nodes, edges):
             with blaming(node.op, node.name):
                 given = list(map(lookup, own))
@@ -106,6 +117,15 @@ class Scope:
         finally:
             self.builder.enter_node(caller)
 
+    def _locate(self, graph: Graph, edge: str) -> tuple[str, int]:
+        """The node and the position among all its outputs, which edges in a function name."""
+        name, position = split_edge(edge)
+        operator = graph.nodes[name].op if name in graph.nodes else ""
+        names = _OUTPUT_NAMES.get(operator, ())
+        if function := self.functions.get(operator):
+            names = [each.name for each in function.signature.output_arg]
+        return name, position + sum(names.index(n) for n in edge.split(":")[1:2] if n in names)
+
     def _convert(self, node: Message, given: list[Value], wanted: int) -> Sequence[Value]:
         self.builder.enter_node(node.name)
         inputs = [x for x in given if isinstance(x, Tensor)]
@@ -120,8 +140,7 @@ class Scope:
             return opaque(self.builder, node.op, inputs, min(wanted, MOST_PIECES))
         if node.op in self.functions:
             return self.call(node.op, inputs, attributes)
-        results = CONVERTERS[node.op](Node(node.op, attributes, inputs, self))
-        return [results] if isinstance(results, Tensor) else results
+        return Node(node.op, attributes, given[: len(data_edges(node))], self).convert()
 
 
 def is_known(node: Message, functions: Container[str]) -> bool:
@@ -160,8 +179,7 @@ def data_edges(node: Message) -> list[str]:
 def split_edge(edge: str) -> tuple[str, int]:
     """`node`, `node:1` or, in a function, `node:output:1`."""
     name, *rest = edge.split(":")
-    position = int(rest[-1]) if rest and rest[-1].isdecimal() else 0
-    return name, position + any(part in _SECOND_OUTPUTS for part in rest)
+    return name, int(rest[-1]) if rest and rest[-1].isdecimal() else 0
 
 
 def _returned(function: Message) -> list[str]:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from onnx_models import CASES, assert_close
+from tf_graphs import tensorflow_node
 
 import clave
 
@@ -117,12 +118,6 @@ def test_an_unknown_node_has_the_outputs_that_are_read(tmp_path):
     nodes = 'node { name: "a" op: "Foo" input: "x" } node { name: "y" op: "Neg" input: "a:1" }'
     program = clave.parse_tf(graph_file(tmp_path, nodes), skip_unknown_operators=True)
     assert '"Foo"(%0) : tensor<*xnone>, tensor<*xnone>' in str(program)
-
-
-def tensorflow_node(name, op, *inputs, **attributes):
-    fields = [f'input: "{each}"' for each in inputs]
-    fields += [f'attr {{ key: "{key}" value {{ {text} }} }}' for key, text in attributes.items()]
-    return f'node {{ name: "{name}" op: "{op}" {" ".join(fields)} }}'
 
 
 @pytest.mark.parametrize("target", ["ref", "auto"])

@@ -22,7 +22,6 @@ UNARY: dict[str, type[graph.UnaryOp]] = {
 
 SPELLED_OUT: dict[str, Callable[[Tensor], Tensor]] = {
     "Elu": functions.elu,
-    "Erfc": lambda x: (-x).apply(graph.ErfOp) + 1,
     "Inv": lambda x: 1 / x,
     "Reciprocal": lambda x: 1 / x,
     "Relu6": lambda x: x.clamp(0, 6),
@@ -46,35 +45,21 @@ BINARY: dict[str, type[graph.BinaryOp]] = {
     **dict.fromkeys(["Div", "RealDiv"], graph.DivOp),
     **dict.fromkeys(["Mod", "TruncateMod"], graph.RemOp),
     "BitwiseXor": graph.XorOp,
-    "LeftShift": graph.ShlOp,
     "Maximum": graph.MaxOp,
     "Minimum": graph.MinOp,
-    "Mul": graph.MulOp,
     "Pow": graph.PowOp,
-    "RightShift": graph.ShrOp,
     "Sub": graph.SubOp,
 }
 
-
-def _floor_divide(x: Tensor, y: Tensor) -> Tensor:
-    return (
-        (x / y).apply(graph.FloorOp)
-        if x.dtype.is_float
-        else (x - functions.floor_remainder(x, y)) / y
-    )
-
-
 PAIRS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "DivNoNan": lambda x, y: y.compare("eq", 0).select(0, x / y),
-    "Equal": lambda x, y: x.compare("eq", y),
-    "FloorDiv": _floor_divide,
+    "FloorDiv": functions.floor_divide,
     "FloorMod": functions.floor_remainder,
     "Greater": Tensor.__gt__,
     "GreaterEqual": Tensor.__ge__,
     "Less": Tensor.__lt__,
     "LessEqual": Tensor.__le__,
     "MulNoNan": lambda x, y: y.compare("eq", 0).select(0, x * y),
-    "NotEqual": lambda x, y: x.compare("ne", y),
     "SquaredDifference": lambda x, y: SPELLED_OUT["Square"](x - y),
 }
 
@@ -102,6 +87,23 @@ def binary(node: Node) -> Tensor:
 @converts(*PAIRS)
 def pair(node: Node) -> Tensor:
     return PAIRS[node.op_type](node[0], node[1])
+
+
+@converts("Equal", "NotEqual")
+def equality(node: Node) -> Tensor:
+    """Python's `==` on tensors asks for one answer in all if the shapes do not broadcast."""
+    is_equal, sizes = node.op_type == "Equal", zip(node[0].shape[::-1], node[1].shape[::-1])
+    must_broadcast = node.attribute("incompatible_shape_error", True)
+    if must_broadcast or all(m == n or 1 in (m, n) for m, n in sizes):
+        return node[0].compare("eq" if is_equal else "ne", node[1])
+    return node.builder.constant(not is_equal)
+
+
+@converts("LeftShift", "RightShift")
+def shift(node: Node) -> Tensor:
+    """TensorFlow's kernels clamp the count, so the last bit is never shifted out."""
+    count = node[1].clamp(0, node[0].dtype.bits - 1)
+    return node[0] << count if node.op_type == "LeftShift" else node[0] >> count
 
 
 @converts("LeakyRelu")

@@ -15,6 +15,7 @@ ReadVariableOp PlaceholderWithDefault"""
 
 @converts(*_PASSING.split())
 def identity(node: Node) -> list[Tensor]:
+    node.ignore("shape")
     return node.inputs
 
 
@@ -30,24 +31,27 @@ def _truth(x: Tensor) -> Tensor:
 
 @converts("If", "StatelessIf")
 def if_(node: Node) -> Sequence[Value]:
+    on_true, on_false = (node.required(f"{side}_branch").name for side in ("then", "else"))
     return choose(
         node.builder,
         _truth(node[0]),
-        lambda: node.scope.call(node.required("then_branch").name, node.inputs[1:]),
-        lambda: node.scope.call(node.required("else_branch").name, node.inputs[1:]),
+        lambda: node.scope.call(on_true, node.inputs[1:]),
+        lambda: node.scope.call(on_false, node.inputs[1:]),
     )
 
 
 @converts("While", "StatelessWhile")
 def while_(node: Node) -> Sequence[Value]:
+    condition, step = node.required("cond").name, node.required("body").name
+
     def holds(state: Sequence[Value]) -> Tensor:
-        (flag,) = node.scope.call(node.required("cond").name, state)
+        (flag,) = node.scope.call(condition, state)
         if not isinstance(flag, Tensor):
             raise ModelError("its condition is not a tensor")
         return _truth(flag)
 
     def body(_: Tensor, state: Sequence[Value]) -> tuple[Tensor, list[Value], list[Value]]:
-        following = node.scope.call(node.required("body").name, state)
+        following = node.scope.call(step, state)
         return holds(following), following, []
 
     return repeat(node.builder, body, node.inputs, holds(node.inputs), None, node.scope.loop_limit)
@@ -59,6 +63,6 @@ def switch(node: Node) -> list[Value]:
 
 
 @converts("Merge")
-def merge(node: Node) -> Tensor:
-    """Only the side that was taken reaches it."""
-    return node[0]
+def merge(node: Node) -> list[Tensor]:
+    """Only the side that was taken reaches it. The second output tells which that is."""
+    return [node[0], node.builder.constant(node.given.index(node[0]), DType.INT32)]

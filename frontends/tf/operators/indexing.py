@@ -44,20 +44,55 @@ def gather(node: Node) -> Tensor:
     return result.transpose(order)
 
 
+def _ignores_bad_indices(node: Node) -> bool:
+    return node.choice("bad_indices_policy", ("", "DEFAULT", "ERROR", "IGNORE"), "") == "IGNORE"
+
+
+def _are_inside(indices: Tensor, x: Tensor) -> Tensor:
+    """Whether each row of coordinates lies inside `x`. The last axis stays, with a size of 1."""
+    sizes = x.builder.constant(x.shape[: indices.shape[-1]], DType.INT64)
+    inside = (indices >= 0) & (indices.cast(DType.INT64) < sizes)
+    return inside.reduce("min", [indices.rank - 1], keep_axes=True)
+
+
 @converts("GatherNd")
 def gather_nd(node: Node) -> Tensor:
-    return selection.gather_nd(node[0], _indices(node[1]))
+    x, indices, is_lenient = node[0], node[1], _ignores_bad_indices(node)
+    *places, depth = indices.shape
+    if depth == 0:
+        return x.broadcast_to([*places, *x.shape])
+    if not is_lenient:
+        return selection.gather_nd(x, _indices(indices))
+    inside = _are_inside(indices, x)
+    found = selection.gather_nd(x, inside.select(indices, 0))
+    return inside.reshape([*places, *[1] * (x.rank - depth)]).select(found, 0)
+
+
+def _scatter(
+    node: Node, x: Tensor, indices: Tensor, updates: Tensor, kind: graph.ScatterKind
+) -> Tensor:
+    if kind == "add" and x.dtype is DType.BOOL:
+        kind = "max"
+    if indices.rank == 1 and updates.rank == x.rank:  # a list of rows
+        indices = indices.unsqueeze([1])
+    if not _ignores_bad_indices(node):
+        return x.scatter(updates, *_indices(indices).unstack(-1), kind=kind)
+    # Bad indices are sent to a spare row at the end.
+    rows, spare = x.shape[0], [x.shape[0], *[0] * (indices.shape[-1] - 1)]
+    indices = _are_inside(indices, x).select(indices, x.builder.constant(spare, indices.dtype))
+    longer = x.pad([(0, 1), *[(0, 0)] * (x.rank - 1)])
+    return longer.scatter(updates, *indices.unstack(-1), kind=kind).narrow(0, 0, rows)
 
 
 @converts(*_SCATTERS)
 def tensor_scatter(node: Node) -> Tensor:
-    return node[0].scatter(node[2], *_indices(node[1]).unstack(-1), kind=_SCATTERS[node.op_type])
+    return _scatter(node, node[0], node[1], node[2], _SCATTERS[node.op_type])
 
 
 @converts("ScatterNd")
 def scatter_nd(node: Node) -> Tensor:
     zeros = node.builder.full(node.integers(2), 0, node[1].dtype)
-    return zeros.scatter(node[1], *_indices(node[0]).unstack(-1), kind="add")
+    return _scatter(node, zeros, node[0], node[1], "add")
 
 
 @converts("OneHot")

@@ -1,18 +1,12 @@
-"""Products, convolutions, pools and norms."""
+"""Products and norms."""
 
-from typing import Any
-
-import numpy as np
+import math
+import string
 
 from ....dialects import graph
-from ....dialects.graph import Padding, Tensor
-from ....support.dtypes import DType, Shape
-from ....support.errors import ModelError
-from ....support.limits import checked_folding
+from ....dialects.graph import Tensor
 from ...layers import functions
 from ...layers.einsum import einsum
-from ...layers.sampling import resample, take_clamped
-from ...layers.windows import Axis, halves, window_sizes
 from ..node import Node, converts
 
 
@@ -29,7 +23,21 @@ def matmul(node: Node) -> Tensor:
 
 @converts("Einsum")
 def einstein_sum(node: Node) -> Tensor:
-    return einsum(node.required("equation"), node.inputs)
+    """A label that repeats in the output puts the result on a diagonal."""
+    inputs, arrow, output = node.required("equation").replace(" ", "").partition("->")
+    distinct = "".join(c for n, c in enumerate(output) if c == "." or c not in output[:n])
+    result = einsum(inputs + arrow + distinct, node.inputs)
+    if distinct == output:
+        return result
+    batch = string.digits[: result.rank - len(distinct.replace("...", ""))]
+    output, distinct = (labels.replace("...", batch) for labels in (output, distinct))
+    shape = [result.shape[distinct.index(label)] for label in output]
+    result = result.broadcast(shape, [output.index(label) for label in distinct])
+    for axis, label in enumerate(output):
+        if (first := output.index(label)) != axis:
+            rows, columns = node.builder.iota(shape, first), node.builder.iota(shape, axis)
+            result = rows.compare("eq", columns).select(result, 0)
+    return result
 
 
 @converts("BiasAdd", "BiasAddV1")
@@ -37,94 +45,32 @@ def bias_add(node: Node) -> Tensor:
     return node[0] + node[1].broadcast(node[0].shape, [node.channel_axis])
 
 
-class Window:
-    """The attributes that convolutions and pools share. They list the batch and channels too."""
-
-    def __init__(self, node: Node, shape: Shape, window: Shape | None = None) -> None:
-        self.channel_axis = 1 if node.channel_axis == 1 else len(shape) - 1
-
-        def spatial(values: list[int]) -> Shape:
-            if values[0] != 1 or values[self.channel_axis] != 1:
-                raise ModelError("a window cannot move or reach over the batch or the channels")
-            return graph.without_axes(tuple(values), [0, self.channel_axis])
-
-        self.shape = window or spatial(node.required("ksize"))
-        self.strides = spatial(node.required("strides"))
-        self.dilations = spatial(node.attribute("dilations", [1] * len(shape)))
-        image = graph.without_axes(shape, [0, self.channel_axis])
-        self.axes = list(map(Axis, image, self.shape, self.strides, self.dilations))
-        is_same = node.required("padding") == "SAME"
-        self.padding: Padding = tuple(halves(axis.same_padding * is_same) for axis in self.axes)
-        if listed := node.attribute("explicit_paddings", list[int]()):
-            lows, highs = (
-                graph.without_axes(tuple(listed[n::2]), [0, self.channel_axis]) for n in (0, 1)
-            )
-            self.padding = tuple(zip(lows, highs))
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        names = "strides", "dilations", "padding", "channel_axis"
-        return {name: getattr(self, name) for name in names}
-
-
-@converts("Conv2D", "Conv3D", "DepthwiseConv2dNative")
-def conv(node: Node) -> Tensor:
-    x, weights = node[0], node[1]
-    if node.op_type == "DepthwiseConv2dNative":
-        weights = weights.reshape([*weights.shape[:2], 1, -1])
-    window, groups = (
-        Window(node, x.shape, weights.shape[:-2]),
-        x.shape[node.channel_axis] // weights.shape[-2],
-    )
-    return x.apply(graph.ConvOp, _channels_first(weights).value, groups, **window.settings)
-
-
-@converts("Conv2DBackpropInput", "Conv3DBackpropInputV2")
-def conv_transpose(node: Node) -> Tensor:
-    """Its attributes are those of the convolution that it undoes."""
-    shape, weights, x = tuple(node.integers(0)), node[1], node[2]
-    window = Window(node, shape, weights.shape[:-2])
-    steps = graph.without_axes(x.shape, [0, window.channel_axis])
-    window.padding = tuple(
-        (low, (n - 1) * axis.stride + axis.reach - low - axis.size)
-        for (low, _), n, axis in zip(window.padding, steps, window.axes)
-    )
-    groups = shape[window.channel_axis] // weights.shape[-2]
-    return x.apply(graph.ConvTransposeOp, _channels_first(weights).value, groups, **window.settings)
-
-
-def _channels_first(weights: Tensor) -> Tensor:
-    return weights.transpose([weights.rank - 1, weights.rank - 2, *range(weights.rank - 2)])
-
-
-@converts("MaxPool", "MaxPool3D")
-def max_pool(node: Node) -> Tensor:
-    window = Window(node, node[0].shape)
-    return node[0].apply(graph.PoolOp, "max", window.shape, **window.settings)
-
-
-@converts("AvgPool", "AvgPool3D")
-def average_pool(node: Node) -> Tensor:
-    window = Window(node, node[0].shape)
-    sums = node[0].widened().apply(graph.PoolOp, "add", window.shape, **window.settings)
-    outputs = graph.without_axes(sums.shape, [0, window.channel_axis])
-    sizes = window_sizes(window.axes, window.padding, outputs)
-    return (sums / np.expand_dims(sizes, (0, window.channel_axis))).cast(node[0].dtype)
-
-
 @converts("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
-def batch_norm(node: Node) -> Tensor:
-    """In training mode it uses the batch's own statistics, which is how Keras spells layer norm."""
+def batch_norm(node: Node) -> list[Tensor]:
+    """In training mode it uses the batch's own statistics, which is how Keras spells layer norm.
+
+    It also gives the running mean and variance.
+    """
     x, axis, epsilon = node[0].widened(), node.channel_axis, node.attribute("epsilon", 1e-4)
+    share = node.attribute("exponential_avg_factor", 1.0)
     if not node.attribute("is_training", True):
         scale, offset, mean, variance = (v.value for v in node.inputs[1:5])
         result = x.apply(graph.BatchNormOp, scale, offset, mean, variance, epsilon, axis)
-    else:
-        channels = x.move_axis(axis, 0)
-        rows = channels.reshape([x.shape[axis], -1]).apply(graph.LayerNormOp, 1, epsilon)
-        rows = rows * node[1].unsqueeze([1]) + node[2].unsqueeze([1])
-        result = rows.reshape(channels.shape).move_axis(0, axis)
-    return result.cast(node[0].dtype)
+        return [result.cast(node[0].dtype), node[3], node[4]]
+    channels = x.move_axis(axis, 0)
+    rows = channels.reshape([x.shape[axis], math.prod(channels.shape[1:])])
+    result = rows.apply(graph.LayerNormOp, 1, epsilon)
+    result = result * node[1].unsqueeze([1]) + node[2].unsqueeze([1])
+    statistics = _mean_and_sample_variance(rows)
+    if share != 1:
+        statistics = [new * share + node[n] * (1 - share) for n, new in enumerate(statistics, 3)]
+    return [result.reshape(channels.shape).move_axis(0, axis).cast(node[0].dtype), *statistics]
+
+
+def _mean_and_sample_variance(rows: Tensor) -> list[Tensor]:
+    count, mean = rows.shape[1], rows.mean([1])
+    centred = rows - mean.unsqueeze([1])
+    return [mean, (centred * centred).mean([1]) * (count / max(count - 1, 1))]
 
 
 @converts("Softmax")
@@ -146,25 +92,3 @@ def local_response_norm(node: Node) -> Tensor:
         node.attribute("beta", 0.5),
     )
     return functions.local_response_norm(node[0].widened(), 3, size, *settings).cast(node[0].dtype)
-
-
-@converts("ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor")
-def resize(node: Node) -> Tensor:
-    x, is_nearest = node[0], node.op_type == "ResizeNearestNeighbor"
-    corners, centres = (
-        node.attribute(name, False) for name in ("align_corners", "half_pixel_centers")
-    )
-    for axis, size in enumerate(node.integers(1), 1):
-        old = x.shape[axis]
-        scale = np.float32((old - 1) / (size - 1) if corners and size > 1 else old / size)
-        sources = (np.arange(checked_folding(size), dtype=np.float32) + 0.5 * centres) * scale
-        if is_nearest:
-            x = take_clamped(x, axis, np.floor(sources + 0.5 * corners))
-        elif node.op_type == "ResizeBilinear":
-            x = resample(x.cast(DType.FLOAT32), axis, sources - 0.5 * centres)
-        else:  # TensorFlow looks its weights up in a table of 1,024 steps
-            sources = np.round((sources - 0.5 * centres) * 1024) / 1024
-            x = resample(
-                x.cast(DType.FLOAT32), axis, sources, -0.5 if centres else -0.75, 1, centres
-            )
-    return x

@@ -32,9 +32,11 @@ def reduction(node: Node) -> Tensor:
 
 @converts("ArgMax", "ArgMin")
 def arg_reduction(node: Node) -> Tensor:
-    positions = node[0].apply(
-        graph.ArgReduceOp, "max" if node.op_type == "ArgMax" else "min", node.axis(1)
-    )
+    """TensorFlow passes over NaN."""
+    x, kind = node[0], "max" if node.op_type == "ArgMax" else "min"
+    if x.dtype.is_float:
+        x = x.compare("eq", x).select(x, graph.neutral_element(kind, x.dtype))
+    positions = x.apply(graph.ArgReduceOp, kind, node.axis(1))
     return positions.cast(node.dtype("output_type", DType.INT64))
 
 
@@ -46,6 +48,7 @@ def running_total(node: Node) -> Tensor:
 
 @converts("TopKV2")
 def top_k(node: Node) -> list[Tensor]:
+    node.ignore("sorted")  # if not, any order will do
     values, positions = selection.top_k(node[0], node.constant(1).item(), node[0].rank - 1)
     return [values, positions.cast(node.dtype("index_type", DType.INT32))]
 

@@ -1,7 +1,12 @@
 """Operators that make tensors, or rearrange them in a way that is fixed at compile time."""
 
+import math
+
+import numpy as np
+
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.errors import ModelError
 from ....support.limits import checked_pieces
 from ...converting import from_front
 from ...layers import arranging
@@ -32,13 +37,24 @@ def filled_like(node: Node) -> Tensor:
 
 @converts("Range")
 def arange(node: Node) -> Tensor:
-    start, limit, delta = (node.constant(position).item() for position in range(3))
-    return arranging.arange(node.builder, start, limit, delta, node[0].dtype)
+    """Floats are counted in their own type, in which 0.3 / 0.1 is 3."""
+    dtype, (start, limit, delta) = node[0].dtype, map(node.constant, range(3))
+    if delta == 0:
+        raise ModelError("its step is 0")
+    if not dtype.is_float:
+        return arranging.arange(node.builder, start.item(), limit.item(), delta.item(), dtype)
+    with np.errstate(all="ignore"):
+        count = max(math.ceil(((limit - start) / delta).item()), 0)
+    return (node.builder.iota([count], 0, dtype.widened) * delta.item() + start.item()).cast(dtype)
 
 
 @converts("Reshape")
 def reshape(node: Node) -> Tensor:
-    return node[0].reshape(node.integers(1))
+    """Beside a size of 0, a -1 stands for what the sizes that are not 0 leave."""
+    x, sizes = node[0], node.integers(1)
+    if 0 in sizes and sizes.count(-1) == 1:
+        sizes[sizes.index(-1)] = math.prod(filter(None, x.shape)) // -math.prod(filter(None, sizes))
+    return x.reshape(sizes)
 
 
 @converts("ExpandDims")
@@ -84,7 +100,14 @@ def pack(node: Node) -> Tensor:
 
 @converts("Unpack")
 def unpack(node: Node) -> list[Tensor]:
-    return node[0].unstack(from_front(node.attribute("axis", 0), node[0].rank))
+    pieces = node[0].unstack(from_front(node.attribute("axis", 0), node[0].rank))
+    return _as_many_as(node, "num", pieces)
+
+
+def _as_many_as(node: Node, attribute: str, pieces: list[Tensor]) -> list[Tensor]:
+    if (count := node.attribute(attribute, len(pieces))) != len(pieces):
+        raise ModelError(f"attribute {attribute!r} is {count}, but there are {len(pieces)} pieces")
+    return pieces
 
 
 @converts("Split")
@@ -96,9 +119,8 @@ def split(node: Node) -> list[Tensor]:
 @converts("SplitV")
 def split_unevenly(node: Node) -> list[Tensor]:
     x, axis, sizes = node[0], node.axis(2), node.integers(1)
-    return arranging.split(
-        x, axis, [x.shape[axis] - sum(sizes) - 1 if n == -1 else n for n in sizes]
-    )
+    sizes = [x.shape[axis] - sum(sizes) - 1 if n == -1 else n for n in sizes]
+    return _as_many_as(node, "num_split", arranging.split(x, axis, sizes))
 
 
 @converts("Slice")
@@ -113,9 +135,11 @@ def slice_(node: Node) -> Tensor:
 def strided_slice(node: Node) -> Tensor:
     """Bit `i` of each mask speaks of entry `i`, as in a NumPy subscript."""
     entries = list(zip(node.integers(1), node.integers(2), node.integers(3), strict=True))
+    kinds = "begin", "end", "ellipsis", "new_axis", "shrink_axis"
+    masks = {kind: node.attribute(f"{kind}_mask", 0) for kind in kinds}
 
     def has(mask: str, entry: int) -> bool:
-        return bool(node.attribute(f"{mask}_mask", 0) >> entry & 1)
+        return bool(masks[mask] >> entry & 1)
 
     sizes, ranges, shape = list(node[0].shape), list[range](), list[int]()
     for entry, (begin, end, step) in enumerate(entries):
@@ -148,7 +172,7 @@ def pad(node: Node) -> Tensor:
 @converts("MirrorPad")
 def mirror_pad(node: Node) -> Tensor:
     x = node[0]
-    if node.required("mode") == "REFLECT":
+    if node.choice("mode", ("REFLECT", "SYMMETRIC")) == "REFLECT":
         return x.pad(_pairs(node, 1), mode="reflect")
     for axis, (low, high) in enumerate(_pairs(node, 1)):
         before, after = x.narrow(axis, 0, low), x.narrow(axis, x.shape[axis] - high, high)
@@ -172,13 +196,13 @@ def space_to_batch(node: Node) -> Tensor:
     trailing, count = x.shape[1 + len(block) :], 2 * len(block)
     x = x.reshape([x.shape[0], *(n for pair in zip(coarse, block) for n in pair), *trailing])
     order = [*range(2, count + 1, 2), 0, *range(1, count, 2), *range(count + 1, x.rank)]
-    return x.transpose(order).reshape([-1, *coarse, *trailing])
+    return x.transpose(order).reshape([x.shape[0] * math.prod(block), *coarse, *trailing])
 
 
 @converts("BatchToSpaceND")
 def batch_to_space(node: Node) -> Tensor:
     block, count = node.integers(1), node[1].spec.size
-    x = node[0].reshape([*block, -1, *node[0].shape[1:]])
+    x = node[0].reshape([*block, node[0].shape[0] // math.prod(block), *node[0].shape[1:]])
     pairs = [axis for n in range(count) for axis in (count + 1 + n, n)]
     x = x.transpose([count, *pairs, *range(2 * count + 1, x.rank)])
     fine = [size * step for size, step in zip(node[0].shape[1:], block)]
