@@ -110,7 +110,7 @@ class BoundSteps:
         for position, integer in enumerate(integers):
             kernel.set_arg(position, np.int32(integer))
         for position, number in enumerate(buffers, len(integers)):
-            if number is COUNTERS:
+            if number == COUNTERS:
                 kernel.set_arg(position, self._counters)
             else:
                 kernel.set_arg(position, self._buffers[number])

@@ -6,7 +6,7 @@ It is launched with a work-group of one work-item for each worker. `counters` ar
 launch and after it, so the chains on one queue share them. `lowering/opencl/chains.cl` uses them.
 """
 
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from .manifest import Launch, Manifest
 
@@ -19,7 +19,7 @@ class Span(NamedTuple):
     repeats: int
 
 
-COUNTERS: Final = None
+COUNTERS = -1
 """Stands for the counters among the numbers of a launch's buffers."""
 COUNTER_STRIDE = 32
 """The integers from one counter to the next, so that each has cache lines of its own."""
@@ -31,7 +31,7 @@ MOST_GROUPS = 2**31 - 1
 
 def launch_arguments(
     launch: Launch, part: int | None = None
-) -> tuple[tuple[int, ...], tuple[int | None, ...]]:
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The 32-bit integers that any launch passes, and then its buffers, by their numbers.
 
     With `part`, a chain runs only that one, once.

@@ -106,7 +106,7 @@ class HostCode:
     def _launch(self, launch: Launch) -> Iterator[str]:
         kernel = self._manifest.kernels[launch.kernel]
         integers, numbers = launch_arguments(launch)
-        buffers = ["counters" if n is COUNTERS else f"buffer[{n}]" for n in numbers]
+        buffers = ["counters" if n == COUNTERS else f"buffer[{n}]" for n in numbers]
         sizes = f'"{launch.kernel}", {kernel.groups}, {kernel.group_size}'
         binding = f"launches.push_back(bind({sizes}, {braced(integers)}, {braced(buffers)}));"
         for part in launch.parts or [launch]:

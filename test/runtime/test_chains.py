@@ -1,6 +1,7 @@
 """Launches that a CPU runs as one, and arrays that it shares with the host."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from graphs import Graph, assert_same_outputs
 from clave import TensorSpec
 from clave.dialects import graph
 from clave.runtime.memory import aligned_array
+from clave.runtime.validation import validate
 
 needs_pocl = pytest.mark.system
 
@@ -45,6 +47,17 @@ def test_a_counted_loop_is_one_launch(count):
     assert not count or count in [step.repeats for step in compiled.manifest.steps]
     for _ in range(2):
         assert_same_outputs(compiled.run(g.inputs), expected)
+
+
+@needs_pocl
+def test_a_chain_without_its_parts_is_refused():
+    g = Graph()
+    g.output(-g.input(3))
+    manifest = g.program().compile("cpu").manifest
+    validate(manifest, {})
+    (chain,) = manifest.steps
+    with pytest.raises(ValueError, match="whether they are a chain"):
+        validate(replace(manifest, steps=(replace(chain, parts=()),)), {})
 
 
 def test_large_arrays_stay_the_callers():
