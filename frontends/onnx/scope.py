@@ -67,7 +67,11 @@ class Scope:
             dataclasses.replace(self, parent=self, depth=self.depth + 1),
             self.builder.node,
         )
-        inputs = dict(zip([info.name for info in graph.input], arguments, strict=True))
+        names = [info.name for info in graph.input]
+        if len(names) > len(arguments):  # older files had to list their constants as inputs
+            constants = {tensor.name for tensor in graph.initializer}
+            names = [name for name in names if name not in constants]
+        inputs = dict(zip(names, arguments, strict=True))
         try:
             return scope.run(graph, inputs, [output.name for output in graph.output])
         finally:

@@ -7,7 +7,7 @@ from conformance import cases, known_failures, run_case
 
 SHARDS = 8
 SAMPLE = 120
-MOST_KNOWN_FAILURES = 79
+MOST_KNOWN_FAILURES = 77
 """Lower it as the list shrinks. It is never raised."""
 
 

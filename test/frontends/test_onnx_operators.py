@@ -71,6 +71,12 @@ STEPS = make_graph(
     {"step": i64([0]), "holds": np.array([True])},
     ["again", "row"],
 )
+SEVENS = make_graph(
+    [node("Identity", ["holds"], ["again"]), node("Identity", ["seven"], ["row"])],
+    {"step": i64(0), "holds": np.True_, "seven": f32(0)},
+    ["again", "row"],
+    {"seven": f32(7)},
+)
 IMAGE = f32([[[[1, 3]], [[5, 7]]]])
 OTHERS = [
     case(
@@ -107,6 +113,13 @@ OTHERS = [
         opset=7,
         spatial=0,
     ),
+    case(
+        *("training", "BatchNormalization", [f32([[1], [3]]), *f32([[2], [1], [4], [3]])]),
+        *(f32([[-1], [3]]), f32([3]), f32([2])),
+        training_mode=1,
+        momentum=0.5,
+    ),
+    case("integers by halves", "Gemm", [i64([[3]]), i64([[3]]), i64([1])], i64([[5]]), alpha=0.5),
     case("a vector", "BatchNormalization", [f32([1, 3]), *f32([[2], [1], [1], [4]])], f32([1, 3])),
     case(
         "the scale's type",
@@ -174,6 +187,7 @@ OTHERS = [
         num_scan_inputs=1,
         directions=[1],
     ),
+    case("a constant among the inputs", "Loop", [i64(2), None], f32([7, 7]), body=SEVENS),
     case("a step of rank 1", "Loop", [i64(2), None], i64([[0], [1]]), body=STEPS),
     case(
         *("weights follow the pool", "TfIdfVectorizer", [i64([5, 5, 6])], f32([10, 4])),
@@ -206,6 +220,9 @@ OTHERS = [
     case("a bound left out", "Clip", [f32([-INF, INF]), f32(0)], f32([0, INF])),
     case("training that drops nothing", "Dropout", [ROW, f32(0), True], ROW, ROW > 0),
     case("the old mask", "Dropout", [ROW], ROW, ROW > 0, opset=10),
+    case(
+        "empty", "Col2Im", [np.zeros([0, 2, 2], f32), i64([3]), i64([2])], np.zeros([0, 1, 3], f32)
+    ),
     case("empty", "Hardmax", [f32([])], f32([])),
     case("empty slices", "Unique", [np.zeros([0, 2], f32)], np.zeros([0, 1], f32), axis=1),
     case("a scalar", "NonZero", [f32(1)], np.zeros([0, 1], i64)),

@@ -4,7 +4,7 @@ import math
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
-from ....support.errors import ModelError
+from ....support.dtypes import DType
 from ...layers.einsum import einsum
 from ..node import Node, converts
 
@@ -20,15 +20,16 @@ def gemm(node: Node) -> Tensor:
     flags = node.flag("transA") and not is_vector, node.flag("transB")
     product = (x.unsqueeze([0]) if is_vector else x).apply(graph.DotOp, node[1].value, *flags)
     product = product.take(0, 0) if is_vector else product
-    result = _scaled(product, node.attribute("alpha", 1.0))
-    if (beta := node.attribute("beta", 1.0)) and (bias := node.optional(2)) is not None:
-        result = result + _scaled(bias, beta).broadcast_to(result.shape)
-    return result
+    alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
+    is_exact = x.dtype.is_float or (alpha.is_integer() and beta.is_integer())
+    dtype = x.dtype if is_exact else DType.FLOAT64
+    result = _scaled(product.cast(dtype), alpha)
+    if beta and (bias := node.optional(2)) is not None:
+        result = result + _scaled(bias.cast(dtype), beta).broadcast_to(result.shape)
+    return result.cast(x.dtype)
 
 
 def _scaled(x: Tensor, factor: float) -> Tensor:
-    if x.dtype.is_integer and not factor.is_integer():
-        raise ModelError(f"integers cannot be scaled by {factor}")
     return x if factor == 1 else x * factor
 
 

@@ -21,18 +21,28 @@ def _rows_from(x: Tensor, axis: int) -> Tensor:
 
 
 @converts("BatchNormalization")
-def batch_normalization(node: Node) -> Tensor:
-    if node.flag("training_mode"):
-        raise ModelError("training mode is not supported")
-    node.ignore("momentum")  # only training uses it
-    x = node[0]
+def batch_normalization(node: Node) -> list[Tensor]:
+    x, momentum = node[0], node.attribute("momentum", 0.9)
     if not node.flag("spatial", True) or x.rank == 1:  # each element of a sample is a channel
         x = _rows_from(x, 1)
-    dtypes = {each.dtype for each in node.inputs}
-    dtype = x.dtype if len(dtypes) == 1 else x.dtype.widened
-    scale, bias, mean, variance = (_rows_from(v, 0).cast(dtype).value for v in node.inputs[1:])
+    dtype = x.dtype if all(v.dtype is x.dtype for v in node.inputs) else x.dtype.widened
+    scale, bias, *statistics = (_rows_from(node[position], 0) for position in range(1, 5))
+    running: list[Tensor] = []
+    if node.flag("training_mode"):
+        given, statistics = statistics, _moments(x.widened(), [0, *range(2, x.rank)])
+        running = [
+            (old.cast(new.dtype) * momentum + new * (1 - momentum)).cast(old.dtype)
+            for old, new in zip(given, statistics)
+        ]
+        dtype = x.dtype.widened
+    scale, bias, mean, variance = (v.cast(dtype).value for v in (scale, bias, *statistics))
     result = x.cast(dtype).apply(graph.BatchNormOp, scale, bias, mean, variance, _epsilon(node))
-    return result.reshape(node[0].shape).cast(x.dtype)
+    return [result.reshape(node[0].shape).cast(x.dtype), *running]
+
+
+def _moments(x: Tensor, axes: list[int]) -> list[Tensor]:
+    centred = x - (mean := x.mean(axes)).unsqueeze(axes)
+    return [mean, (centred * centred).mean(axes)]
 
 
 @converts("LayerNormalization")

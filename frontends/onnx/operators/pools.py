@@ -97,7 +97,8 @@ def col2im(node: Node) -> Tensor:
     checked_folding(taps * taps)
     spans = [a.size + sum(pad) - a.reach for a, pad in zip(window.axes, window.padding)]
     outputs = [span // a.stride + 1 for span, a in zip(spans, window.axes)]
-    result = x.reshape([-1, taps, *outputs]).apply(
+    batch, channels = x.shape[0], x.shape[1] // taps
+    result = x.reshape([batch * channels, taps, *outputs]).apply(
         graph.ConvTransposeOp,
         node.builder.constant(np.eye(taps).reshape(taps, 1, *block), x.dtype).value,
         strides=window.strides,
@@ -107,4 +108,4 @@ def col2im(node: Node) -> Tensor:
             for (low, high), span, a in zip(window.padding, spans, window.axes)
         ),
     )
-    return result.reshape([x.shape[0], -1, *image])
+    return result.reshape([batch, channels, *image])

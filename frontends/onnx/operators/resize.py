@@ -121,11 +121,10 @@ def _cropped(node: Node, x: Tensor, targets: list[Target], filter_: Filter, fill
     box = (b.constant(node.constant(1)) if is_constant else node[1]).cast(DType.FLOAT32).unstack(0)
     for target, start, end in zip(targets, box[: len(targets)], box[len(targets) :], strict=True):
         last = x.shape[target.axis] - 1
-        if target.size == 1:
-            sources = ((start + end) * 0.5 * last).reshape([1])
-        else:
-            steps = b.iota([target.size], 0, DType.FLOAT32)
-            sources = start * last + steps * (end - start) * last / (target.size - 1)
+        # Constants, so that fast math cannot push the last one past the edge.
+        count = checked_folding(target.size)
+        steps = np.arange(count) * last / (count - 1) if count > 1 else np.full(count, last / 2)
+        sources = (end - start) * steps + start * last
         outside |= ((sources < 0) | (sources > last)).unsqueeze(range(1, x.rank - target.axis))
         if is_constant:
             x = filter_.at_constants(x, target, b.value_of(sources).clip(0, last))

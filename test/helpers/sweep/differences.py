@@ -35,6 +35,40 @@ DIFFERENCES = {
             "VALID has its own formula for ceil_mode, in which no window passes the end.",
         ),
         Difference(
+            "MaxPool AveragePool LpPool",
+            lambda c: "SAME" in c.get("auto_pad", "")
+            and max(np.subtract(c.get("strides", 1), c.get("kernel_shape"))) > 1,
+            "SAME adds padding, as in TensorFlow, which the specification cites. Where the windows "
+            "need less than the input, onnxruntime crops its start.",
+        ),
+        Difference(
+            "Col2Im",
+            lambda c: c.input(2).size == 1 and c.get("dilations", [1]) != [1],
+            "Each channel has as many rows as the block has elements. On one dilated axis, "
+            "onnxruntime takes the next channel's too.",
+        ),
+        Difference(
+            "Squeeze",
+            lambda c: c.get("axes") == [] or (c.input(1) is not None and not c.input(1).size),
+            "All axes of size 1 go only if `axes` is not given. onnxruntime takes an empty one so.",
+        ),
+        Difference(
+            "Dropout",
+            lambda c: c.input(2) and c.input(1) != 0,
+            "Training asks for a new mask on each run, and a run of Clave's repeats bit for bit.",
+            is_refused=True,
+        ),
+        Difference(
+            "ReduceMean",
+            lambda c: not c.input(0).size,
+            "The mean of nothing is undefined. Clave gives NaN, as NumPy does, and onnxruntime 0.",
+        ),
+        Difference(
+            "ReduceLogSumExp",
+            lambda c: c.output.dtype.kind == "i",
+            "The function body computes in float64. onnxruntime truncates each term to an integer.",
+        ),
+        Difference(
             "ConvTranspose",
             lambda c: "SAME" in c.get("auto_pad", "") and not c.get("output_shape") and any(
                 np.less(c.output.shape[2:], np.multiply(c.input(0).shape[2:], c.get("strides", 1)))

@@ -46,6 +46,10 @@ class Draw:
     def size(self):
         return self.choice(*SIZES)
 
+    def batch(self):
+        """A small size, which is 0 now and then."""
+        return 0 if self.chance(0.06) else self.integer(1, 2)
+
     def shape(self, least=0, most=4, empty=0.06):
         """Of a rank between these. `empty` is the chance that a size is 0."""
         shape = [self.size() for _ in range(self.integer(least, most))]

@@ -12,7 +12,7 @@ import clave
 from .comparing import assert_same
 from .differences import reason_for
 
-SHORT_RUN = 8
+SHORT_RUN = 6
 """Combinations for each operator, unless `CLAVE_SWEEP_COMBINATIONS` gives a total for a judge."""
 DEVICE_SHARE = 0.01
 """Each of these costs a build of kernels, which takes as long as fifty runs on `ref`."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..onnx_cases import FLOATS, Constant, generator
+from ..onnx_cases import FLOATS, generator
 
 
 def values(d, shape, dtype):
@@ -98,6 +98,6 @@ def dropout(d):
     if d.opset < 12:
         return d.node(x, ratio=d.option(0.0, 0.3), outputs=outputs)
     ratio, is_training = d.maybe(np.array(0.3, d.choice(*FLOATS))), d.maybe(np.array(False))
-    if d.chance(0.3):  # training that drops nothing
-        ratio, is_training = np.float32(0), Constant(np.array(True))
+    if d.chance(0.3):
+        ratio, is_training = np.float32(d.choice(0, 0, 0.5)), np.array(True)
     return d.node(x, ratio, is_training, seed=d.option(7), outputs=outputs)

@@ -7,7 +7,7 @@ from ..onnx_cases import generator, int64
 
 def regions(d, dtype):
     """An image, boxes that may pass its edges, and the number of each one's image."""
-    x, count = d.array([*d.integers(2, 1, 2), *d.integers(2, 1, 9)], dtype), d.integer(1, 4)
+    x, count = d.array([*d.integers(2, 1, 2), *d.integers(2, 1, 9)], dtype), 2 * d.batch()
     corners = d.array([count, 2], dtype, -2, 8)
     boxes = np.hstack([corners, corners + d.array([count, 2], dtype, 0, 7)])
     return x, boxes, d.array([count], np.int64, 0, len(x) - 1)

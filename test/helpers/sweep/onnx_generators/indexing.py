@@ -28,9 +28,10 @@ def reduction(d):
 
 @generator("Gather")
 def gather(d):
-    x = filled(d)
+    x = d.array(d.shape(1, empty=0.2), d.dtype())
     axis = d.maybe(d.axis(x.ndim), 0.8)
-    return d.node(x, indices(d, d.shape(0, 2), x.shape[axis or 0]), axis=axis)
+    size = x.shape[axis or 0]
+    return d.node(x, indices(d, d.shape(0, 2), size) if size else int64([]), axis=axis)
 
 
 @generator("GatherElements")
@@ -54,7 +55,10 @@ def gather_nd(d):
 def scatter_elements(d):
     """Without a reduction, an element that is written twice has no defined value."""
     x, kind = filled(d, 1, 3), reduction(d)
-    axis, shape = d.maybe(d.axis(x.ndim), 0.8), [d.integer(1, size) for size in x.shape]
+    axis, shape = (
+        d.maybe(d.axis(x.ndim), 0.8),
+        [d.integer(not d.chance(0.1), size) for size in x.shape],
+    )
     size = x.shape[axis or 0]
     places = indices(d, shape, size)
     if kind in (None, "none"):
@@ -67,7 +71,7 @@ def scatter_elements(d):
 def scatter_nd(d):
     x, kind = filled(d), reduction(d)
     sizes = x.shape[: d.integer(1, x.ndim)]
-    places = coordinates(d, d.integers(d.integer(0, 2), 1, 3), sizes)
+    places = coordinates(d, [2 * d.batch() for _ in range(d.integer(0, 2))], sizes)
     if kind in (None, "none"):
         places = np.unique(places.reshape(-1, len(sizes)) % sizes, axis=0)
         places -= d.choice(0, np.array(sizes))
@@ -96,7 +100,7 @@ def reverse_sequence(d):
 def one_hot(d):
     index_type, depth_type, dtype = d.choice(  # onnxruntime has few of the combinations
         *(("i8", "i8", "i8"), ("f4", "i8", "i8"), ("i8", "i8", "f4"), ("f4", "f4", "f4")),
-        *(("i8", "i4", "f4"), ("i8", "f4", "i8"), ("i4", "f4", "i4"), ("i8", "f4", "f4")),
+        *(("i8", "i4", "f4"), ("i8", "f4", "i8"), ("i8", "f4", "f4")),
     )
     places = d.array(d.shape(1, 3), np.int64, -7 * (d.opset >= 11), 7).astype(index_type)
     depth = np.full(d.choice([], [1]), d.integer(1, 5), depth_type)

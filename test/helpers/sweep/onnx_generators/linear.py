@@ -25,7 +25,7 @@ def gemm(d):
 
 @generator("Einsum", weight=4)
 def einsum(d):
-    sizes, dtype = dict(zip("abcD", d.integers(4, 1, 4))), d.dtype()
+    sizes, dtype = dict(zip("abcD", [d.batch(), *d.integers(3, 1, 4)])), d.dtype()
     batch = d.maybe(d.integers(d.integer(0, 2), 1, 3), 0.3)
     terms, operands = [], []
     for _ in range(d.integer(1, 3)):

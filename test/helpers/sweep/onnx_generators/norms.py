@@ -10,7 +10,7 @@ def epsilon(d):
 
 
 def image(d, least=3, most=5):
-    return d.array([*d.integers(2, 1, 4), *d.shape(least - 2, most - 2, empty=0)], d.dtype())
+    return d.array([d.batch(), d.integer(1, 4), *d.shape(least - 2, most - 2, empty=0)], d.dtype())
 
 
 @generator("BatchNormalization", weight=3)
@@ -21,6 +21,8 @@ def batch_normalization(d):
     shape = x.shape[1:] if spatial == 0 else x.shape[1:2] or [1]
     scale, bias, mean = (d.array(shape, x.dtype) for _ in range(3))
     settings = {"epsilon": epsilon(d), "momentum": d.option(0.5), "spatial": spatial}
+    if d.opset >= 14 and d.chance(0.3):
+        settings |= {"training_mode": 1, "outputs": 3, "epsilon": 0.5}  # a few samples vary little
     return d.node(x, scale, bias, mean, d.array(shape, x.dtype, 0.5, 2), **settings)
 
 

@@ -37,6 +37,7 @@ def picture(d, mode):
         axes = list(range(rank))
     sizes = SIZES if len(axes) < 3 else SIZES[:6]
     shape = [d.choice(*sizes) if axis in axes else d.integer(1, 2) for axis in range(rank)]
+    shape[0] = shape[0] if 0 in axes else d.batch()
     dtype = d.dtype(among=["float16", "float32"]) if mode == "cubic" else d.dtype()
     return d.array(shape, dtype, -100, 100) if dtype.kind != "f" else d.array(shape, dtype), axes
 
@@ -72,7 +73,7 @@ def upsample(d):
     return with_integer_steps(d.node(x, scales, mode=mode))
 
 
-@generator("Resize", weight=25)
+@generator("Resize", weight=20)
 def resize(d):
     return with_integer_steps(any_resize(d))
 
@@ -90,7 +91,7 @@ def any_resize(d):
     given = listed or list(range(x.ndim))
     absent = np.float32([]) if d.opset < 13 else None
     box = [
-        [d.choice(0, 0.15, -0.2, 0.4), d.choice(1, 0.85, 1.3)] if n in axes else [0, 1]
+        [d.choice(0, 0.1357, -0.25, 0.5), d.choice(1, 0.8642, 1.25)] if n in axes else [0, 1]
         for n in given
     ]
     inputs = [np.float32(box).T.ravel() if transform == "tf_crop_and_resize" else absent]
@@ -118,7 +119,7 @@ def grid_sample(d):
     modes = ("linear", "nearest", "cubic") if d.opset >= 20 else ("bilinear", "nearest", "bicubic")
     mode, dtype = d.option(*modes), d.dtype()
     rank = 3 if d.opset >= 20 and mode != "cubic" and d.chance(0.3) else 2
-    x = d.array([*d.integers(2, 1, 2), *d.integers(rank, 1, 5)], dtype)
+    x = d.array([d.batch(), d.integer(1, 2), *d.integers(rank, 1, 5)], dtype)
     grid = d.array([len(x), *d.integers(rank, 1, 4), rank], dtype, *d.choice((-1, 1), (-4, 4)))
     padding = d.option("zeros", "border", "reflection")
     return d.node(x, grid, mode=mode, padding_mode=padding, align_corners=d.flag())
@@ -126,6 +127,6 @@ def grid_sample(d):
 
 @generator("AffineGrid")
 def affine_grid(d):
-    rank, batch = d.integer(2, 3), d.integer(1, 2)
+    rank, batch = d.integer(2, 3), d.batch()
     size = int64([batch, 2, *d.integers(rank, 1, 5)])
     return d.node(d.array([batch, rank, rank + 1], d.dtype()), size, align_corners=d.flag())

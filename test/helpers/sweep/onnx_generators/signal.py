@@ -9,7 +9,7 @@ from ..onnx_cases import generator, int64, type_code
 def dft(d):
     inverse, onesided = d.flag(), d.flag()
     parts = d.integer(1, 2) if not onesided else 2 if inverse else 1
-    x = d.array([d.integer(1, 2), *d.integers(d.integer(1, 2), 2, 9), parts], d.dtype(), -1, 1)
+    x = d.array([d.batch(), *d.integers(d.integer(1, 2), 2, 9), parts], d.dtype(), -1, 1)
     axis = d.maybe(d.choice(1, -2, x.ndim - 2), 0.7)
     length, settings = d.maybe(int64(d.integer(1, 12))), {"inverse": inverse, "onesided": onesided}
     if d.opset < 20:

@@ -39,7 +39,7 @@ class Window:
 def conv(d):
     w, dtype = Window(d), d.dtype()
     groups, depth, filters = d.integers(3, 1, 3)
-    x = d.array([d.choice(1, 1, 2, 2, 3, 0), groups * depth, *w.image], dtype, -1, 1)
+    x = d.array([d.batch(), groups * depth, *w.image], dtype, -1, 1)
     weights = d.array([groups * filters, depth, *w.kernel], dtype, -1, 1)
     bias = d.maybe(d.array([groups * filters], dtype))
     return d.node(x, weights, bias, group=groups, kernel_shape=d.maybe(w.kernel), **w.settings)
@@ -49,7 +49,7 @@ def conv(d):
 def conv_transpose(d):
     w, dtype = Window(d), d.dtype()
     groups, depth, filters = d.integers(3, 1, 2)
-    x = d.array([d.integer(1, 2), groups * depth, *w.image], dtype, -1, 1)
+    x = d.array([d.batch(), groups * depth, *w.image], dtype, -1, 1)
     weights = d.array([groups * depth, filters, *w.kernel], dtype, -1, 1)
     whole = [(size - 1) * s + reach for size, s, reach in zip(w.image, w.strides, w.reach)]
     return d.node(
@@ -94,7 +94,7 @@ def causal_conv(d):
 @generator("MaxPool", "AveragePool", "LpPool", weight=6)
 def pool(d):
     w = Window(d)
-    x = d.choice(d.array, d.tied)([*d.integers(2, 1, 2), *w.image], d.dtype())
+    x = d.choice(d.array, d.tied)([d.batch(), d.integer(1, 2), *w.image], d.dtype())
     settings = {
         "MaxPool": {"storage_order": d.flag(), "outputs": d.integer(1, len(d.schema.outputs))},
         "AveragePool": {"count_include_pad": d.flag()},
@@ -126,5 +126,5 @@ def max_unpool(d):
 @generator("Col2Im", weight=2)
 def col2im(d):
     w = Window(d)
-    shape = [d.integer(1, 2), d.integer(1, 2) * math.prod(w.kernel), math.prod(w.outputs)]
+    shape = [d.batch(), d.integer(1, 2) * math.prod(w.kernel), math.prod(w.outputs)]
     return d.node(d.array(shape, d.dtype()), int64(w.image), int64(w.kernel), **w.settings)
