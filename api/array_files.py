@@ -14,6 +14,7 @@ from numpy.lib.npyio import NpzFile
 from ..support.dtypes import Array, DType, TensorSpec
 from ..support.errors import InputError
 from ..support.files import replacing
+from ..support.inputs import holds
 
 SHOWN_ELEMENTS = 6
 
@@ -66,9 +67,10 @@ def is_storable(dtype: DType) -> bool:
 
 
 def narrowed(array: Array, spec: TensorSpec | None) -> Array:
-    """A file holds the types that NumPy lacks in a wider one."""
+    """A file holds the types that NumPy lacks in a wider one. Integers that do not fit stay."""
     if spec and not is_storable(spec.dtype) and array.dtype == spec.dtype.widened.numpy:
-        return array.astype(spec.dtype.numpy)
+        fits = spec.dtype.is_float or holds(spec.dtype, array)
+        return array.astype(spec.dtype.numpy) if fits else array
     return array
 
 

@@ -1,7 +1,8 @@
 """Checking the arrays that a user gives to a run."""
 
+import math
 from collections.abc import Collection, Mapping
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -32,10 +33,12 @@ def is_device_array(value: object) -> bool:
 
 
 def as_array(name: str, value: object, dtype: DType, convert: bool = False) -> Array:
-    """Unless asked to `convert`, it refuses elements of another type."""
+    """Unless asked to `convert`, it refuses elements of another type. Only floats are rounded."""
     try:
-        wanted = dtype.numpy if convert else None
-        array = cast(Array, value) if is_device_array(value) else np.asarray(value, wanted)
+        if is_device_array(value):
+            array = cast(Array, value)
+        else:
+            array = _converted(name, value, dtype) if convert else np.asarray(value)
     except (ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise InputError(f"input {name!r} is not an array: {error}") from None
     if array.dtype.name != dtype.numpy.name:
@@ -43,6 +46,40 @@ def as_array(name: str, value: object, dtype: DType, convert: bool = False) -> A
             f"input {name!r} has type {array.dtype.name}, but should be {dtype.numpy.name}"
         )
     return array
+
+
+def _converted(name: str, value: object, dtype: DType) -> Array:
+    given = np.asarray(value)
+    if given.dtype.kind not in ("biuf" if dtype.is_float else "biu"):
+        given = np.asarray(value, object)  # as floats, large integers would be rounded
+    elif dtype.is_float or holds(dtype, given):
+        return np.asarray(value, dtype.numpy)
+    for element in given.flat:
+        if not _fits(element, dtype):
+            shown = np.asarray(element).tolist()
+            raise InputError(
+                f"input {name!r} should be {dtype.numpy.name}, which cannot hold {shown!r:.40}"
+            )
+    return given.astype(dtype.widened.numpy).astype(dtype.numpy, copy=False)
+
+
+def holds(dtype: DType, integers: Array) -> bool:
+    """Whether they are all in its range."""
+    return (
+        dtype.lowest
+        <= int(integers.min(initial=0))
+        <= int(integers.max(initial=0))
+        <= dtype.highest
+    )
+
+
+def _fits(element: Any, dtype: DType) -> bool:
+    if not hasattr(element, "__float__") or isinstance(element, str | bytes | np.complexfloating):
+        return False
+    if dtype.is_float:
+        return True
+    is_whole = math.isfinite(element) and int(element) == element
+    return is_whole and dtype.lowest <= int(element) <= dtype.highest
 
 
 def _checked(name: str, value: object, spec: TensorSpec) -> Array:
