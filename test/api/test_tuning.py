@@ -73,8 +73,15 @@ def test_results_for_other_devices_are_kept(product, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("{", "damaged, or not a tuning file"),
-        ('{"format": "clave-profile"}', "damaged, or not a tuning file"),
+        ("{\n\n ]", "damaged, or not a tuning file: line 3, column 2"),
+        ('{"format": "clave-profile"}', 'damaged, or not a tuning file: "format" should be'),
+        ('{"format": "clave-tuning"}', '"version" should be'),
+        ('{"format": "clave-tuning", "version": 1}', '"results" should be'),
+        (
+            '{"format": "clave-tuning", "version": 1, "results": {"gpu": {"a1": {}}}}',
+            r"missing, at results\['gpu'\]\['a1'\].problem",
+        ),
+        ('{"format": "clave-tuning", "version": 1, "results": {"gpu": 3}}', r"results\['gpu'\]"),
         ('{"format": "clave-tuning", "version": 99}', "upgrade"),
     ],
 )
