@@ -1,11 +1,12 @@
 """IR on disk: a `.mlir` file, and its large constants in a safetensors file beside it."""
 
+import glob
 import io
 import re
+import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -29,7 +30,9 @@ def write_ir(path: Path, *modules: ModuleOp) -> None:
     arrays = {key: _storable(x) for module in modules for key, x in stored_arrays(module).items()}
     text = f"{SEPARATOR}\n".join(print_ir(module, locations=True) for module in modules)
     # Readers look in every weights file, so at each step the text that is there finds its own.
-    pending = path.with_suffix(f".{uuid.uuid4().hex[:8]}{WEIGHTS_SUFFIX}")
+    pending = path.with_suffix(f".pending-{uuid.uuid4().hex[:8]}{WEIGHTS_SUFFIX}")
+    earlier = f"{glob.escape(path.stem)}.pending-{'[0-9a-f]' * 8}{WEIGHTS_SUFFIX}"
+    abandoned = list(path.parent.glob(earlier))
     try:
         with replacing(path) as text_file:
             text_file.write_text(
@@ -38,12 +41,17 @@ def write_ir(path: Path, *modules: ModuleOp) -> None:
             if arrays and text_file != path:  # a device such as /dev/null has nothing beside it
                 with replacing(pending) as weights_file:
                     _save_arrays(arrays, weights_file)
+                    # Whoever may read the text may read its weights. safetensors allows nobody.
+                    shutil.copymode(path if path.exists() else text_file, weights_file)
     except FileError:
         with suppress(OSError):
             pending.unlink()
         raise
     with suppress(OSError):
         pending.replace(path.with_suffix(WEIGHTS_SUFFIX))
+    for file in abandoned:  # by a save that was killed
+        with suppress(OSError):
+            file.unlink()
 
 
 def stored_arrays(module: ModuleOp) -> dict[str, Array]:
@@ -75,22 +83,45 @@ def decode_text(data: bytes, name: str) -> str:
     return text
 
 
-def weights_beside(path: Path) -> "dict[str, Callable[[], Array]]":
+def weights_beside(path: Path) -> Mapping[str, Callable[[], Array]]:
     """A reader for each array stored in the folder of `path`, by digest.
 
     Arrays are found by content, so an edited copy of a `.mlir` file shares the original's weights.
     """
     own = path.with_suffix(WEIGHTS_SUFFIX)
-    readers: dict[str, Callable[[], Array]] = {}
+    files: dict[str, tuple[Path, Any]] = {}
     for file in sorted(path.parent.glob(f"*{WEIGHTS_SUFFIX}"), key=own.__eq__):
         try:
-            stored = cast(Any, safetensors).safe_open(file, "numpy")
+            # Not mapped, since a mapped file that is cut short kills the process.
+            stored = cast(Any, safetensors).safe_open(file, "numpy", backend="pread")
         except (OSError, safetensors.SafetensorError) as error:
             if file == own:
                 raise IRError(f"cannot read the weights in {file}: {error}") from None
             continue
-        readers |= {digest: partial(stored.get_tensor, digest) for digest in stored.keys()}  # noqa: SIM118
-    return readers
+        files |= dict.fromkeys(stored.keys(), (file, stored))
+    return _Readers(files)
+
+
+class _Readers(Mapping[str, Callable[[], Array]]):
+    """Looking one up reads the array, so that IR, once parsed, no longer depends on the file."""
+
+    def __init__(self, files: Mapping[str, tuple[Path, Any]]) -> None:
+        self._files, self._arrays = files, dict[str, Array]()
+
+    def __getitem__(self, digest: str) -> Callable[[], Array]:
+        file, stored = self._files[digest]
+        if digest not in self._arrays:
+            try:
+                self._arrays[digest] = stored.get_tensor(digest)
+            except (OSError, safetensors.SafetensorError) as error:
+                raise IRError(f"cannot read the weights in {file}: {error}") from None
+        return self._arrays[digest].view
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
 
 
 def _storable(array: Array) -> Array:

@@ -10,12 +10,12 @@ from pathlib import Path
 import platformdirs
 
 from ..support.errors import FileError, InputError
-from ..support.files import SCRATCH_PREFIX, replacing
+from ..support.files import replacing
+from ..support.scratch_folders import ABANDONED_SECONDS
 
 FORMAT_VERSION = 1
 DEFAULT_MEGABYTES = 1000
 _CHECKSUM_BYTES = 32
-_ABANDONED_SECONDS = 3600
 _KEY = "[0-9a-f]" * 64
 
 
@@ -67,8 +67,8 @@ def _evict() -> None:
         with suppress(OSError):  # another process was faster
             found[path] = path.stat()
     for path in sorted(found, key=lambda path: -found[path].st_mtime_ns):
-        if path.name.startswith(SCRATCH_PREFIX):
-            if found[path].st_mtime < time.time() - _ABANDONED_SECONDS:
+        if path.name.startswith(".clave-"):
+            if found[path].st_mtime < time.time() - ABANDONED_SECONDS:
                 shutil.rmtree(path, ignore_errors=True)
         elif path.match(_KEY) and (room := room - found[path].st_size) < 0:
             path.unlink(missing_ok=True)

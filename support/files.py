@@ -2,14 +2,12 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import FileError
-
-SCRATCH_PREFIX = ".clave-"
+from .scratch_folders import scratch_folder
 
 
 @contextmanager
@@ -20,8 +18,8 @@ def replacing(path: Path) -> Generator[Path]:
             yield path
             return
         target = Path(os.path.realpath(path))  # a link stays a link
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=SCRATCH_PREFIX) as folder:
-            scratch = Path(folder, path.name)
+        with scratch_folder(target.parent) as folder:
+            scratch = folder / path.name
             yield scratch
             with suppress(FileNotFoundError):
                 shutil.copymode(target, scratch)

@@ -4,6 +4,7 @@ import resource
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from onnx import helper
 from onnx_models import declare, make_model, node, small_network
 
 import clave
+from clave.support.files import replacing
 
 CLAVE = Path(sys.executable).parent / "clave"
 SAVE = """
@@ -49,6 +51,19 @@ def test_a_kill_at_any_step_leaves_the_old_file_or_the_new(name, programs, tmp_p
         if ended.returncode != 9:
             break
     assert (step > 0, ended.returncode, stored(tmp_path / name)) == (True, 0, str(programs[1]))
+    kept = {"new.onnx", name, "model.weights.safetensors"}
+    assert {file.name for file in tmp_path.iterdir()} <= kept
+
+
+def test_a_save_removes_only_what_killed_writers_left(programs, tmp_path):
+    own = [tmp_path / ".clave-settings", tmp_path / "model.20240101.weights.safetensors"]
+    own[0].mkdir()
+    own[1].touch()
+    with replacing(tmp_path / "slow") as scratch:
+        scratch.write_text("all of it")
+        programs[0].save(tmp_path / "model.mlir")
+    assert (tmp_path / "slow").read_text() == "all of it"
+    assert all(path.exists() for path in own)
 
 
 @pytest.mark.parametrize("name", ["model.mlir", "model.clave", "model.json"])
@@ -73,7 +88,11 @@ def test_ctrl_c_ends_a_run_that_would_last_for_hours(tmp_path):
     model = make_model([loop], {"x": x}, constants={"count": 2**31 - 1})
     clave.parse_onnx(model, loop_limit=2**31).compile().save(tmp_path / "endless.clave")
     command = [CLAVE, "run", tmp_path / "endless.clave"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=ROOT) as running:
+    # A background job inherits Ctrl-C as ignored, and would pass that on.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, cwd=ROOT, preexec_fn=heed
+    ) as running:
         try:
             with pytest.raises(subprocess.TimeoutExpired):
                 running.wait(5)

@@ -1,7 +1,6 @@
 """Quantising, compiling, running and storing programs."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from ....support.dtypes import Array
 from ....support.errors import InputError
 from ....support.files import replacing
 from ....support.inputs import is_device_array
+from ....support.scratch_folders import scratch_folder
 from ... import int8, quantizing, saving
 from ...program import Program
 from ...reference import ReferenceProgram
@@ -134,11 +134,8 @@ def program_save(program: Held, path: str, format: str | None = None) -> None:
     if format is None:
         program.program.save(path)
         return
-    with (
-        replacing(Path(path)) as scratch,
-        tempfile.TemporaryDirectory(dir=Path(path).parent) as folder,
-    ):
-        program.program.save(saved := Path(folder, f"program{_suffix(format)}"))
+    with replacing(Path(path)) as scratch, scratch_folder(Path(path).parent) as folder:
+        program.program.save(saved := folder / f"program{_suffix(format)}")
         shutil.move(saved, scratch)
 
 
