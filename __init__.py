@@ -35,6 +35,8 @@ if TYPE_CHECKING:
         PatternError,
     )
 
+    __version__: str
+
 # Each is imported on first use, since xdsl, onnx and pyopencl all take a while to load.
 _MODULES = {
     "api.loading": ["builtin_model", "parse_mlir", "parse_onnx", "parse_tf"],
@@ -103,6 +105,8 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name == "backend":
         return importlib.import_module(".backend", __name__)
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("clave")
     for module, names in _MODULES.items():
         if name in names:
             return getattr(importlib.import_module(f".{module}", __name__), name)

@@ -9,15 +9,21 @@ from ..dialects import graph
 from ..dialects.interpreter import interpret
 from ..dialects.sampling import signature_of
 from ..dialects.storage import stored_arrays
-from ..dialects.text import print_ir
+from ..dialects.text import parse_ir, print_ir
 from ..runtime.compiled import CompiledProgram
-from ..runtime.saved import SavedGraph, save
+from ..runtime.saved import Executable, SavedGraph, save
 from ..support.dtypes import Array
 from ..support.errors import DeviceError
 
 
 def saved_graph(module: ModuleOp, is_reference: bool = False) -> SavedGraph:
     return SavedGraph(print_ir(module, locations=True), stored_arrays(module), is_reference)
+
+
+def module_of(saved: SavedGraph | Executable, name: str = "<pickle>") -> ModuleOp:
+    """`name` is for messages."""
+    readers = {digest: array.view for digest, array in saved.weights.items()}
+    return parse_ir(saved.ir, name, weights=readers)
 
 
 class ReferenceProgram(CompiledProgram):
@@ -27,6 +33,13 @@ class ReferenceProgram(CompiledProgram):
         self.module, self._function = module, graph.main_function(module)
         self._defaults = graph.input_defaults(self._function)
         super().__init__("the NumPy reference", signature_of(self._function))
+
+    def __getstate__(self) -> SavedGraph:
+        """As text, since `pickle` would overflow the stack on the chain of ops."""
+        return saved_graph(self.module)
+
+    def __setstate__(self, saved: SavedGraph) -> None:
+        self.__init__(module_of(saved))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save(saved_graph(self.module, is_reference=True), path)

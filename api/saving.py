@@ -36,21 +36,18 @@ def load_container(
 
 
 def start(executable: Executable, target: Target, device: str | int | None) -> CompiledProgram:
-    from ..runtime.device_program import DeviceProgram
-    from ..runtime.devices import choose_device
+    from ..runtime.device_program import DeviceProgram, device_for
 
     if (kind := checked_target(target)) == "ref":
         raise InputError(f"the program was compiled for {executable.device}, so ref cannot run it")
-    if kind == "auto" and device is None and "chains" in executable.manifest.features:
-        kind = "cpu"  # no GPU could run it
-    chosen = choose_device(None if kind == "auto" else kind, device, executable.device)
+    manifest, built_for = executable.manifest, executable.device
+    chosen = device_for(manifest, built_for, None if kind == "auto" else kind, device)
     return DeviceProgram(chosen, executable)
 
 
 def program_of(saved: SavedGraph | Executable, name: str) -> "Program":
     """Parses the stored IR. `name` is for messages."""
-    from ..dialects.text import parse_ir
     from .program import Program
+    from .reference import module_of
 
-    readers = {digest: array.view for digest, array in saved.weights.items()}
-    return Program(parse_ir(saved.ir, name, weights=readers))
+    return Program(module_of(saved, name))

@@ -3,12 +3,15 @@
 import dataclasses
 import gc
 import os
+import pickle
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
+from weakref import WeakSet
 
 import numpy as np
 
@@ -79,7 +82,7 @@ class InferenceSession:
         tuning_file: str | os.PathLike[str] | None = None,
     ) -> None:
         self._model = open_model(model, nhwc=nhwc)
-        self._options = ImportOptions(outputs=outputs, loop_limit=loop_limit)
+        self._options = ImportOptions(outputs=_listed(outputs), loop_limit=loop_limit)
         self._model.check_operators(self._options)
         self._required = self._model.required_inputs(self._options)
         self._outputs = self._model.declared_outputs(self._options)
@@ -95,9 +98,27 @@ class InferenceSession:
             tuning_file=tuning_file,
         )
         self._quantize = quantize
-        self._stages: OrderedDict[Hashable, _Stage] = OrderedDict()
         self._max_programs = max_programs
+        self._stages: OrderedDict[Hashable, _Stage] = OrderedDict()
+        self._make_locks()
+
+    def __getstate__(self) -> bytes:
+        """The model and the options. A copy compiles for itself, through the kernel cache."""
+        own = "_stages", "_looking_up", "_compiling"
+        try:
+            return pickle.dumps({name: x for name, x in vars(self).items() if name not in own})
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise InputError(
+                f"cannot pickle the session, because of its model or its `quantize`: {error}"
+            ) from None
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state), _stages=OrderedDict[Hashable, _Stage]())
+        self._make_locks()
+
+    def _make_locks(self) -> None:
         self._looking_up, self._compiling = threading.Lock(), threading.Lock()
+        _sessions.add(self)
 
     def get_inputs(self) -> list[ValueInfo]:
         return [_describe(*item) for item in self._model.inputs.items()]
@@ -118,7 +139,7 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, object]
     ) -> list[Result]:
         """The named outputs, or all of them. A sequence is a list of arrays."""
-        names = list(output_names or self._outputs)
+        names = _listed(output_names) or list(self._outputs)
         if unknown := [name for name in names if name not in self._outputs]:
             listed = ", ".join(map(repr, self._outputs))
             raise InputError(f"the model has no output {unknown[0]!r}; its outputs are {listed}")
@@ -188,6 +209,22 @@ class InferenceSession:
             if given.get(name) is None:
                 raise InputError(f"input {name!r} is missing")
         return arrays
+
+
+def _unlock_sessions() -> None:
+    """In a forked child, the thread that held a lock is gone."""
+    for session in list(_sessions):
+        session._make_locks()  # pyright: ignore[reportPrivateUsage]
+
+
+_sessions = WeakSet[InferenceSession]()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_unlock_sessions)
+
+
+def _listed(names: Sequence[str] | None) -> list[str] | None:
+    """A name alone stands for a list of one, and not for its letters."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _typed(name: str, value: object, declared: Declaration) -> Array:

@@ -14,11 +14,14 @@ from ..support.errors import BuildError
 from ..support.manifest import Manifest
 from . import cache
 from .devices import Device
+from .scrubbing import scrubbed
+from .signals import keeping_signal_handlers
 
 # Some drivers log a line for every build. A build that fails raises an error with its log.
 warnings.filterwarnings("ignore", category=cl.CompilerWarning)
 
 
+@keeping_signal_handlers()
 def build(
     device: Device, manifest: Manifest, kernels: Iterable[str], binaries: Mapping[str, Array]
 ) -> cl.Program:
@@ -39,19 +42,20 @@ def build(
     except cl.Error as error:
         raise BuildError(f"the driver failed to build kernels for {device}: {error}") from None
     with suppress(cl.Error):
-        cache.store(key, program.binaries[0])
+        cache.store(key, scrubbed(program.binaries[0]))
     return program
 
 
+@keeping_signal_handlers()
 def binaries_of(
     device: Device, manifest: Manifest, binaries: Mapping[str, Array]
 ) -> Mapping[str, Array]:
     """`binaries`, with an entry for all the manifest's kernels on this device."""
     *_, key = _recipe(device, manifest, manifest.launched)
-    if key in binaries or not manifest.kernels:
-        return binaries
-    binary = cache.recall(key) or build(device, manifest, manifest.launched, {}).binaries[0]
-    return {**binaries, key: np.frombuffer(binary, np.uint8)}
+    found = {name: binary.tobytes() for name, binary in binaries.items()}
+    if key not in found and manifest.kernels:
+        found[key] = cache.recall(key) or build(device, manifest, manifest.launched, {}).binaries[0]
+    return {name: np.frombuffer(scrubbed(binary), np.uint8) for name, binary in found.items()}
 
 
 def _recipe(

@@ -13,6 +13,7 @@ from ..support.custom_ops import CustomOperator
 from ..support.dtypes import Array, DType, TensorSpec, as_bytes
 from .devices import choose_device
 from .memory import allocate, read
+from .signals import keeping_signal_handlers
 
 if TYPE_CHECKING:
     from pyopencl.array import Array as DeviceArray
@@ -46,6 +47,7 @@ def call(
         operator.on_device(queue, given, wanted, **json.loads(attributes))
 
 
+@keeping_signal_handlers()
 def on_default_device(
     operator: CustomOperator, arrays: Sequence[Array], attributes: str
 ) -> list[Array]:
@@ -92,5 +94,6 @@ def _literal(number: float) -> str:
 
 
 @lru_cache(maxsize=256)
+@keeping_signal_handlers()
 def _built(context: cl.Context, source: str) -> cl.Program:
     return cl.Program(context, source).build()

@@ -4,24 +4,26 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyopencl as cl
 
 from ..support.custom_ops import registered
 from ..support.dtypes import Array, DType
 from ..support.errors import DeviceError
+from ..support.manifest import Manifest
 from .building import binaries_of
 from .compiled import CompiledProgram
-from .devices import Device
+from .devices import Device, Kind, choose_device
 from .drivers import driver_errors
 from .execution import ExecutionContext
-from .footprint import forget_compiler
+from .forking import require_own_driver
 from .memory import read
 from .saved import Executable, save
-from .sharing import shared_kernels, shared_weights
+from .sharing import SharedKernel, SharedWeights, shared_kernels, shared_weights
+from .signals import keeping_signal_handlers
 
 if TYPE_CHECKING:
     from pyopencl.array import Array as DeviceArray
@@ -29,22 +31,33 @@ if TYPE_CHECKING:
 _OUT_OF_MEMORY = "ALLOCATION_FAILURE|OUT_OF_HOST_MEMORY|OUT_OF_RESOURCES"
 
 
+class _Loaded(NamedTuple):
+    device: Device
+    kernels: dict[str, SharedKernel]
+    weights: dict[str, SharedWeights]
+
+
 class DeviceProgram(CompiledProgram):
     def __init__(self, device: Device, executable: Executable) -> None:
-        self.manifest, self.ir, self.target = executable.manifest, executable.ir, device
-        super().__init__(str(device), self.manifest.signature)
-        _require_room(device, self.manifest.allocations)
-        _require_fit(device, executable)
-        for operator in self.manifest.custom_operators:
-            registered(operator)
-        with self._reporting("loading the program"):
-            self._kernels = shared_kernels(device, self.manifest, executable.binaries)
-            if executable.binaries:
-                forget_compiler()
-            self._weights = {k: shared_weights(device, k, x) for k, x in executable.weights.items()}
-        self._without_weights = dataclasses.replace(executable, weights={})
-        self._idle: SimpleQueue[ExecutionContext] = SimpleQueue()
+        self.__setstate__((str(device), executable))
+        self._load(device)
         self._idle.put(self.new_context())
+
+    def __getstate__(self) -> tuple[str, Executable]:
+        return self.device, self.executable()
+
+    def __setstate__(self, state: tuple[str, Executable]) -> None:
+        """It leaves the driver alone, since a process pool loses a task that fails to unpickle."""
+        device, self._executable = state
+        self.manifest, self.ir = self._executable.manifest, self._executable.ir
+        super().__init__(device, self.manifest.signature)
+        self._loaded: _Loaded | None = None
+        self._idle: SimpleQueue[ExecutionContext] = SimpleQueue()
+        self._has_run = False
+
+    @property
+    def target(self) -> Device:
+        return self._load().device
 
     @property
     def queue(self) -> cl.CommandQueue:
@@ -52,22 +65,43 @@ class DeviceProgram(CompiledProgram):
 
     def executable(self) -> Executable:
         """The weights come back from the device, so that the host need not keep them."""
+        executable, loaded = self._executable, self._loaded
+        if loaded is None:
+            return executable
         with self._reporting("reading weights"):
             weights = {
-                digest: read(self.queue, self._weights[digest].buffer, spec)
+                digest: read(self.queue, loaded.weights[digest].buffer, spec)
                 for digest, spec in self.manifest.weights.items()
             }
-            binaries = binaries_of(self.target, self.manifest, self._without_weights.binaries)
-        return dataclasses.replace(self._without_weights, weights=weights, binaries=binaries)
+            binaries = binaries_of(loaded.device, self.manifest, executable.binaries)
+        return dataclasses.replace(executable, weights=weights, binaries=binaries)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save(self.executable(), path)
 
     def new_context(self, profiling: bool = False) -> ExecutionContext:
+        device, kernels, weights = self._load()
         with self._reporting("preparing to run"):
-            return ExecutionContext(
-                self.target, self.manifest, self._kernels, self._weights, profiling
-            )
+            return ExecutionContext(device, self.manifest, kernels, weights, profiling)
+
+    def _load(self, device: Device | None = None) -> _Loaded:
+        """Once, or harmlessly again if two threads are the first to use an unpickled program."""
+        require_own_driver()
+        executable, manifest = self._executable, self.manifest
+        if self._loaded is not None:
+            return self._loaded
+        device = device or device_for(manifest, self.device)
+        self._device = str(device)
+        _require_room(device, manifest.allocations)
+        _require_fit(device, executable)
+        for operator in manifest.custom_operators:
+            registered(operator)
+        with self._reporting("loading the program"):
+            kernels = shared_kernels(device, manifest, executable.binaries)
+            weights = shared_weights(device, executable.weights)
+        self._loaded = _Loaded(device, kernels, weights)
+        self._executable = dataclasses.replace(executable, weights={})
+        return self._loaded
 
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
         with self._borrowed_context() as context:
@@ -87,12 +121,16 @@ class DeviceProgram(CompiledProgram):
     @contextmanager
     def _borrowed_context(self) -> Generator[ExecutionContext]:
         """A context that a run leaves by an error is dropped, with whatever state it holds."""
+        require_own_driver()
         try:
             context = self._idle.get_nowait()
         except Empty:
             context = self.new_context()
-        with self._reporting("running"):
+        # A driver may generate code at a kernel's first launch.
+        guard = nullcontext() if self._has_run else keeping_signal_handlers()
+        with self._reporting("running"), guard:
             yield context
+        self._has_run = True
         self._idle.put(context)
 
     @contextmanager
@@ -108,6 +146,15 @@ class DeviceProgram(CompiledProgram):
             raise DeviceError(
                 f"out of memory: the program needs {needed:,} bytes; {error}"
             ) from None
+
+
+def device_for(
+    manifest: Manifest, built_for: str, kind: Kind | None = None, wanted: str | int | None = None
+) -> Device:
+    """For a program that is compiled already."""
+    if kind is None and wanted is None and "chains" in manifest.features:
+        kind = "cpu"  # no GPU could run it
+    return choose_device(kind, wanted, built_for)
 
 
 def _require_room(device: Device, allocations: list[int]) -> None:

@@ -12,6 +12,8 @@ import pyopencl as cl
 from ..support.device import DeviceDescription
 from ..support.errors import DeviceError
 from .drivers import driver_errors, installation_advice, platforms
+from .forking import require_own_driver
+from .signals import keeping_signal_handlers
 
 Kind = Literal["cpu", "gpu"]
 
@@ -39,7 +41,7 @@ class Device:
 
     @cached_property
     def context(self) -> cl.Context:
-        with driver_errors(f"opening {self}"):
+        with driver_errors(f"opening {self}"), keeping_signal_handlers():
             return cl.Context([self.handle])
 
     @cached_property
@@ -116,9 +118,15 @@ class Device:
         )
 
 
-@cache
 def list_devices() -> list[Device]:
     """GPUs come first. Raises an error that says what to install if there is no device."""
+    require_own_driver()
+    return _devices()
+
+
+@cache
+@keeping_signal_handlers()
+def _devices() -> list[Device]:
     handles: list[cl.Device] = []
     for platform in platforms():
         with suppress(cl.Error):  # a driver without its hardware

@@ -1,19 +1,22 @@
 """Finding OpenCL drivers, and saying how to get one."""
 
+import atexit
 import os
 import platform
+import shutil
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 import pyopencl as cl
 from platformdirs import user_cache_path
 
 from ..support.errors import DeviceError
+from .forking import claim_driver, driver_is_inherited, require_own_driver
 
 _INTEL_LIBRARIES = ("libintelocl.so", "intelocl64.dll")
 _PACKAGES = {
@@ -28,6 +31,7 @@ _PACKAGES = {
 @cache
 def platforms() -> list[cl.Platform]:
     """Drivers read their environment when they are first listed, so it is set up here."""
+    claim_driver()
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # every kernel fixes its own size
     if _owns_all_cores():
         os.environ.setdefault("POCL_AFFINITY", "1")
@@ -57,10 +61,17 @@ def installation_advice() -> str:
 
 @contextmanager
 def driver_errors(doing: str) -> Generator[None]:
+    require_own_driver()
     try:
         yield
     except cl.Error as error:
         raise DeviceError(f"the OpenCL driver failed while {doing}: {error}") from None
+
+
+def pocl_cache_folder() -> str:
+    """Spelled as PoCL spells it."""
+    caches = os.environ.get("XDG_CACHE_HOME") or f"{os.environ.get('HOME', '/tmp')}/.cache"
+    return os.environ.get("POCL_CACHE_DIR") or f"{caches}/pocl/kcache"
 
 
 def _intel_runtime() -> str | None:
@@ -74,8 +85,8 @@ def _intel_runtime() -> str | None:
 
 def _avoid_read_only_caches() -> None:
     """With one, PoCL would list no device, and pyopencl would fail to make a kernel."""
-    if not _is_writable(os.environ.get("POCL_CACHE_DIR") or user_cache_path("pocl") / "kcache"):
-        os.environ["POCL_CACHE_DIR"] = _scratch_folder().name
+    if not _is_writable(pocl_cache_folder()):
+        os.environ["POCL_CACHE_DIR"] = _scratch_folder()
     if not _is_writable(user_cache_path("pytools")):
         cl._PYOPENCL_NO_CACHE = True  # pyright: ignore[reportPrivateUsage]
 
@@ -86,10 +97,11 @@ def _is_writable(folder: str | Path) -> bool:
     return Path(nearest).is_dir() and os.access(nearest, os.W_OK)
 
 
-@cache
-def _scratch_folder() -> TemporaryDirectory[str]:
-    """It is removed when the process ends."""
-    return TemporaryDirectory(prefix="clave-pocl-")
+def _scratch_folder() -> str:
+    """It is removed when this process ends, but not when a forked child does."""
+    folder = mkdtemp(prefix="clave-pocl-")
+    atexit.register(lambda: driver_is_inherited() or shutil.rmtree(folder, ignore_errors=True))
+    return folder
 
 
 def _owns_all_cores() -> bool:

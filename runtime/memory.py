@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyopencl as cl
 
+from ..support.blobs import PIECE_BYTES, Span
 from ..support.dtypes import Array, TensorSpec, as_bytes
 from .devices import Device
 from .drivers import driver_errors
@@ -19,6 +20,19 @@ def allocate(device: Device, size: int, contents: Array | None = None) -> cl.Buf
             return cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(size, 1))
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         return cl.Buffer(device.context, flags, hostbuf=as_bytes(contents))
+
+
+def upload(device: Device, source: Array | Span) -> cl.Buffer:
+    """From a file it goes in pieces, so that the host never holds much of it."""
+    if not isinstance(source, Span):
+        return allocate(device, source.nbytes, source)
+    if source.size <= PIECE_BYTES:
+        return allocate(device, source.size, source.read())
+    buffer = allocate(device, source.size)
+    for offset, piece in source.pieces():
+        cl.enqueue_copy(device.queue, buffer, piece, dst_offset=offset)
+    device.queue.finish()  # runs use other queues
+    return buffer
 
 
 def read(queue: cl.CommandQueue, buffer: cl.Buffer, spec: TensorSpec) -> Array:

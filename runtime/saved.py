@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from ..support.blobs import Blobs
 from ..support.container import Container, read_container
 from ..support.dtypes import Array
 from ..support.errors import InputError, ModelError
@@ -60,19 +61,17 @@ def save(saved: SavedGraph | Executable, path: str | os.PathLike[str]) -> None:
 
 
 def read_saved(path: Path, is_json: bool) -> SavedGraph | Executable:
+    """Only an executable's weights still depend on the file, until a device has taken them."""
     container = read_container(path, is_json)
-    description, blobs = container.description, container.blobs
-
-    def folder(name: str) -> dict[str, Array]:
-        return {key.partition("/")[2]: blobs[key] for key in blobs if key.startswith(f"{name}/")}
-
+    description, blobs = container.description, cast(Blobs, container.blobs)
+    weights, binaries = blobs.folder("weights"), blobs.folder("binaries")
     try:
         kind, ir = description["kind"], "\n".join(description["ir"])
         if kind != "compiled":
-            return SavedGraph(ir, folder("weights"), kind == "reference")
+            return SavedGraph(ir, dict(weights), kind == "reference")
         manifest = _converter().structure(description["manifest"], Manifest)
-        validate(manifest, weights := folder("weights"))
-        return Executable(manifest, ir, weights, str(description["device"]), folder("binaries"))
+        validate(manifest, weights.blanks())
+        return Executable(manifest, ir, weights, str(description["device"]), dict(binaries))
     except (LookupError, TypeError, ValueError, RecursionError, ExceptionGroup) as error:
         raise ModelError(f"{path} does not describe a program: {error}") from None
 

@@ -7,14 +7,15 @@ from weakref import WeakValueDictionary
 
 import pyopencl as cl
 
-from ..support.container import forget_pages
+from ..support.blobs import Blobs
 from ..support.dtypes import Array
 from ..support.errors import BuildError
 from ..support.manifest import Manifest
 from ..support.progress import activity
 from .building import build
 from .devices import Device
-from .memory import allocate
+from .footprint import forget_compiler
+from .memory import upload
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,12 @@ _weights: WeakValueDictionary[tuple[Device, str], SharedWeights] = WeakValueDict
 _kernels: WeakValueDictionary[Hashable, SharedKernel] = WeakValueDictionary()
 
 
-def shared_weights(device: Device, digest: str, array: Array) -> SharedWeights:
-    if (found := _weights.get((device, digest))) is None:
-        found = _weights[device, digest] = SharedWeights(allocate(device, array.nbytes, array))
-        forget_pages(array)
+def shared_weights(device: Device, arrays: Mapping[str, Array]) -> dict[str, SharedWeights]:
+    """By digest. Those that are still in their file are read only if the device lacks them."""
+    found: dict[str, SharedWeights] = {}
+    for digest, source in (arrays.sources if isinstance(arrays, Blobs) else arrays).items():
+        shared = _weights.get((device, digest)) or SharedWeights(upload(device, source))
+        found[digest] = _weights[device, digest] = shared
     return found
 
 
@@ -55,6 +58,8 @@ def shared_kernels(
         for name in missing:
             _require_group_size(device, manifest, program, name)
             found[name] = _kernels[keys[name]] = SharedKernel(program, name)
+        if binaries:
+            forget_compiler()
     return found
 
 

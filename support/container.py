@@ -2,24 +2,22 @@
 
 import base64
 import json
-import mmap
 import struct
-import sys
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from .blobs import Blobs, OpenFile, Span
 from .dtypes import Array, as_bytes
 from .errors import ModelError
 
 FORMAT_VERSION = 1
 ALIGNMENT = 64
 
-_PIECE_BYTES = 4 << 20
 _MAGIC = b"\x89CLAVE\r\n"
 _PREFIX = struct.Struct("<8sIIQ")
 """The magic, the version, the CRC-32 of all that follows, and the length of the header."""
@@ -29,7 +27,7 @@ _PREFIX = struct.Struct("<8sIIQ")
 class Container:
     description: dict[str, Any]
     blobs: Mapping[str, Array]
-    """Read back, each is an array of bytes."""
+    """Read back, they are `Blobs`."""
 
     def write_binary(self, file: BinaryIO) -> None:
         places: dict[str, tuple[int, int]] = {}
@@ -82,34 +80,21 @@ def read_container(path: Path, is_json: bool) -> Container:
 
 
 def _read_binary(path: Path) -> Container:
-    """The blobs are views of the mapped file."""
-    with path.open("rb") as file:
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    if len(data) < _PREFIX.size or bytes(data[: len(_MAGIC)]) != _MAGIC:
+    """Each blob is read when it is asked for, so that a large program never has to fit twice."""
+    file = OpenFile(path)
+    prefix = file.read(0, min(_PREFIX.size, file.size)).tobytes()
+    if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
         raise ValueError("it does not start as a .clave file does")
-    (_, version, checksum, length), rest = _PREFIX.unpack_from(data), data[_PREFIX.size :]
+    _, version, checksum, length = _PREFIX.unpack(prefix)
     _require_known(path, version)
-    _require_intact(checksum, _checksum(_pieces(rest)))
-    header = json.loads(bytes(rest[:length]))
+    rest = Span(file, _PREFIX.size, file.size - _PREFIX.size)
+    _require_intact(checksum, _checksum(piece.data for _, piece in rest.pieces()))
+    header = json.loads(Span(file, rest.offset, length).read().tobytes())
     blobs = {
-        name: np.frombuffer(rest, np.uint8, size, length + offset)
+        name: Span(file, rest.offset + length + offset, size)
         for name, (offset, size) in header["blobs"].items()
     }
-    return Container(header["description"], blobs)
-
-
-def _pieces(data: memoryview) -> Iterator[memoryview]:
-    for start in range(0, len(data), _PIECE_BYTES):
-        yield data[start : start + _PIECE_BYTES]
-        forget_pages(data)
-
-
-def forget_pages(blob: object) -> None:
-    """If it views a mapped file, that takes no more memory until it is read again."""
-    while isinstance(blob, np.ndarray | memoryview):
-        blob = cast(object, blob.obj if isinstance(blob, memoryview) else cast(Array, blob).base)
-    if isinstance(blob, mmap.mmap) and sys.platform != "win32":
-        blob.madvise(mmap.MADV_DONTNEED)
+    return Container(header["description"], Blobs(blobs))
 
 
 def _read_json(path: Path) -> Container:
@@ -118,7 +103,7 @@ def _read_json(path: Path) -> Container:
         raise ValueError("Clave did not write it")
     _require_known(path, document["version"])
     blobs = {n: np.frombuffer(base64.b64decode(x), np.uint8) for n, x in document["blobs"].items()}
-    container = Container(document["description"], blobs)
+    container = Container(document["description"], Blobs(blobs))
     _require_intact(document["checksum"], container.json_checksum())
     return container
 

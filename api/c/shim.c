@@ -4,12 +4,16 @@
 #include <Python.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 
 #include "clave.h"
 
 static _Thread_local char message[2048];
 static char why_not_started[sizeof message];
 static void *functions[FUNCTION_COUNT];
+static atomic_int calls_under_way;
+static int forked_in_a_call;
 
 const char *clave_last_error(void) { return message; }
 
@@ -19,6 +23,17 @@ void clave_set_error(const char *text) {
 
 static void note_failure(const char *reason) {
   snprintf(why_not_started, sizeof message, "cannot start Clave in %s: %s", PYTHON, reason);
+}
+
+/* The thread that made the call is gone, and may have held Python's lock. */
+static void after_fork(void) { forked_in_a_call |= calls_under_way > 0; }
+
+/* Python takes Ctrl-C when this module is first imported, whatever its configuration says. */
+static void import_signal_module(void) {
+  struct sigaction own;
+  sigaction(SIGINT, NULL, &own);
+  Py_XDECREF(PyImport_ImportModule("_signal"));
+  sigaction(SIGINT, &own, NULL);
 }
 
 /* It leaves the application's locale, signals and streams alone. */
@@ -40,6 +55,8 @@ static int start_python(void) {
     note_failure(status.err_msg ? status.err_msg : "it exited");
     return 0;
   }
+  import_signal_module();
+  pthread_atfork(NULL, NULL, after_fork);
   PyEval_SaveThread();
   return 1;
 }
@@ -63,14 +80,22 @@ static void start(void) {
   PyGILState_Release(state);
 }
 
-static int is_started(void) {
+static clave_status begin_call(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
+  calls_under_way++;
+  if (forked_in_a_call) {
+    clave_set_error("this process was forked while a thread was inside Clave: fork before that");
+    return CLAVE_DEVICE_ERROR;
+  }
   pthread_once(&once, start);
   if (*why_not_started) clave_set_error(why_not_started);
-  return !*why_not_started;
+  return *why_not_started ? CLAVE_INTERNAL_ERROR : CLAVE_OK;
 }
 
-#define FORWARD(number, name, ...) \
-  return is_started() ? ((__typeof__(name) *)functions[number])(__VA_ARGS__) : CLAVE_INTERNAL_ERROR
+#define FORWARD(number, name, ...)                                                    \
+  clave_status status = begin_call();                                                 \
+  if (status == CLAVE_OK) status = ((__typeof__(name) *)functions[number])(__VA_ARGS__); \
+  calls_under_way--;                                                                  \
+  return status
 
 #include "forwards.inc"

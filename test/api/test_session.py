@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
 
 import numpy as np
 import pytest
 from onnx_models import assert_close, make_model, node, random, run_onnxruntime
 
 import clave
+from clave.api.array_files import narrowed
 
 W = random(24, 200)
 MODEL = make_model(
@@ -68,3 +70,63 @@ def test_sizes_that_depend_on_data():
     session = clave.InferenceSession(model)
     for values in x, x - 1, -abs(x):
         assert_close(session.run(None, {"x": values}), [values[values > 0]])
+
+
+def test_a_name_alone_is_not_taken_for_its_letters():
+    model = make_model([node("Neg", ["x"], ["negated"])], {"x": W}, ["negated"])
+    session = clave.InferenceSession(model, "ref", outputs="negated")
+    assert_close(session.run("negated", {"x": W}), [-W])
+    with pytest.raises(clave.InputError, match="no output 'other'"):
+        session.run("other", {"x": W})
+
+
+def echo(dtype, values):
+    inputs = {"x": np.zeros(np.shape(values), dtype)}
+    model = make_model([node("Identity", ["x"], ["y"])], inputs)
+    return clave.InferenceSession(model, "ref").run(None, {"x": values})[0]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "shown"),
+    [
+        (np.int64, [1.0, 2.5], "2.5"),
+        (np.int64, 0.9, "0.9"),
+        (np.int32, [np.array([0.5])], "0.5"),
+        (np.int32, [float("nan")], "nan"),
+        (np.int64, [2.0**63], "9.2"),
+        (np.int8, [np.array([300])], "300"),
+        (np.uint8, [-1], "-1"),
+        (np.int32, ["7"], "'7'"),
+        (bool, [0, 2], "2"),
+        (bool, [0.5], "0.5"),
+        (np.float32, [None], "None"),
+    ],
+)
+def test_a_list_that_its_input_cannot_hold_is_refused(dtype, values, shown):
+    with pytest.raises(clave.InputError, match=f"'x' should be .* cannot hold {shown}"):
+        echo(dtype, values)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        (np.int64, [2**62 + 1, -3.0]),
+        (np.uint64, [2**64 - 1, 0]),
+        (np.int32, []),
+        (np.int8, True),
+        (bool, [1, 0]),
+        (np.float32, [0.1, 3]),
+    ],
+)
+def test_other_lists_take_their_inputs_type(dtype, values):
+    np.testing.assert_array_equal(echo(dtype, values), np.array(values, dtype), strict=True)
+
+
+def test_a_files_integers_are_narrowed_only_if_they_fit():
+    spec = clave.TensorSpec((2,), clave.DType.INT4)
+    assert narrowed(np.array([-8, 7], np.int8), spec).dtype == spec.dtype.numpy
+    assert narrowed(np.array([0, 8], np.int8), spec).tolist() == [0, 8]
+
+
+def test_the_version():
+    assert clave.__version__ == metadata.version("clave")

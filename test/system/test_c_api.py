@@ -1,6 +1,7 @@
 """libclave, from C and from C++."""
 
 import shlex
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -77,3 +78,16 @@ def test_a_graph_is_rebuilt_from_cpp(is_printed, flags, tmp_path):
     np.testing.assert_equal(
         clave.load("rebuilt.clave").compile().run(inputs), program.compile().run(inputs)
     )
+
+
+def test_a_host_keeps_its_signals_and_may_fork(flags):
+    call("cc", *STRICT, ROOT / "test/system/Inputs/host.c", *flags)
+    assert call("./a.out") == ""
+
+
+def test_the_host_of_an_exported_model_keeps_its_signals(tmp_path):
+    clave.export_cpp(clave.parse_onnx("net.onnx").compile(), "net")
+    assert not [x for x in (tmp_path / "net").iterdir() if bytes(Path.home()) in x.read_bytes()]
+    sources = ROOT / "test/system/Inputs/exported_host.cpp", "net/net_model.cpp"
+    call("c++", "-std=c++17", *STRICT, "-Inet", *sources, "-lOpenCL")
+    assert call(tmp_path / "a.out", cwd="net", POCL_CACHE_DIR=str(tmp_path)) == ""
