@@ -214,4 +214,6 @@ def move_blocks_to_batch(d):
         shape = [batch * math.prod(block), *coarse, *rest]
     else:
         shape = [batch, *(n * k - sum(edge) for n, k, edge in zip(coarse, block, edges)), *rest]
-    return d.node(d.array(shape, d.dtype()), d.indices(block), d.indices(edges))
+    case = d.node(d.array(shape, d.dtype()), d.indices(block), d.indices(edges))
+    case.has_shapes = True  # TensorFlow has to know the number of block axes
+    return case

@@ -23,10 +23,11 @@ class Window:
         self.padding = d.choice("SAME", "VALID", *["EXPLICIT"] * may_list_padding)
         most = [(n - 1 if "Pool" in d.operator else 3) for n in self.shape]
         self.widths = [d.integers(2, 0, n * (self.padding == "EXPLICIT")) for n in most]
+        least = -1 if rank == 2 else 0  # an empty image crashes Conv3DBackpropInputV2
         self.image = [
             d.integer(1, 8)
             if self.padding == "SAME"
-            else max(reach - sum(width) + d.choice(-1, *[0, 1, 2, 5] * 6), 1)
+            else max(reach - sum(width) + d.choice(least, *[0, 1, 2, 5] * 6), 1)
             for reach, width in zip(self.reach, self.widths)
         ]
 
