@@ -190,6 +190,12 @@ DIFFERENCES = {
             "A bias of one head is that of all heads. With beams, onnxruntime reads beyond it.",
         ),
         Difference(
+            "com.microsoft.DecoderMaskedMultiHeadAttention",
+            lambda case: case.input(3) is not None and min(case.input(9).shape[:2]) > 1,
+            "A mask has a row for each beam of each sequence. onnxruntime takes the row with the "
+            "sequence's number.",
+        ),
+        Difference(
             "com.microsoft.MatMulNBits",
             lambda case: case.input(4) is not None and case.input(3) is not None
             and case.input(3).dtype == np.uint8,

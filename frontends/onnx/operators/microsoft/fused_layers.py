@@ -13,6 +13,12 @@ def _activated(node: Node, x: Tensor, parameters: list[list[float]]) -> Tensor:
     return named_activation(name, [iter(each) for each in parameters])(x.widened()).cast(x.dtype)
 
 
+def activated_by_list(node: Node, x: Tensor) -> Tensor:
+    """A convolution has its activation's parameters in one attribute."""
+    parameters = node.attribute("activation_params", list[float]())
+    return _activated(node, x, [parameters[:1], parameters[1:]])
+
+
 @converts("FusedMatMul", "TransposeMatMul")
 def fused_matmul(node: Node) -> Tensor:
     def operand(x: Tensor, side: str) -> Tensor:
@@ -44,8 +50,7 @@ def fused_conv(node: Node) -> Tensor:
         return as_standard(node, "Conv", x, node[1], node.optional(2))
 
     y = plus(channels_first(convolve, node[0], node.op_type != "FusedConv"), node.optional(3))
-    parameters = node.attribute("activation_params", list[float]())
-    return _activated(node, y, [parameters[:1], parameters[1:]])
+    return activated_by_list(node, y)
 
 
 @converts("NhwcConv")

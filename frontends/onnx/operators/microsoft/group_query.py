@@ -68,8 +68,7 @@ def _attend(
     if node.flag("causal", True):
         keeps.append(distances >= 0)
     if (window := node.attribute("local_window_size", -1)) >= 0:
-        # A query in the padding has the window of the last real one.
-        keeps.append(distances.minimum(end - 1 - heads.key_positions(key)) < window)
+        keeps.append(distances < window)
     kept = reduce(Tensor.__and__, keeps)
     biases = [heads.as_bias(kept, query)]
     if (bias := node.optional(10)) is not None:

@@ -35,8 +35,10 @@ def _step(d):
     is_rotary, is_causal = d.flag(), d.option(1, 1, 0)
     tables = [real(12, 8), real(12, 8)] if is_rotary else [None, None]
     positions = d.maybe(d.array([batch, rows], np.int64, 0, 7), 0.3 * bool(is_rotary))
-    shown = d.option(None, 1, 2)
-    return d.node(
+    window = d.maybe(d.integer(1, 3), 0.3 * (is_causal != 0))
+    has_idle_rows = window and min(lengths) < rows  # the padding may have no key in its window
+    shown = None if has_idle_rows else d.option(None, 1, 2)
+    case = d.node(
         *(*operands, *caches, lengths - 1, np.int32(total), *tables, positions),
         *(attention_bias(d, batch, heads, rows, total, dtype), d.maybe(real(heads), 0.2)),
         outputs=4 if shown else 3,
@@ -45,12 +47,13 @@ def _step(d):
         scale=d.option(0.4),
         softcap=d.maybe(0.8, 0.2),
         causal=is_causal,
-        local_window_size=d.maybe(d.integer(1, 3), 0.3 * (is_causal != 0)),
+        local_window_size=window,
         do_rotary=is_rotary,
         rotary_interleaved=d.flag(),
         smooth_softmax=d.maybe(d.choice(0, 1), 0.3),
         qk_output=shown,
     )
+    return _specified_for(case, lengths, lengths) if has_idle_rows else case
 
 
 def _node(d, rows, ends, caches, *rest, total=None, **attributes):
