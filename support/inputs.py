@@ -41,7 +41,8 @@ def as_array(name: str, value: object, dtype: DType, convert: bool = False) -> A
             array = _converted(name, value, dtype) if convert else np.asarray(value)
     except (ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise InputError(f"input {name!r} is not an array: {error}") from None
-    if array.dtype.name != dtype.numpy.name:
+    # Names ignore the order of bytes, but are slow to get.
+    if array.dtype != dtype.numpy and array.dtype.name != dtype.numpy.name:
         raise InputError(
             f"input {name!r} has type {array.dtype.name}, but should be {dtype.numpy.name}"
         )
