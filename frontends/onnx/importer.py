@@ -1,5 +1,6 @@
 """An ONNX model's inputs and outputs."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
@@ -23,6 +24,7 @@ from .walking import needed, stored_tensors
 class OnnxModel:
     def __init__(self, proto: onnx.ModelProto, path: Path | None = None) -> None:
         """`path` is where the model was read, beside any external data."""
+        proto = proto if path else copy.deepcopy(proto)  # its owner may go on to change it
         self._open(proto, ExternalData(path, stored_tensors(proto)))
 
     def __getstate__(self) -> tuple[onnx.ModelProto, ExternalData]:

@@ -30,7 +30,6 @@ _IMPLIED = {
     "QuantizeLinear com.microsoft.QuantizeLinear": "axis block_size saturate output_dtype",
     "DequantizeLinear com.microsoft.DequantizeLinear": "axis block_size",
     "com.microsoft.Attention com.microsoft.MultiHeadAttention": "mask_filter_value",
-    "com.microsoft.EmbedLayerNormalization": "mask_index_type",
 }
 """Attributes that a converter reads only where the inputs and outputs leave them a meaning."""
 

@@ -32,7 +32,8 @@ def needed(nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[NodeProto
     try:
         sorter.prepare()
     except CycleError as error:
-        name = name_of(nodes[error.args[1][0]])
+        cycle: list[int] = error.args[1]
+        name = name_of(nodes[cycle[0]])
         raise ModelError(f"the graph has a cycle: node {name!r} needs its own result") from None
     ordered, ready = list[NodeProto](), list[int]()
     while sorter.is_active():

@@ -1,4 +1,4 @@
-"""A session keeps the external data that it opened."""
+"""A session keeps the weights that it opened."""
 
 import gc
 import os
@@ -106,3 +106,11 @@ def test_a_pickle_refers_to_large_files(large_files):
     for attempt in (lambda: pickle.loads(pickled), lambda: pickle.dumps(model)):
         with pytest.raises(clave.ModelError, match="changed or gone since the model was opened"):
             attempt()
+
+
+def test_a_session_keeps_the_proto_that_it_was_given():
+    nodes, constants = [node("Sum", ["x", "a", "a"], ["y"])], {"a": OLD}
+    model = make_model(nodes, {"x": OLD}, constants=constants, shapes={"x": ["n", 3]})
+    session = clave.InferenceSession(model, "ref")
+    model.graph.initializer[0].raw_data = NEW.tobytes()
+    assert_old(session, 1)
