@@ -46,6 +46,10 @@ def test_erfc_keeps_its_digits_in_the_tail(dtype, end, rtol, target, run):
     assert_close(run("Erfc", x, target=target), [expected], rtol, atol=0)
 
 
+def test_erf_at_the_infinities(run):
+    assert run("Erf", [inf, -inf])[0].tolist() == [1, -1]
+
+
 @pytest.mark.parametrize(("slope", "is_gelu"), [(math.sqrt(0.5), True), (1, False)])
 def test_the_gelu_that_is_made_of_erfc(slope, is_gelu, tmp_path):
     def constant(name, value):

@@ -206,6 +206,11 @@ DIFFERENCES = {
     ],
     "TensorFlow": [
         Difference(
+            "Erf",
+            lambda c: c.inputs[0].dtype == "float64" and np.isinf(c.inputs[0]).any(),
+            "The error function is ±1 at the infinities. In float64, TensorFlow gives NaN.",
+        ),
+        Difference(
             "Conv3D Conv3DBackpropInputV2 MaxPool3D AvgPool3D",
             lambda c: c.attributes["padding"] == "SAME" and c.least_padding < -1,
             "SAME pads by max(what is needed, 0), as tf.nn's notes on padding say. TensorFlow's "
