@@ -112,6 +112,12 @@ DIFFERENCES = {
             "onnxruntime's antialiasing gives it to other ones.",
         ),
         Difference(
+            "Resize",
+            lambda c: c.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+            and any(start % 0.25 and end == 1 for start, end in c.input(1).reshape(2, -1).T),
+            "A box that ends at 1 ends on the last pixel. onnxruntime may round it past the edge.",
+        ),
+        Difference(
             "AffineGrid",
             lambda c: np.isnan(c.output).any(),
             "A lone pixel has a finite position. The function body divides by its size less one.",

@@ -114,7 +114,7 @@ def any_resize(d):
     )
 
 
-@generator("GridSample", weight=4)
+@generator("GridSample", weight=3)
 def grid_sample(d):
     modes = ("linear", "nearest", "cubic") if d.opset >= 20 else ("bilinear", "nearest", "bicubic")
     mode, dtype = d.option(*modes), d.dtype()
