@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -11,8 +12,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import numpy.typing as npt
 
+from .sizes import Size, bound, is_open, typical_shape
+
 Array = npt.NDArray[Any]
-Shape = tuple[int, ...]
+Shape = tuple[Size, ...]
 
 
 class FloatLimits(NamedTuple):
@@ -140,6 +143,20 @@ class TensorSpec:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a size is not known until a run."""
+        return is_open(self.shape)
+
+    @property
+    def typical(self) -> "TensorSpec":
+        """With each open size at the value that it is most like."""
+        return self.with_shape(typical_shape(self.shape)) if self.is_open else self
+
+    def bound(self, values: Mapping[str, Size]) -> "TensorSpec":
+        """With values for some symbols, by name."""
+        return self.with_shape([bound(size, values) for size in self.shape])
 
     def with_shape(self, shape: Shape | list[int]) -> "TensorSpec":
         return TensorSpec(tuple(shape), self.dtype)
