@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
+from xdsl.dialects.builtin import ModuleOp
+
 from ..dialects.storage import read_ir
 from ..frontends.builtin import generate
 from ..frontends.control_flow import DEFAULT_LOOP_LIMIT
 from ..frontends.converting import ImportOptions
-from ..frontends.pieces import import_whole
+from ..frontends.pieces import import_open, import_whole
 from ..frontends.source import SourceModel
 from ..support.errors import InputError
 from ..support.formats import format_of
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     import onnx
 
 InputShapes = Mapping[str, Sequence[int]]
+OpenSizes = bool | Mapping[str, Sequence[int | None]]
 ModelLike: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto"
 
 
@@ -32,13 +35,17 @@ def parse_onnx(
     outputs: Sequence[str] | None = None,
     skip_unknown_operators: bool = False,
     loop_limit: int = DEFAULT_LOOP_LIMIT,
+    open_sizes: OpenSizes = False,
 ) -> Program:
     """Imports a file, its bytes or a `ModelProto`.
 
     `batch`, `input_shapes` and `dimensions`, which goes by their names, fix the open dimensions.
+    With `open_sizes`, the others stay open. It may give ranges by name, as `{"seq": (1, 512)}`.
     """
     shapes = batch, input_shapes or {}, dimensions or {}
-    options = ImportOptions(*shapes, outputs, skip_unknown_operators, loop_limit)
+    options = ImportOptions(
+        *shapes, outputs, skip_unknown_operators, loop_limit, _ranges(open_sizes)
+    )
     return import_model(open_model(model, "onnx"), options)
 
 
@@ -51,10 +58,17 @@ def parse_tf(
     *,
     skip_unknown_operators: bool = False,
     loop_limit: int = DEFAULT_LOOP_LIMIT,
+    open_sizes: OpenSizes = False,
 ) -> Program:
     """Imports a frozen GraphDef. Without `nhwc`, four-dimensional arrays have channels first."""
     options = ImportOptions(
-        batch, input_shapes or {}, {}, outputs, skip_unknown_operators, loop_limit
+        batch,
+        input_shapes or {},
+        {},
+        outputs,
+        skip_unknown_operators,
+        loop_limit,
+        _ranges(open_sizes),
     )
     return import_model(open_model(path, "tf", nhwc), options)
 
@@ -70,7 +84,23 @@ def builtin_model(name: str, batch: int = 1) -> Program:
 
 
 def import_model(model: SourceModel, options: ImportOptions) -> Program:
-    return Program(import_whole(partial(model.build, options)))
+    importer = partial(model.build, options)
+    if options.open_sizes is None:
+        return Program(import_whole(importer))
+    piece = import_open(importer)
+    piece.warn()
+    return Program(cast(ModuleOp, piece.module))
+
+
+def _ranges(open_sizes: OpenSizes) -> Mapping[str, Sequence[int | None]] | None:
+    if isinstance(open_sizes, bool):
+        return {} if open_sizes else None
+    if not isinstance(cast(object, open_sizes), Mapping):
+        raise InputError(
+            "open_sizes should be True, or a dict from a dimension's name to its range, "
+            f"not {open_sizes!r:.40}"
+        )
+    return open_sizes
 
 
 def open_model(

@@ -34,6 +34,7 @@ _PLACES = {
     "simplify-algebra": "passes.simplify_algebra:SimplifyAlgebra",
     "simplify-reshapes": "passes.simplify_reshapes:SimplifyReshapes",
     "optimize": "passes.optimize:Optimize",
+    "bind-sizes": "passes.bind_sizes:BindSizes",
     "disable-fast-math": "passes.disable_fast_math:DisableFastMath",
     "allow-tf32": "passes.allow_tf32:AllowTf32",
     "quantize-fp16": "passes.quantize_half:QuantizeFp16",

@@ -47,7 +47,8 @@ class ReferenceProgram(CompiledProgram):
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
         arguments = [inputs[n] if n in inputs else self._defaults[n].array for n in self.inputs]
         try:
-            results = interpret(self._function.body.block, arguments)
+            sizes = self._signature.sizes_for(inputs)
+            results = interpret(self._function.body.block, arguments, sizes)
             return {name: np.array(x, order="C") for name, x in zip(self.outputs, results)}
         except MemoryError as error:
             raise DeviceError(f"{self.device} ran out of memory. {error}") from None

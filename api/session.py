@@ -20,14 +20,16 @@ from ..dialects.graph.folding import stored_bytes
 from ..frontends.control_flow import DEFAULT_LOOP_LIMIT
 from ..frontends.converting import ImportOptions
 from ..frontends.input_shapes import Declaration
-from ..frontends.pieces import element_name, import_piece
+from ..frontends.pieces import Piece, element_name, import_piece
 from ..frontends.source import SourceModel
 from ..runtime.compiled import CompiledProgram
 from ..support.device import Target, checked_target
-from ..support.dtypes import Array, DType
+from ..support.dtypes import Array, DType, Shape
 from ..support.errors import InputError
 from ..support.inputs import as_array
+from ..support.sizes.matching import SizeMismatchError
 from .loading import ModelLike, open_model
+from .open_programs import OpenProgram, OpenPrograms, warn_of_static
 from .program import Program
 
 Result = Array | list[Array] | None
@@ -57,9 +59,11 @@ class _Stage:
 
 
 class InferenceSession:
-    """Compiles once for each set of input shapes, and of the values that decide a shape.
+    """Runs a model at any input shapes.
 
-    The `max_programs` that were last used are kept. They share weights and unchanged kernels.
+    The first shapes get a program of their own. At the next, or at a size that depends on data, it
+    compiles one with open sizes. Where it cannot, or without `open_sizes`, it compiles for each set
+    of shapes and of the values that decide one, and keeps the `max_programs` that were last used.
     Several threads may call `run` at once. `quantize` is a function such as `quantize_fp16`.
     """
 
@@ -80,6 +84,7 @@ class InferenceSession:
         portable: bool = False,
         tune: bool | float = False,
         tuning_file: str | os.PathLike[str] | None = None,
+        open_sizes: bool = True,
     ) -> None:
         self._model = open_model(model, nhwc=nhwc)
         self._options = ImportOptions(outputs=_listed(outputs), loop_limit=loop_limit)
@@ -99,12 +104,12 @@ class InferenceSession:
         )
         self._quantize = quantize
         self._max_programs = max_programs
-        self._stages: OrderedDict[Hashable, _Stage] = OrderedDict()
-        self._make_locks()
+        self._may_open = open_sizes and checked_target(target) != "ref"  # which compiles nothing
+        self._start_afresh()
 
     def __getstate__(self) -> bytes:
         """The model and the options. A copy compiles for itself, through the kernel cache."""
-        own = "_stages", "_looking_up", "_compiling"
+        own = "_stages", "_open", "_earlier", "_looking_up", "_compiling"
         try:
             return pickle.dumps({name: x for name, x in vars(self).items() if name not in own})
         except (pickle.PicklingError, AttributeError, TypeError) as error:
@@ -113,7 +118,14 @@ class InferenceSession:
             ) from None
 
     def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state), _stages=OrderedDict[Hashable, _Stage]())
+        vars(self).update(pickle.loads(state))
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._stages: OrderedDict[Hashable, _Stage] = OrderedDict()
+        self._open = OpenPrograms(self._model, self._options)
+        self._earlier: Mapping[str, Shape] | None = None
+        """The shapes of the last inputs that had to be compiled for."""
         self._make_locks()
 
     def _make_locks(self) -> None:
@@ -133,7 +145,8 @@ class InferenceSession:
     def programs(self) -> list[CompiledProgram]:
         """Those that it holds now."""
         with self._looking_up:
-            return [stage.compiled for stage in self._stages.values() if stage.compiled]
+            static = [stage.compiled for stage in self._stages.values() if stage.compiled]
+        return [*static, *(each.compiled for each in self._open.programs)]
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, object]
@@ -145,30 +158,48 @@ class InferenceSession:
             raise InputError(f"the model has no output {unknown[0]!r}; its outputs are {listed}")
         values, answers = self._flattened(input_feed), list[Array]()
         shapes = {name: array.shape for name, array in values.items()}
+        if self._may_open and (program := self._open_program(values, shapes)):
+            try:
+                values |= _run_on_its_inputs(program.compiled, values)
+                return [_assemble(program.outputs[name], values) for name in names]
+            except SizeMismatchError as error:  # of a size that it has computed
+                warn_of_static(str(error))
         while True:
             stage = self._stage(shapes, answers, sorted(values.keys() - shapes.keys()))
-            if compiled := stage.compiled:
-                values |= compiled.run({n: values[n] for n in compiled.inputs if n in values})
+            if stage.compiled:
+                values |= _run_on_its_inputs(stage.compiled, values)
             if stage.question is None:
                 return [_assemble(stage.outputs[name], values) for name in names]
             answers.append(values[stage.question])
 
-    def _stage(
-        self, shapes: Mapping[str, Sequence[int]], answers: list[Array], kept: list[str]
-    ) -> _Stage:
-        key = frozenset(shapes.items()), tuple(answer.tobytes() for answer in answers), tuple(kept)
+    def _open_program(
+        self, arrays: Mapping[str, Array], shapes: Mapping[str, Shape]
+    ) -> OpenProgram | None:
+        """None where static programs are to serve."""
+        key = _key(shapes, [], [])
+        stage = self._recall(key)
+        if stage and stage.question is None:
+            return None
+        if (program := self._open.fitting(arrays)) or stage:
+            return program
+        with self._compiling:
+            if (program := self._open.fitting(arrays)) or self._recall(key):
+                return program
+            stage = None if self._earlier is not None else self._whole_stage(shapes)
+            if stage:
+                self._keep(key, stage)
+            elif program := self._open.add(arrays, self._earlier or {}, self._compiled):
+                gc.collect()
+            self._earlier = shapes
+            return program
+
+    def _stage(self, shapes: Mapping[str, Shape], answers: list[Array], kept: list[str]) -> _Stage:
+        key = _key(shapes, answers, kept)
         if stage := self._recall(key):
             return stage
         with self._compiling:
-            if stage := self._recall(key):
-                return stage
-            stage = self._specialise(shapes, answers, kept)
-            with self._looking_up:
-                self._stages[key] = stage
-                while len(self._stages) > self._max_programs:
-                    self._stages.popitem(last=False)
-            if stage.weight_bytes > COLLECTED_BYTES:
-                gc.collect()  # IR is full of cycles, and holds a copy of the weights
+            if not (stage := self._recall(key)):
+                self._keep(key, stage := self._compiled_stage(self._piece(shapes, answers, kept)))
             return stage
 
     def _recall(self, key: Hashable) -> _Stage | None:
@@ -177,17 +208,30 @@ class InferenceSession:
                 self._stages.move_to_end(key)
             return self._stages.get(key)
 
-    def _specialise(
-        self, shapes: Mapping[str, Sequence[int]], answers: list[Array], kept: list[str]
-    ) -> _Stage:
+    def _keep(self, key: Hashable, stage: _Stage) -> None:
+        with self._looking_up:
+            self._stages[key] = stage
+            while len(self._stages) > self._max_programs:
+                self._stages.popitem(last=False)
+        if stage.weight_bytes > COLLECTED_BYTES:
+            gc.collect()  # IR is full of cycles, and holds a copy of the weights
+
+    def _whole_stage(self, shapes: Mapping[str, Shape]) -> _Stage | None:
+        """Unless a size depends on data."""
+        piece = self._piece(shapes, [], [])
+        return self._compiled_stage(piece) if piece.question is None else None
+
+    def _piece(self, shapes: Mapping[str, Shape], answers: list[Array], kept: list[str]) -> Piece:
         options = dataclasses.replace(self._options, input_shapes=shapes)
-        piece = import_piece(partial(self._model.build, options), answers, kept)
+        return import_piece(partial(self._model.build, options), answers, kept)
+
+    def _compiled(self, program: Program) -> CompiledProgram:
+        return self._compile(self._quantize(program) if self._quantize else program)
+
+    def _compiled_stage(self, piece: Piece) -> _Stage:
         ops = piece.module.walk() if piece.module else ()
         size = sum(stored_bytes(op.result) for op in ops if isinstance(op, graph.ConstantOp))
-        compiled = None
-        if piece.module is not None:
-            program = Program(piece.module)
-            compiled = self._compile(self._quantize(program) if self._quantize else program)
+        compiled = None if piece.module is None else self._compiled(Program(piece.module))
         return _Stage(compiled, piece.question, piece.outputs, size)
 
     def _flattened(self, feed: object) -> dict[str, Array]:
@@ -220,6 +264,14 @@ def _unlock_sessions() -> None:
 _sessions = WeakSet[InferenceSession]()
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_unlock_sessions)
+
+
+def _key(shapes: Mapping[str, Shape], answers: list[Array], kept: list[str]) -> Hashable:
+    return frozenset(shapes.items()), tuple(answer.tobytes() for answer in answers), tuple(kept)
+
+
+def _run_on_its_inputs(compiled: CompiledProgram, values: Mapping[str, Array]) -> dict[str, Array]:
+    return compiled.run({name: values[name] for name in compiled.inputs if name in values})
 
 
 def _listed(names: Sequence[str] | None) -> list[str] | None:

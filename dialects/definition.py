@@ -28,9 +28,11 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from ..support.sizes import Dim, OpenSizeError, typical
 from .settings import (
     SettingAttr,
     as_setting,
+    open_sizes_in,
     parse_named_setting,
     parse_setting,
     print_named_setting,
@@ -50,6 +52,7 @@ class SettingField:
     from_type: Callable[[Attribute], object] | None = None
     leading: bool = False
     kw_only: bool = False
+    holds_sizes: bool = False
     hint: Any = None
 
     @property
@@ -64,15 +67,16 @@ def setting_field(
     from_type: Callable[[Attribute], object] | None = None,
     leading: bool = False,
     kw_only: bool = False,
+    holds_sizes: bool = False,
 ) -> Any:
     """Declares a setting.
 
     `default_factory` computes the default from the op. `from_type` reads the setting off the result
     type, for one that would otherwise be spelled twice. A `leading` setting follows the op's name,
-    without a name of its own.
+    without a name of its own. The integers in one that `holds_sizes` may be open.
     """
     factory = default_factory if default is None else _always(default)
-    return SettingField(factory, from_type, leading, kw_only)
+    return SettingField(factory, from_type, leading, kw_only, holds_sizes or from_type is not None)
 
 
 def _always(value: object) -> Callable[[Any], object]:
@@ -137,6 +141,9 @@ class Op(_Operation):
         except VerifyException as error:
             self.drop_all_references()
             raise VerifyException(f"{self.name}: {error}") from None
+        except OpenSizeError:
+            self.drop_all_references()
+            raise
         self.results = SSAValues(OpResult(type_, self, i) for i, type_ in enumerate(types))
 
     def infer_types(self) -> Sequence[Attribute]:
@@ -167,9 +174,14 @@ class Op(_Operation):
 
     def _check_settings(self, names: Iterable[str]) -> None:
         for name in names:
-            if not isa(value := getattr(self, name), hint := self.SETTINGS[name].hint):
-                kind = inspect.formatannotation(hint)
+            value, field = getattr(self, name), self.SETTINGS[name]
+            if isa(value, field.hint):
+                continue
+            if not isa(_with_typical_sizes(value), field.hint):
+                kind = inspect.formatannotation(field.hint)
                 raise VerifyException(f"{name} = {value!r} is not of type {kind}")
+            if not field.holds_sizes:
+                next(open_sizes_in(value)).refuse()
 
     def _apply_defaults(self) -> None:
         for name, field in self.SETTINGS.items():
@@ -232,6 +244,12 @@ class Op(_Operation):
         except VerifyException as error:
             parser.raise_error(f"{cls.name}: {error}", start)
         return op
+
+
+def _with_typical_sizes(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_with_typical_sizes, cast(tuple[object, ...], value)))
+    return typical(value) if isinstance(value, Dim) else value
 
 
 def parse_optional_operand(parser: Parser) -> SSAValue | None:

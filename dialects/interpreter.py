@@ -1,7 +1,7 @@
 """Runs graph IR with the NumPy meaning of each op: the reference for everything else."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
@@ -10,20 +10,28 @@ from xdsl.traits import IsTerminator
 from ..support.custom_ops import registered
 from ..support.dtypes import Array
 from ..support.errors import InputError, IRError
-from .graph import CustomOp, GraphOp, IfOp, WhileOp, spec_of
+from ..support.sizes.matching import Measured, solve
+from .binding import bound_op
+from .graph import BindOp, CustomOp, GraphOp, IfOp, WhileOp, open_sizes_of, spec_of
 from .host import DispatchOp
 from .locations import describe
 
 
-def interpret(block: Block, arguments: Sequence[Array]) -> list[Array]:
-    """The values that `block` returns or yields."""
+def interpret(
+    block: Block, arguments: Sequence[Array], sizes: Mapping[str, int] = {}
+) -> list[Array]:
+    """The values that `block` returns or yields. `sizes` has the values of its symbols."""
     values: dict[SSAValue, Array] = dict(zip(block.args, arguments, strict=True))
     reads_left = Counter(operand for op in block.ops for operand in op.operands)
     for op in block.ops:
         operands = [values[operand] for operand in op.operands]
         if op.has_trait(IsTerminator):
             return operands
-        values.update(zip(op.results, evaluate(op, operands)))
+        if isinstance(op, BindOp):
+            count = int(operands[0])
+            sizes = solve([Measured(op.size, count, f"{op.place} {count}")], sizes)
+        else:
+            values.update(zip(op.results, evaluate(op, operands, sizes)))
         reads_left.subtract(op.operands)
         for operand in op.operands:
             if not reads_left[operand]:
@@ -31,7 +39,12 @@ def interpret(block: Block, arguments: Sequence[Array]) -> list[Array]:
     return []
 
 
-def evaluate(op: Operation, operands: Sequence[Array]) -> list[Array]:
+def evaluate(
+    op: Operation, operands: Sequence[Array], sizes: Mapping[str, int] = {}
+) -> list[Array]:
+    """An op's meaning is written for numbers, so one with open sizes is bound first."""
+    if sizes and (op.regions or any(True for _ in open_sizes_of(op))):
+        op = bound_op(op, sizes)
     if isinstance(op, GraphOp):
         return [op.evaluate(*operands)]
     if isinstance(op, CustomOp):

@@ -6,6 +6,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from ..support.signature import Signature
+from ..support.sizes import typical
 from . import graph, host
 
 
@@ -18,7 +19,7 @@ def signature_of(function: FuncOp) -> Signature:
 
 def index_limit(value: SSAValue) -> int | None:
     """The size of the smallest axis that the elements of `value` index, if they index any."""
-    return min(_indexed_sizes(value), default=None)
+    return min(map(typical, _indexed_sizes(value)), default=None)
 
 
 def _indexed_sizes(value: SSAValue) -> Iterator[int]:

@@ -1,7 +1,7 @@
 """Settings: the plain Python values that configure an op, and their spelling in IR."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any, TypeAlias, cast
 
@@ -11,6 +11,9 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
+from ..support.sizes import Dim
+from .sizes import parse_size, print_size
+
 Setting: TypeAlias = "bool | int | float | str | tuple[Setting, ...]"
 
 _KEYWORDS: dict[str, Setting] = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
@@ -18,7 +21,7 @@ _KEYWORDS: dict[str, Setting] = {"true": True, "false": False, "inf": math.inf, 
 
 @irdl_attr_definition
 class SettingAttr(Data[Setting]):
-    """A number, a string, or a nested list of them."""
+    """A number, an open size such as `size<seq - 1>`, a string, or a nested list of them."""
 
     name = "graph.setting"
 
@@ -48,8 +51,20 @@ def as_setting(value: object) -> Setting:
     return value.value if isinstance(value, Enum) else cast(Setting, value)
 
 
+def open_sizes_in(value: object) -> Iterator[Dim]:
+    if isinstance(value, tuple):
+        for item in cast(tuple[object, ...], value):
+            yield from open_sizes_in(item)
+    elif isinstance(value, Dim):
+        yield value
+
+
 def print_setting(printer: Printer, value: Setting) -> None:
     match value:
+        case Dim():
+            printer.print_string("size")
+            with printer.in_angle_brackets():
+                print_size(printer, value)
         case tuple():
             with printer.in_square_brackets():
                 printer.print_list(value, lambda item: print_setting(printer, item))
@@ -74,6 +89,10 @@ def parse_setting(parser: AttrParser) -> Setting:
     if parser.parse_optional_punctuation("-"):
         return -(math.inf if parser.parse_optional_keyword("inf") else parser.parse_number())
     if (word := parser.parse_optional_identifier()) is not None:
+        if word == "size" and parser.parse_optional_punctuation("<"):
+            size = parse_size(parser)
+            parser.parse_punctuation(">")
+            return size
         return _KEYWORDS.get(word, word)
     if (text := parser.parse_optional_str_literal()) is not None:
         return text

@@ -18,10 +18,12 @@ from xdsl.dialects.builtin import ModuleOp
 from ..support.dtypes import Array
 from ..support.errors import FileError, IRError
 from ..support.files import replacing
+from ..support.formats import ir_version
 from . import graph
 from .text import parse_ir, print_ir
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+WEIGHTS_VERSION = 1
 SEPARATOR = "// -----"
 WEIGHTS_SUFFIX = ".weights.safetensors"
 
@@ -36,7 +38,7 @@ def write_ir(path: Path, *modules: ModuleOp) -> None:
     try:
         with replacing(path) as text_file:
             text_file.write_text(
-                f"// Clave IR, format {FORMAT_VERSION}\n{text}", "utf-8", newline="\n"
+                f"// Clave IR, format {ir_version(text)}\n{text}", "utf-8", newline="\n"
             )
             if arrays and text_file != path:  # a device such as /dev/null has nothing beside it
                 with replacing(pending) as weights_file:
@@ -132,7 +134,7 @@ def _storable(array: Array) -> Array:
 
 def _save_arrays(arrays: dict[str, Array], path: Path) -> None:
     try:
-        cast(Any, safetensors.numpy).save_file(arrays, path, {"clave_format": str(FORMAT_VERSION)})
+        cast(Any, safetensors.numpy).save_file(arrays, path, {"clave_format": str(WEIGHTS_VERSION)})
     except safetensors.SafetensorError as error:
         raise FileError(f"cannot write {path.name}: {error}") from None
 

@@ -25,15 +25,21 @@ from xdsl.utils.mlir_lexer import MLIRLexer
 from ..support.dtypes import Array
 from ..support.errors import IRError, ModelError
 from ..support.limits import DEEPEST_NESTING, checked_nodes, checked_spec
+from ..support.sizes import OpenSizeError
 from . import DIALECTS
 from .locations import describe
+from .sizes import SymbolsAttr
 from .types import spec_of
 
 _MALFORMED = (
-    *(VerifyException, ModelError, RecursionError),
+    *(VerifyException, ModelError, OpenSizeError, RecursionError),
     *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError),
 )
 """A setting of the wrong kind can break an op's own arithmetic in any of these ways."""
+
+_DECLARATION = re.compile(
+    r'^(?:(?:builtin\.)?module |\}\) \{)[^"\n]*graph\.symbols = #graph\.symbols(?=<)', re.MULTILINE
+)
 
 # The same strings, without the backtracking that takes hours over one that lacks its last quote.
 _STRING: re.Pattern[str] = vars(MLIRLexer)["_unescaped_characters_regex"]
@@ -67,6 +73,7 @@ def parse_ir(
     parser = None
     try:
         parser = _Parser(context or new_context(), text, name, weights or {})
+        parser.read_symbols_ahead()
         module = parser.parse_module()
     except ParseError as error:
         place = error.span.get_location()
@@ -103,7 +110,13 @@ def _first_failure(module: ModuleOp) -> tuple[Operation, str] | None:
                     checked_spec(spec_of(tensor))
         except _MALFORMED as error:
             return op, str(error)
-    return None
+    return _first_unbound_use(module) if "graph.symbols" in module.attributes else None
+
+
+def _first_unbound_use(module: ModuleOp) -> tuple[Operation, str] | None:
+    from .graph import functions, unbound_use
+
+    return next(filter(None, map(unbound_use, functions(module))), None)
 
 
 def _at_line(text: str, name: str, line: int, column: int, message: str) -> str:
@@ -135,6 +148,14 @@ class _Parser(Parser):
     def line_and_column(self, position: int) -> tuple[int, int]:
         line = bisect.bisect_right(self._line_starts, position)
         return line, position - self._line_starts[line - 1] + 1
+
+    def read_symbols_ahead(self) -> None:
+        """Type aliases use a module's symbols before it declares them, as the generic form does."""
+        start = self.pos
+        if found := _DECLARATION.search(self.lexer.input.content):
+            self._resume_from(found.end())
+            SymbolsAttr.parse_parameter(self)
+            self._resume_from(start)
 
     def parse_operation(self) -> Operation:
         line, column = self.line_and_column(self.pos)

@@ -4,12 +4,21 @@ from functools import lru_cache
 from typing import cast
 
 from xdsl.dialects import builtin
-from xdsl.dialects.builtin import IntegerType, MemRefType, Signedness, TensorType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    IntegerType,
+    MemRefType,
+    NoneAttr,
+    Signedness,
+    TensorType,
+)
 from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ..support.dtypes import DType, Shape, TensorSpec
 from ..support.limits import checked_spec
+from ..support.sizes import Dim
+from .sizes import SizesAttr
 
 ELEMENT_TYPES: dict[DType, Attribute] = {
     DType.BOOL: builtin.i1,
@@ -37,11 +46,27 @@ def element_dtype(element: Attribute) -> DType:
 
 @lru_cache(maxsize=4096)
 def tensor_type(spec: TensorSpec) -> TensorType:
-    return TensorType(ELEMENT_TYPES[spec.dtype], checked_spec(spec).shape)
+    return TensorType(ELEMENT_TYPES[spec.dtype], *_spelled(checked_spec(spec).shape))
 
 
 def buffer_type(spec: TensorSpec) -> MemRefType:
-    return MemRefType(ELEMENT_TYPES[spec.dtype], spec.shape)
+    shape, sizes = _spelled(spec.shape)
+    return MemRefType(ELEMENT_TYPES[spec.dtype], shape, memory_space=sizes)
+
+
+def _spelled(shape: Shape) -> tuple[list[int], Attribute]:
+    """The shape with `?` for each open size, and an attribute that lists those."""
+    sizes = tuple(size for size in shape if isinstance(size, Dim))
+    marked = [DYNAMIC_INDEX if isinstance(size, Dim) else size for size in shape]
+    return marked, SizesAttr(sizes) if sizes else NoneAttr()
+
+
+def open_sizes_of_type(type_: Attribute) -> Shape:
+    """A tensor has them as its encoding, and a buffer as its memory space."""
+    if isinstance(type_, TensorType | MemRefType):
+        slot = type_.encoding if isinstance(type_, TensorType) else type_.memory_space
+        return slot.data if isinstance(slot, SizesAttr) else ()
+    return ()
 
 
 def spec_of(value: SSAValue | Attribute) -> TensorSpec:
@@ -52,7 +77,13 @@ def spec_of(value: SSAValue | Attribute) -> TensorSpec:
     shaped = cast(TensorType, type_)
     shape = shaped.get_shape()
     if shape and min(shape) < 0:
-        raise VerifyException(f"{type_} should have a fixed size on every axis")
+        sizes = open_sizes_of_type(type_)
+        if sum(size < 0 for size in shape) != len(sizes):
+            raise VerifyException(
+                f"{type_} should have a fixed size on every axis, or #graph.sizes for each `?`"
+            )
+        remaining = iter(sizes)
+        shape = tuple(next(remaining) if size < 0 else size for size in shape)
     return TensorSpec(shape, element_dtype(shaped.element_type))
 
 

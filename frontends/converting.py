@@ -12,6 +12,7 @@ from ..dialects import graph
 from ..dialects.graph.custom import UNKNOWN
 from ..support.errors import Error, ModelError
 from ..support.limits import checked_depth, checked_nodes
+from ..support.sizes import OpenSizeError
 from .control_flow import DEFAULT_LOOP_LIMIT
 from .model_builder import ModelBuilder
 from .pieces import Value
@@ -32,6 +33,14 @@ class ImportOptions:
     outputs: Sequence[str] | None = None
     skip_unknown_operators: bool = False
     loop_limit: int = DEFAULT_LOOP_LIMIT
+    open_sizes: Mapping[str, Sequence[int | None]] | None = None
+    """Unless it is None, dimensions stay open. It has `(low, high[, typical])` for some."""
+    typical_shapes: Mapping[str, tuple[int, ...]] = field(
+        default_factory=dict[str, tuple[int, ...]]
+    )
+    """What inputs with open sizes are like. Where one has a 0, that dimension may be 0."""
+    fixes_trivial_sizes: bool = False
+    """Whether a dimension that is typically 0 or 1 is fixed at that."""
 
 
 class Registrar(Protocol):
@@ -112,6 +121,9 @@ def refuse_too_many(
 def blaming(operator: str, name: str) -> Generator[None]:
     try:
         yield
+    except OpenSizeError as error:
+        error.node = error.node or f"{operator} node {name!r}"
+        raise
     except (Error, VerifyException, MemoryError, *_MALFORMED) as error:
         raise ModelError(f"{operator} node {name!r}: {error}") from error
 

@@ -2,7 +2,7 @@
 
 import operator
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..support.dtypes import DType, Shape
@@ -28,20 +28,14 @@ def fix_shapes(inputs: Mapping[str, Declaration], options: ImportOptions) -> dic
 
     Failing that, a first dimension is `batch`, and any other is 1, with a warning.
     """
-    declared, given = {name: each.shape for name, each in inputs.items()}, options.input_shapes
-    (batch,) = _sizes([options.batch], "the batch size")
-    shapes = {name: _given_shape(name, shape, declared) for name, shape in given.items()}
+    declared = {name: each.shape for name, each in inputs.items()}
+    symbols = {dim for dims in declared.values() for dim in dims or () if isinstance(dim, str)}
+    shapes, given = given_sizes(inputs, options, symbols)
+    batch = operator.index(options.batch)
     named = {dims[0]: batch for dims in declared.values() if dims and isinstance(dims[0], str)}
     if batch != 1 and not named and all(d and d[0] != batch for d in declared.values()):
         raise InputError(f"the batch size cannot be {batch}: no input has an open first dimension")
-    for name, shape in shapes.items():
-        named |= {dim: n for dim, n in zip(declared[name] or (), shape) if isinstance(dim, str)}
-    symbols = {dim for dims in declared.values() for dim in dims or () if isinstance(dim, str)}
-    for symbol, size in options.dimensions.items():
-        if symbol not in symbols:
-            listed = ", ".join(map(repr, sorted(symbols - {""}))) or "none"
-            raise InputError(f"no input has a dimension {symbol!r}; there are {listed}")
-        (named[symbol],) = _sizes([size], f"dimension {symbol!r}")
+    named |= given
     named.pop("", None)
 
     guessed: list[str] = []
@@ -63,6 +57,23 @@ def fix_shapes(inputs: Mapping[str, Declaration], options: ImportOptions) -> dic
             stacklevel=1,
         )
     return shapes
+
+
+def given_sizes(
+    inputs: Mapping[str, Declaration], options: ImportOptions, symbols: Collection[str]
+) -> tuple[dict[str, Shape], dict[str, int]]:
+    """The shapes that the options give, and the sizes of the dimensions that they decide."""
+    declared, named = {name: each.shape for name, each in inputs.items()}, dict[str, int]()
+    _sizes([options.batch], "the batch size")
+    shapes = {name: _given_shape(name, x, declared) for name, x in options.input_shapes.items()}
+    for name, shape in shapes.items():
+        named |= {dim: n for dim, n in zip(declared[name] or (), shape) if isinstance(dim, str)}
+    for symbol, size in options.dimensions.items():
+        if symbol not in symbols:
+            listed = ", ".join(map(repr, sorted(set(symbols) - {""}))) or "none"
+            raise InputError(f"no input has a dimension {symbol!r}; there are {listed}")
+        (named[symbol],) = _sizes([size], f"dimension {symbol!r}")
+    return shapes, named
 
 
 def _given_shape(name: str, shape: Sequence[int], declared: Mapping[str, DeclaredShape]) -> Shape:

@@ -1,9 +1,12 @@
 """Assembling a model's function, for every importer."""
 
+from collections import Counter
 from collections.abc import Container, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from weakref import WeakValueDictionary
 
+import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnknownLoc
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
@@ -14,9 +17,16 @@ from ..dialects import graph
 from ..dialects.interpreter import evaluate
 from ..dialects.locations import node_location
 from ..dialects.types import spec_of, tensor_type
-from ..support.dtypes import Array, TensorSpec
+from ..support.dtypes import Array, DType, TensorSpec
 from ..support.errors import ModelError
 from ..support.limits import checked_folding, checked_nodes
+from ..support.sizes import LARGEST, OpenSizeError, Size, Symbol, highest, is_open, symbols_of
+from ..support.sizes.matching import is_solvable
+from .assumptions import Assumptions
+from .shape_reader import ShapeReader
+
+TYPICAL_COUNT = 128
+"""What kernels are chosen for, where a size depends on data."""
 
 
 class UndecidedError(Exception):
@@ -36,10 +46,14 @@ class ModelBuilder(graph.GraphBuilder):
     """A graph builder that also keeps the inputs, and marks each op with its source node.
 
     `answers` are the values that earlier runs have found for `value_of`, in the order of asking.
+    With `assumptions`, sizes may be open.
     """
 
-    def __init__(self, answers: Sequence[Array] = ()) -> None:
-        self.body = Block()
+    def __init__(
+        self, answers: Sequence[Array] = (), assumptions: Assumptions | None = None
+    ) -> None:
+        self.body, self.assumptions = Block(), assumptions
+        self._shapes, self._size_names = ShapeReader(self.body), Counter[str]()
         self.names: dict[BlockArgument, str] = {}
         self.node, self._count = "", 0
         self._location: LocationAttr = UnknownLoc()
@@ -78,19 +92,45 @@ class ModelBuilder(graph.GraphBuilder):
 
     def is_known(self, tensor: graph.Tensor) -> bool:
         """Whether `value_of` needs neither a run nor an input's default."""
-        return not self._sources(tensor.value)
+        return not self._sources(tensor.value) and not self._open_sizes(tensor.value)
+
+    def sizes_of(self, tensor: graph.Tensor, most: Size = LARGEST) -> list[Size]:
+        """Like `value_of`, for integers that may stay open. They are in row-major order.
+
+        One that depends on data becomes a symbol, which each run checks to be from 0 to `most`.
+        """
+        if self.assumptions is not None and not self.is_known(tensor):
+            if (sizes := self._shapes.derived(tensor.value)) is not None:
+                return sizes
+            sources = self._sources(tensor.value)
+            is_fixed = sources <= self._defaults.keys() and not self._open_sizes(tensor.value)
+            if not is_fixed and tensor.dtype.is_integer:
+                bind = partial(self._bind, self.assumptions, highest(most))
+                return [
+                    self._shapes.element(tensor.value, n, bind) for n in range(tensor.spec.size)
+                ]
+        return [int(value) for value in self.value_of(tensor).flat]
+
+    def integers_of(self, tensor: graph.Tensor) -> list[Size]:
+        """Like `sizes_of`, for integers that may be negative, and so cannot depend on data."""
+        sizes = self._shapes.derived(tensor.value) if self._open_sizes(tensor.value) else None
+        return [int(value) for value in self.value_of(tensor).flat] if sizes is None else sizes
 
     def value_of(self, tensor: graph.Tensor) -> Array:
         """Computes a tensor that decides a shape. An input it needs is fixed at its default."""
         value, sources = tensor.value, self._sources(tensor.value)
         if sources <= self._defaults.keys():
+            if open_sizes := self._open_sizes(value):
+                derived = self._shapes.derived(value)
+                if derived is None or is_open(derived):
+                    symbols = symbols_of(derived or open_sizes)
+                    raise OpenSizeError("it needs their values", sum(x.size for x in symbols))
+                return np.array(derived, tensor.dtype.numpy).reshape(tensor.shape)
             self._known |= {source: self._defaults[source] for source in sources}
             array = self._compute(value)
             checked_folding(array.size)
             return array
-        owner = value.owner
-        if (owner if isinstance(owner, Block) else owner.parent) is not self.body:
-            raise VariesError
+        self._require_outermost(value)
         if (answer := next(self._answers, None)) is None:
             raise UndecidedError(value, self.node, [x.value for x in self._held.values()])
         self._known[value] = answer
@@ -118,6 +158,31 @@ class ModelBuilder(graph.GraphBuilder):
         )
         region_dce(module.body)
         return module
+
+    def _bind(self, assumptions: Assumptions, most: int, value: SSAValue, position: int) -> Size:
+        self._require_outermost(value)
+        self._size_names[self.node] += 1
+        name = f"{self.node}:{self._size_names[self.node]}"
+        size = assumptions.computed(Symbol(name, 0, min(most, LARGEST), TYPICAL_COUNT))
+        with self.outermost():
+            count = self.tensor(value).reshape([-1]).take(0, position).cast(DType.INT64).value
+            # What has been assumed of the symbol is then checked, as in `min(name, limit)`.
+            own = [x.size for x in symbols_of([size]) if x.name == name and not is_solvable(size)]
+            for each in *own, size:
+                self.insert_all(graph.BindOp(count, each))
+        return size
+
+    def _require_outermost(self, value: SSAValue) -> None:
+        owner = value.owner
+        if (owner if isinstance(owner, Block) else owner.parent) is not self.body:
+            raise VariesError
+
+    def _open_sizes(self, value: SSAValue) -> list[Size]:
+        """Those on which a value depends."""
+        if self.assumptions is None:
+            return []
+        ops = (x.owner for x in cone([value], self._known.keys()) if isinstance(x.owner, Operation))
+        return [size for op in ops for inner in op.walk() for size in graph.open_sizes_of(inner)]
 
     def _sources(self, value: SSAValue) -> set[SSAValue]:
         """The inputs of the function, or of a region, on which an unknown value depends."""

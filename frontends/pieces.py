@@ -4,6 +4,7 @@ An import stops at the first value that it cannot know, and gives the piece that
 next import starts again with that answer, and takes what earlier pieces kept as inputs.
 """
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from ..dialects.sampling import index_limit
 from ..support.dtypes import Array
 from ..support.errors import DynamicShapeError
 from ..support.signature import Signature
+from ..support.sizes import OpenSizeError, strict
+from .assumptions import Assumptions
 from .model_builder import ModelBuilder, UndecidedError, cone
 
 T = TypeVar("T", graph.Tensor, Array)
@@ -36,22 +39,46 @@ class Piece:
     """The input or output whose value the next piece depends on. The last piece has none."""
     outputs: Mapping[str, str | list[str] | None] = field(default_factory=dict[str, None])
     """For the last piece: which of its outputs make up each of the model's."""
+    cautions: Sequence[str] = ()
+    """About the open sizes that Clave has had to narrow or fix."""
+
+    def warn(self) -> None:
+        for message in self.cautions:
+            warnings.warn(message, stacklevel=1)
 
 
 def import_whole(importer: Importer) -> ModuleOp:
     builder = ModelBuilder()
+    return builder.finish(flattened(_all_outputs(importer, builder))[0])
+
+
+def import_open(importer: Importer) -> Piece:
+    """The whole model, with open sizes."""
+    assumptions = Assumptions()
+    while True:
+        builder = ModelBuilder(assumptions=assumptions)
+        try:
+            with strict():  # not every converter knows that sizes may be open
+                outputs, layout = flattened(_all_outputs(importer, builder))
+        except OpenSizeError as error:
+            assumptions.revise(error)
+        else:
+            return Piece(builder.finish(outputs), None, layout, assumptions.warnings)
+
+
+def _all_outputs(importer: Importer, builder: ModelBuilder) -> Mapping[str, Value]:
     try:
-        outputs = importer(builder)
+        return importer(builder)
     except UndecidedError as stop:
         name = _names(builder)[stop.value]
         cause = (
             f"the values in input {name!r}" if name in builder.names.values() else "computed data"
         )
         raise DynamicShapeError(
-            f"a shape in node {stop.node!r} depends on {cause}, so the model is not one static "
-            "program: run it with `clave run` or clave.InferenceSession"
+            f"a shape in node {stop.node!r} depends on {cause}, so the model is not one "
+            + ("program:" if builder.assumptions else "static program: try open sizes, or")
+            + " run it with `clave run` or clave.InferenceSession"
         ) from None
-    return builder.finish(flattened(outputs)[0])
 
 
 def import_piece(importer: Importer, answers: Sequence[Array], kept: Sequence[str]) -> Piece:

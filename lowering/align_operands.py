@@ -10,6 +10,7 @@ from ..dialects.kernel import CHUNK_BYTES
 from ..passes.driver import PatternPass
 from ..passes.matching import replace, tensor
 from ..support.dtypes import DType
+from ..support.sizes import Dim, typical
 from .describe_device import target_device
 
 FEWEST_PRODUCTS = 1 << 24
@@ -24,6 +25,7 @@ class UnfoldNarrowConv(RewritePattern):
     """
 
     essential = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
@@ -51,6 +53,7 @@ class PadChannels(RewritePattern):
     """Zeros fill up the last chunk of input channels, in the input and in the weights."""
 
     essential = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
@@ -64,11 +67,12 @@ class PadDepth(RewritePattern):
     """The same for the inner axis of a dot."""
 
     essential = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
         depth = op.lhs_shape[-1]
-        if depth % _chunk(op) and _is_large(op, depth):
+        if not isinstance(depth, Dim) and depth % _chunk(op) and _is_large(op, depth):
             operands = (op.lhs, -1 - op.transpose_lhs), (op.rhs, -2 + op.transpose_rhs)
             padded = [_padded(tensor(rewriter, x), axis, _chunk(op)).value for x, axis in operands]
             replace(rewriter, op, op.with_operands(padded))
@@ -87,13 +91,14 @@ def _chunk(op: graph.DotOp | graph.ConvOp) -> int:
 
 
 def _is_large(op: graph.GraphOp, depth: int) -> bool:
-    return op.spec.size * depth >= FEWEST_PRODUCTS
+    return typical(op.spec.size) * depth >= FEWEST_PRODUCTS
 
 
 def _is_ragged(op: graph.ConvOp) -> bool:
     weights = graph.spec_of(op.weights)
     return (
         op.groups == 1
+        and not weights.is_open
         and op.channel_axis == op.spec.rank - 1
         and op.channels % _chunk(op) != 0
         and _is_large(op, weights.size // max(weights.shape[0], 1))
@@ -103,7 +108,9 @@ def _is_ragged(op: graph.ConvOp) -> bool:
 def _padded(x: graph.Tensor, axis: int, chunk: int) -> graph.Tensor:
     widths = [(0, 0)] * x.rank
     widths[axis] = 0, -x.shape[axis] % chunk
-    return x.pad(widths) if x.array is None else x.builder.constant(np.pad(x.array, widths))
+    if x.spec.is_open or x.array is None:
+        return x.pad(widths)
+    return x.builder.constant(np.pad(x.array, widths))
 
 
 @dataclass(frozen=True)

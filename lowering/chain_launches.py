@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import graph, host, kernel
 from ..support.chains import MOST_BUFFERS, MOST_GROUPS
+from ..support.sizes import highest, typical
 from .describe_device import target_device
 from .host_kernels import HostKernels
 
@@ -39,7 +40,8 @@ class _Chainer:
         self._kernels = kernels
         functions = [op for op in module.ops if isinstance(op, kernel.FuncOp)]
         self._apart = {op.sym_name.data for op in functions if not _is_callable(op)}
-        self._most_groups = max((op.groups.data for op in functions), default=1)
+        self._most_groups = max((typical(op.groups.data) for op in functions), default=1)
+        self._most_buffers = MOST_BUFFERS - bool(graph.symbols(module))  # one holds the sizes
 
     def chain(self, block: Block) -> None:
         for op in block.ops:
@@ -48,7 +50,7 @@ class _Chainer:
             elif isinstance(op, host.WhileOp | host.IfOp):
                 for region in op.regions:
                     self.chain(region.block)
-            elif isinstance(op, host.CopyOp) and graph.spec_of(op.source).size:
+            elif isinstance(op, host.CopyOp) and highest(graph.spec_of(op.source).size):
                 Rewriter.replace_op(op, self._kernels.copy(op.source, op.target))
         for run in list(filter(None, self._runs(block))):
             _wrap(run, 1)
@@ -60,9 +62,9 @@ class _Chainer:
         return (
             loop.condition is None
             and len(copies) + sum(map(self._is_part, steps)) == len(steps)
-            and all(graph.spec_of(op.source).size for op in copies)
-            and len(buffers) <= MOST_BUFFERS
-            and loop.limit.data * (len(steps) + 1) * self._most_groups <= MOST_GROUPS
+            and all(highest(graph.spec_of(op.source).size) for op in copies)
+            and len(buffers) <= self._most_buffers
+            and typical(loop.limit.data) * (len(steps) + 1) * self._most_groups <= MOST_GROUPS
         )
 
     def _inline(self, loop: host.WhileOp) -> None:
@@ -85,7 +87,8 @@ class _Chainer:
         run, buffers = list[Operation](), set[Hashable]()
         for op in (op for op in block.ops if not op.results):  # the others only name a buffer
             own = set(map(allocation, op.operands))
-            if not self._is_part(op) or len(buffers | own) > MOST_BUFFERS or len(run) == MOST_PARTS:
+            is_full = len(buffers | own) > self._most_buffers or len(run) == MOST_PARTS
+            if is_full or not self._is_part(op):
                 yield run
                 run, buffers = [], set[Hashable]()
             if self._is_part(op):

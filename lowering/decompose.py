@@ -9,6 +9,7 @@ from ..passes.driver import PatternPass
 from ..passes.eliminate_identity import DropEmptyPieces
 from ..passes.matching import replace, tensor
 from ..support.dtypes import DType
+from ..support.sizes import highest, typical
 from .describe_device import target_device
 from .schedules.cpu.attention import RegisterAttention
 from .schedules.gpu.attention import attention_schedules
@@ -22,6 +23,7 @@ class DecomposeComposite(RewritePattern):
     """Only softmax and the norms along the last axis, and attention that fits, have a schedule."""
 
     essential = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.CompositeOp, rewriter: PatternRewriter) -> None:
@@ -38,11 +40,12 @@ class SplitArgReduce(RewritePattern):
     """Along a long axis, two parallel reductions: the extreme, and the first place that has it."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ArgReduceOp, rewriter: PatternRewriter) -> None:
         x = tensor(rewriter, op.input)
-        if SHORTEST_SPLIT <= (length := x.shape[op.axis]) < 2**31:
+        if SHORTEST_SPLIT <= typical(length := x.shape[op.axis]) < 2**31:
             extreme = x.reduce(op.kind, [op.axis], keep_axes=True)
             places = x.builder.iota(x.shape, op.axis, DType.INT32)
             found = (x.compare("eq", extreme) | x.compare("ne", x)).select(places, length)
@@ -53,19 +56,21 @@ class ResolveEmpty(RewritePattern):
     """An op that has no elements to read or to write is a constant, or its padding."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
         if isinstance(op, graph.ConstantOp):
             return
         shape, dtype = op.spec.shape, op.spec.dtype
-        if op.spec.size and all(graph.spec_of(operand).size for operand in op.operands):
+        has_result = highest(op.spec.size) > 0
+        if has_result and all(highest(graph.spec_of(operand).size) for operand in op.operands):
             return
-        if op.spec.size and isinstance(op, graph.PadOp):
+        if has_result and isinstance(op, graph.PadOp):
             replace(rewriter, op, tensor(rewriter, op.value).broadcast_to(shape))
-        elif op.spec.size and isinstance(op, graph.ScatterOp):
+        elif has_result and isinstance(op, graph.ScatterOp):
             replace(rewriter, op, op.input)
-        else:
+        elif not (op.spec.is_open and graph.splat_of(op.result) is not None):
             combines = isinstance(op, graph.ReduceOp | graph.PoolOp)
             value = graph.neutral_element(op.kind, dtype) if combines else 0
             replace(rewriter, op, graph.GraphBuilder(rewriter).full(shape, value, dtype))
@@ -75,6 +80,7 @@ class SplitLongConcat(RewritePattern):
     """concat(many) -> concat(concat(some), concat(more), ...)."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConcatOp, rewriter: PatternRewriter) -> None:

@@ -9,6 +9,7 @@ from xdsl.passes import ModulePass
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from ..dialects import graph, host, kernel
+from ..support.sizes import Dim, Size, is_at_most
 from .codegen.region_kernel import Slot
 from .describe_device import target_device
 from .host_code import emit_host_code
@@ -28,6 +29,17 @@ class EmitKernels(ModulePass):
         for function in graph.functions(op):
             if not any(isinstance(inner, host.DownloadOp) for inner in function.body.ops):
                 emit_host_code(function, kernels.of)
+        if kernels.extents:
+            host.set_extents(op, _largest([*host.extents_of(op), *kernels.extents]))
+
+
+def _largest(sizes: list[Size]) -> list[Size]:
+    """Without those that another one bounds."""
+    kept: list[Size] = []
+    for size in dict.fromkeys(sizes):
+        if not any(is_at_most(size, other) for other in kept):
+            kept = [*(other for other in kept if not is_at_most(other, size)), size]
+    return kept
 
 
 class _Kernels:
@@ -35,6 +47,8 @@ class _Kernels:
 
     def __init__(self, module: ModuleOp) -> None:
         self._module = module
+        self.extents: list[Size] = []
+        """The open sizes that the kernels count up to in 32 bits."""
         self._count = sum(isinstance(op, kernel.FuncOp) for op in module.ops)
         self._emitted: dict[Hashable, list[tuple[str, list[Slot]]]] = {}
 
@@ -45,6 +59,9 @@ class _Kernels:
             schedule_of(region).emit(launches)
             self._emitted[fingerprint] = []
             for k in launches.kernels:
+                specs = *(op.spec for op in region.ops), *(slot.spec for slot in k.arguments)
+                sizes = *(spec.size for spec in specs), *k.extents, k.groups * k.group_size
+                self.extents += (size for size in sizes if isinstance(size, Dim))
                 function = kernel.FuncOp(f"{k.name}_{self._count}", k.groups, k.group_size, k.body)
                 function.attributes |= work_attributes(k)
                 region_dce(function.body)

@@ -51,6 +51,9 @@ class _HostCode:
                     buffers = [*map(self._buffer, op.inputs), *self._allocate_results(op)]
                     call = host.CallOp(op.operator.data, buffers, len(op.inputs), op.json)
                     self.add(call).location = op.location
+                case graph.BindOp():
+                    read = host.ReadSizeOp(self._buffer(op.count), op.size)
+                    self.add(read).location = op.location
                 case graph.IfOp():
                     self._branch(op)
                 case graph.WhileOp():
@@ -64,6 +67,9 @@ class _HostCode:
     def _launch(self, region: Region) -> None:
         dispatch = region.dispatch
         own: dict[Slot, SSAValue] = {}
+        if all(graph.spec_of(result).size == 0 for result in dispatch.results):
+            self._allocate_results(dispatch)  # no constant has an empty shape that is open
+            return
 
         def buffer(slot: Slot) -> SSAValue:
             if slot.role == "input":

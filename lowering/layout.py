@@ -11,6 +11,7 @@ from ..dialects import graph
 from ..passes.driver import PatternPass, apply_patterns
 from ..passes.matching import producer, replace, tensor
 from ..passes.simplify_reshapes import chains, transposes
+from ..support.sizes import typical
 
 FEWEST_CHANNELS = 8
 
@@ -19,6 +20,7 @@ class UseChannelsLast(RewritePattern):
     """With channels last, one pixel's inputs and outputs are vectors, on every kind of device."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.WindowOp, rewriter: PatternRewriter) -> None:
@@ -32,6 +34,7 @@ class KeepChannelsLast(RewritePattern):
     """The ops after a convolution or a resize adopt its layout, and transpose other operands."""
 
     exact = True
+    open_sizes = True
 
     def __init__(self) -> None:
         self._adopted: set[SSAValue] = set()
@@ -59,7 +62,7 @@ def _is_resampling(op: graph.GraphOp) -> bool:
         return False
     positions = graph.constant_of(op.indices[0])
     rises = positions is not None and positions.ndim == 1 and all(positions[1:] >= positions[:-1])
-    return rises and op.spec.rank >= 4 and op.spec.shape[1] >= FEWEST_CHANNELS
+    return rises and op.spec.rank >= 4 and typical(op.spec.shape[1]) >= FEWEST_CHANNELS
 
 
 def _channels_first(rank: int) -> graph.Axes:

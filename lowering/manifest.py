@@ -1,14 +1,14 @@
 """From host IR to the plain data that the runtime executes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Operation, Region, SSAValue
 
 from ..dialects import graph, host, kernel
 from ..dialects.locations import describe, node_names
-from ..support.dtypes import Array
+from ..support.dtypes import Array, DType, TensorSpec
 from ..support.errors import IRError
 from ..support.manifest import (
     Branch,
@@ -19,9 +19,11 @@ from ..support.manifest import (
     Launch,
     Loop,
     Manifest,
+    ReadSize,
     Step,
     Work,
 )
+from ..support.sizes import Dim, Size
 from .describe_device import target_device
 from .opencl import (
     ChainKernel,
@@ -30,6 +32,8 @@ from .opencl import (
     chain_kernels,
     print_kernels,
     print_preamble,
+    reads_sizes,
+    size_table,
 )
 from .opencl.dots import dot_feature
 from .work import work_of
@@ -41,7 +45,7 @@ def build_manifest(
     """Also returns the weights, by digest."""
     function = graph.main_function(module)
     chains = chain_kernels(module)
-    table, defaults = _Table(function, chains), graph.input_defaults(function)
+    table, defaults = _Table(module, chains), graph.input_defaults(function)
     steps = table.steps(function.body)
     kernels = {op.sym_name.data: _kernel(op, text) for op, text in print_kernels(module).items()}
     for op, chain in chains.items():
@@ -61,8 +65,20 @@ def build_manifest(
         index_limits=dict(index_limits),
         binary_edits=binary_edits(sources),
         features=_needed_features(module),
+        extents=(*host.extents_of(module), *_open_chain_lengths(chains, kernels)),
     )
     return manifest, table.weights | {value.digest: value.array for value in defaults.values()}
+
+
+def _open_chain_lengths(
+    chains: Iterable[host.ChainOp], kernels: Mapping[str, Kernel]
+) -> list[Size]:
+    """A chain counts all its groups in 32 bits."""
+    lengths = (
+        op.repeats.data * sum(kernels[launch.kernel_name].groups for launch in op.launches)
+        for op in chains
+    )
+    return list(dict.fromkeys(length for length in lengths if isinstance(length, Dim)))
 
 
 def _needed_features(module: ModuleOp) -> tuple[str, ...]:
@@ -86,14 +102,20 @@ def _kernel(function: kernel.FuncOp, source: str) -> Kernel:
 class _Table:
     """Numbers the buffers of a function, while it turns the other ops into steps."""
 
-    def __init__(self, function: FuncOp, chains: Mapping[host.ChainOp, ChainKernel]) -> None:
-        self._chains = chains
+    def __init__(self, module: ModuleOp, chains: Mapping[host.ChainOp, ChainKernel]) -> None:
+        function, self._chains = graph.main_function(module), chains
         self.buffers = [Buffer(graph.spec_of(argument)) for argument in function.args]
         self.numbers: dict[SSAValue, int] = {argument: argument.index for argument in function.args}
         self.weights: dict[str, Array] = {}
         self.arenas = {op.arena for op in function.walk() if isinstance(op, host.PlaceOp)}
         if len(self.arenas) > 1:
             raise IRError("a function should have only one arena")
+        kernels = (op for op in module.ops if isinstance(op, kernel.FuncOp))
+        self._reading_sizes = {op.sym_name.data for op in kernels if reads_sizes(op)}
+        self._sizes = len(self.buffers)
+        if graph.symbols(module):
+            sizes = size_table(module).sizes
+            self.buffers.append(Buffer(TensorSpec((len(sizes),), DType.INT64), sizes=sizes))
 
     def steps(self, region: Region) -> tuple[Step, ...]:
         return tuple(filter(None, map(self._step, region.ops)))
@@ -105,9 +127,10 @@ class _Table:
                 return self._launch(op)
             case host.ChainOp():
                 chain, parts = self._chains[op], tuple(map(self._launch, op.launches))
-                return Launch(
-                    chain.name, tuple(numbers[x] for x in chain.buffers), (), parts, op.repeats.data
-                )
+                buffers = self._arguments(chain.buffers, chain.reads_sizes)
+                return Launch(chain.name, buffers, (), parts, op.repeats.data)
+            case host.ReadSizeOp():
+                return ReadSize(numbers[op.count], op.size, op.place)
             case host.CopyOp() | host.AppendOp():
                 return Copy(numbers[op.source], numbers[op.target], isinstance(op, host.AppendOp))
             case host.CallOp():
@@ -135,7 +158,12 @@ class _Table:
         return None
 
     def _launch(self, op: host.LaunchOp) -> Launch:
-        return Launch(op.kernel_name, tuple(self.numbers[x] for x in op.buffers), node_names(op))
+        buffers = self._arguments(op.buffers, op.kernel_name in self._reading_sizes)
+        return Launch(op.kernel_name, buffers, node_names(op))
+
+    def _arguments(self, buffers: Iterable[SSAValue], with_sizes: bool) -> tuple[int, ...]:
+        numbers = tuple(self.numbers[x] for x in buffers)
+        return (*numbers, self._sizes) if with_sizes else numbers
 
     def _buffer(self, op: Operation) -> Buffer:
         match op:

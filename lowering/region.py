@@ -58,6 +58,10 @@ class Region:
         return graph.shape_of(self.anchor.result if self.anchor else self.dispatch.yielded[0])
 
     @property
+    def is_open(self) -> bool:
+        return any(True for op in self.ops for _ in graph.open_sizes_of(op))
+
+    @property
     def has_constant_weights(self) -> bool:
         """Whether the anchor's second operand views a constant, and repeats none of it."""
         if self.anchor is None or (chain := view_chain(self.anchor.operands[1])) is None:
@@ -93,6 +97,10 @@ class Region:
             return op.name, operands, frozenset(op.properties.items())
 
         return self.dispatch.schedule, tuple(block.arg_types), *map(entry, block.ops)
+
+
+def no_lowering(op: Operation) -> IRError:
+    return IRError(f"{describe(op)} has no lowering, so it runs only on the ref target")
 
 
 def regions(module: ModuleOp) -> list[Region]:

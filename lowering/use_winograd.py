@@ -11,6 +11,7 @@ from ..dialects.graph.winograd import winograd_transforms
 from ..passes.driver import PatternPass
 from ..passes.matching import replace, tensor
 from ..support.dtypes import DType
+from ..support.sizes import is_open, typical
 from .describe_device import target_device
 
 TRANSFORM_COST = 10
@@ -25,6 +26,7 @@ class ConvAsWinograd(RewritePattern):
     """A plain 3 × 3 convolution takes a quarter of the multiplications, in patches of 6 × 6."""
 
     spreads_nan = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
@@ -32,7 +34,7 @@ class ConvAsWinograd(RewritePattern):
         if weights is None or target_device(op).kind != "cpu" or not _is_plain(op):
             return
         step = min((2, 4), key=lambda step: _cost(op, step))
-        direct = (math.prod(op.spec.shape[:-1]) + WEIGHT_COST) * weights.size
+        direct = (typical(math.prod(op.spec.shape[:-1])) + WEIGHT_COST) * weights.size
         if _cost(op, step) > CLEAR_GAIN * direct or not np.isfinite(weights).all():
             return
         matrix = winograd_transforms(step).weights
@@ -47,12 +49,13 @@ def _is_plain(op: graph.ConvOp) -> bool:
     return (
         (op.window_shape, op.strides, op.dilations) == ((3, 3), (1, 1), (1, 1))
         and (op.groups, op.channel_axis, op.spec.dtype) == (1, 3, DType.FLOAT32)
+        and not is_open(graph.shape_of(op.weights) + sum(op.padding, ()))
         and min(op.channels, op.spec.shape[-1]) >= FEWEST_CHANNELS
     )
 
 
 def _cost(op: graph.ConvOp, step: int) -> float:
-    batch, *image, outputs = op.spec.shape
+    batch, *image, outputs = op.spec.typical.shape
     patches = batch * math.prod(math.ceil(size / step) for size in image)
     products = (patches + WEIGHT_COST) * op.channels * outputs
     return (step + 2) ** 2 * (products + TRANSFORM_COST * patches * (op.channels + outputs))

@@ -1,4 +1,4 @@
-"""How much a kernel computes and moves, for profiles."""
+"""How much a kernel computes and moves, for profiles. Open sizes count as typical."""
 
 import math
 
@@ -7,6 +7,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from ..dialects import graph, kernel
 from ..support.manifest import Work
+from ..support.sizes import typical
 from .codegen.region_kernel import RegionKernel
 from .region import Region
 from .schedules.contraction import contraction_of
@@ -22,13 +23,15 @@ def work_attributes(k: RegionKernel) -> dict[str, Attribute]:
     moved = sum(
         slot.spec.dtype.itemsize * _elements_read(arguments[slot.position])
         if slot.role == "input"
-        else slot.spec.nbytes
+        else typical(slot.spec.nbytes)
         for slot in k.arguments
     )
     return {
         "kind": StringAttr(_kind(region) if is_main else k.name),
         "schedule": StringAttr(str(schedule.data) if schedule else ""),
-        "operations": IntegerAttr(min(_operations(region), 2**63 - 1) if is_main else 0, 64),
+        "operations": IntegerAttr(
+            min(typical(_operations(region)), 2**63 - 1) if is_main else 0, 64
+        ),
         "bytes": IntegerAttr(moved, 64),
     }
 
@@ -76,7 +79,7 @@ def _operations(region: Region) -> int:
 
 def _elements_read(value: SSAValue) -> int:
     """Each counts once. A slice or a gather may leave most of its operand alone."""
-    size, read = graph.spec_of(value).size, 0
+    size, read = typical(graph.spec_of(value).size), 0
     for use in value.uses:
         op = use.operation
         picks = isinstance(op, graph.ViewOp | graph.GatherOp) and use.index == 0

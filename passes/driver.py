@@ -16,6 +16,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ..dialects import graph
 from ..dialects.locations import describe
 from ..support.errors import Error, ModelError, PatternError
+from ..support.sizes import OpenSizeError, strict
 from .observers import observers
 
 MOST_REWRITES_AN_OP = 200
@@ -58,6 +59,11 @@ class PassGroup(ModulePass):
 def is_exact(pattern: RewritePattern) -> bool:
     """Whether the pattern promises the very same results, with `exact = True`."""
     return getattr(pattern, "exact", False)
+
+
+def holds_at_every_size(pattern: RewritePattern) -> bool:
+    """Whether the pattern says, with `open_sizes = True`, that it knows what `==` means there."""
+    return getattr(pattern, "open_sizes", False)
 
 
 def apply_patterns(
@@ -103,6 +109,8 @@ class _Journal(PatternRewriter):
 
     def __init__(self, first: Operation) -> None:
         super().__init__(first)
+        module = first.get_toplevel_object()
+        self._has_open_sizes = isinstance(module, ModuleOp) and bool(graph.symbols(module))
         self.inserted: list[Operation] = []
         self.changed: list[Operation] = []
         self.operation_insertion_handler.append(self.inserted.append)
@@ -112,7 +120,17 @@ class _Journal(PatternRewriter):
     def attempt(self, pattern: RewritePattern, op: Operation) -> bool:
         """Whether the pattern fired. Ops that it built but had no use for do not count."""
         try:
-            pattern.match_and_rewrite(op, self)
+            if self._has_open_sizes and not holds_at_every_size(pattern):
+                with strict():
+                    pattern.match_and_rewrite(op, self)
+            else:
+                pattern.match_and_rewrite(op, self)
+        except OpenSizeError as error:
+            if self.changed:  # too late to decline
+                error.node = f"{type(pattern).__name__} on {describe(op)}"
+                raise
+            for observer in observers():
+                observer.after_declining(pattern)
         except (Error, MemoryError):
             raise
         except Exception as error:

@@ -7,6 +7,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import graph
 from ..support.dtypes import DType
+from ..support.sizes import highest
 from .driver import PatternPass
 from .matching import producer, replace, tensor
 
@@ -15,6 +16,7 @@ class DropNoOp(RewritePattern):
     """An op that gives back its first operand, element for element."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
@@ -33,7 +35,7 @@ def _does_nothing(op: graph.GraphOp) -> bool:
         case graph.ScanOp():
             return op.spec.shape[op.axis] == 1
         case graph.PoolOp():
-            return set(op.window) == {1} and not any(map(any, op.padding))
+            return set(op.window) == {1} and not any(map(graph.is_padded, op.padding))
         case _:
             views = graph.ViewOp | graph.PadOp | graph.ConcatOp
             return isinstance(op, views | graph.IdentityOp | graph.CastOp | graph.ReduceOp)
@@ -43,6 +45,7 @@ class ReduceOverOne(RewritePattern):
     """A reduction whose axes have one element each is a reshape."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ReduceOp, rewriter: PatternRewriter) -> None:
@@ -55,10 +58,11 @@ class DropEmptyPieces(RewritePattern):
     """concat(a, empty, b) -> concat(a, b)."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConcatOp, rewriter: PatternRewriter) -> None:
-        pieces = [piece for piece in op.inputs if graph.shape_of(piece)[op.axis]]
+        pieces = [piece for piece in op.inputs if highest(graph.shape_of(piece)[op.axis])]
         if 0 < len(pieces) < len(op.inputs):
             replace(rewriter, op, op.with_(inputs=pieces) if pieces[1:] else pieces[0])
 
@@ -67,6 +71,7 @@ class DropDecidedSelect(RewritePattern):
     """select(true, a, b) -> a, select(false, a, b) -> b, and select(c, a, a) -> a."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.SelectOp, rewriter: PatternRewriter) -> None:
@@ -79,6 +84,7 @@ class SkipLosslessCast(RewritePattern):
     """cast(cast(x)) -> cast(x), if the type in the middle holds every value of x."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.CastOp, rewriter: PatternRewriter) -> None:

@@ -1,11 +1,11 @@
 """The `eliminate-pad` pass."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
 
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph
+from ..support.sizes import Span, highest, is_at_most
 from .driver import PatternPass
 from .matching import is_used_once, producer, replace, tensor
 
@@ -28,6 +28,7 @@ class FoldPadIntoConv(RewritePattern):
     """conv(pad(x, 0)) -> conv(x) with more padding."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, conv: graph.ConvOp, rewriter: PatternRewriter) -> None:
@@ -40,6 +41,7 @@ class FoldPadIntoPool(RewritePattern):
     """pool(pad(x, v)) -> pool(x) with more padding, if v cannot change any window's result."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, pool: graph.PoolOp, rewriter: PatternRewriter) -> None:
@@ -57,7 +59,7 @@ def _zeros_never_win(pool: graph.PoolOp, pad: graph.PadOp) -> bool:
         producer(pad.input, graph.ReluOp) is not None
         and only_adds(pad, 0, pool.spatial_axes)
         and set(pool.dilations) == {1}
-        and all(max(widths) < size for widths, size in zip(padding, pool.window))
+        and all(is_at_most(n + 1, size) for pair, size in zip(padding, pool.window) for n in pair)
     )
 
 
@@ -65,6 +67,7 @@ class MergePads(RewritePattern):
     """pad(pad(x, v), v) -> pad(x, v). Reflected or wrapped pads merge only on separate axes."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.PadOp, rewriter: PatternRewriter) -> None:
@@ -88,25 +91,25 @@ class SlicePad(RewritePattern):
     """slice(pad(x)) -> pad(slice(x)), with only the padding that the slice keeps."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.SliceOp, rewriter: PatternRewriter) -> None:
         if (pad := producer(op.input, graph.PadOp)) is None:
             return
         x, value = tensor(rewriter, pad.input), tensor(rewriter, pad.value)
-        ranges: list[range] = []
+        spans: list[Span] = []
         widths: list[tuple[int, int]] = []
-        for taken, (low, _), size in zip(op.ranges, pad.widths, x.shape):
-            shifted = range(taken.start - low, taken.stop - low, taken.step)
-            before, until = bisect_left(shifted, 0), bisect_left(shifted, size)
-            ranges.append(shifted[before:until])
-            widths.append((before, len(shifted) - until))
-        if not any(map(any, widths)):
-            replace(rewriter, op, x.slice(ranges))
+        for taken, (low, _), size in zip(op.spans, pad.widths, x.shape):
+            before, inside = taken.part_within(low, size)
+            spans.append(inside)
+            widths.append((before, taken.count - before - inside.count))
+        if not any(map(graph.is_padded, widths)):
+            replace(rewriter, op, x.slice(spans))
         elif pad.mode == "constant" and is_used_once(op.input):
-            only_padding = not all(ranges)
+            only_padding = not all(highest(span.count) for span in spans)
             new = (
-                value.broadcast_to(op.shape) if only_padding else x.slice(ranges).pad(widths, value)
+                value.broadcast_to(op.shape) if only_padding else x.slice(spans).pad(widths, value)
             )
             replace(rewriter, op, new)
 

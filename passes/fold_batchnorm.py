@@ -14,6 +14,8 @@ from .simplify_algebra import AFFINE_PATTERNS
 class BatchNormAsAffine(RewritePattern):
     """batch_norm(x) -> x * factor + shift, with one factor and one shift a channel."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.BatchNormOp, rewriter: PatternRewriter) -> None:
         x = tensor(rewriter, op.input)

@@ -24,6 +24,9 @@ class Observer:
     def after_rewrite(self, pattern: RewritePattern, root: Operation) -> None:
         """`pattern` has fired once on `root`, which may now be erased."""
 
+    def after_declining(self, pattern: RewritePattern) -> None:
+        """`pattern` has not fired, since it asked about an open size."""
+
 
 _observers: ContextVar[tuple[Observer, ...]] = ContextVar("observers", default=())
 

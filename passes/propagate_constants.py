@@ -9,6 +9,7 @@ from xdsl.rewriter import InsertPoint
 
 from ..dialects import graph
 from ..dialects.graph.folding import SMALL_CONSTANT_BYTES, fold, stored_bytes
+from ..dialects.graph.size_folding import fold_sizes
 from .driver import PatternPass
 from .matching import is_used_once, replace
 
@@ -19,6 +20,7 @@ class FoldConstantOp(RewritePattern):
     """Computes an op on constants, if the result is small or takes the place of its operands."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
@@ -26,17 +28,32 @@ class FoldConstantOp(RewritePattern):
             return
         freed = sum(stored_bytes(x) for x in set(op.operands) if is_used_once(x))
         if (folded := fold(op, int(freed * ALLOWED_GROWTH) + SMALL_CONSTANT_BYTES)) is not None:
-            replace(rewriter, op, graph.GraphBuilder(rewriter).constant(folded))
+            constant = graph.GraphBuilder(rewriter).constant(folded)
+            replace(rewriter, op, constant.broadcast_to(op.spec.shape))
+
+
+class FoldSizes(RewritePattern):
+    """Computes arithmetic on open sizes, as polynomials."""
+
+    exact = True
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
+        if (sizes := fold_sizes(op)) is not None:
+            b = graph.GraphBuilder(rewriter)
+            replace(rewriter, op, b.sizes(sizes, op.spec.shape, op.spec.dtype))
 
 
 class FoldConstantSplit(RewritePattern):
     """The slices that share out a constant become constants, if together they are no larger."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.SliceOp, rewriter: PatternRewriter) -> None:
-        if (whole := graph.constant_of(op.input)) is None:
+        if graph.spec_of(op.input).is_open or (whole := graph.constant_of(op.input)) is None:
             return
         users = [use.operation for use in op.input.uses]
         pieces = [user for user in users if isinstance(user, graph.SliceOp)]
@@ -48,6 +65,7 @@ class MoveConstantsIntoRegions(RewritePattern):
     """A branch or a loop that is given a constant holds it instead, where it can fold and pack."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ControlOp, rewriter: PatternRewriter) -> None:
@@ -62,6 +80,7 @@ class MoveConstantsIntoRegions(RewritePattern):
             )
             for position in moved:
                 constant = b.constant(np.asarray(graph.constant_of(op.inputs[position])))
+                constant = constant.broadcast_to(graph.shape_of(op.inputs[position]))
                 arguments[position].replace_all_uses_with(constant.value)
                 block.erase_arg(arguments[position])
         new.operands = [op.condition, *(x for n, x in enumerate(op.inputs) if n not in moved)]
@@ -73,4 +92,4 @@ class PropagateConstants(PatternPass):
     """Computes ops on constants, without expanding a broadcast or growing the weights much."""
 
     name = "propagate-constants"
-    patterns = (FoldConstantOp(), FoldConstantSplit(), MoveConstantsIntoRegions())
+    patterns = (FoldConstantOp(), FoldSizes(), FoldConstantSplit(), MoveConstantsIntoRegions())

@@ -126,7 +126,7 @@ class _Converter:
                 twin = b.constant(
                     _saturated(x.array, self._dtype) if value in self._masks else x.array,
                     self._dtype,
-                )
+                ).broadcast_to(x.shape)
             elif views and isinstance(owner, graph.ViewOp):  # a broadcast's input is smaller
                 twin = b.insert(owner.with_(input=self._twin(owner.input, views - 1)))
             elif value in self._masks:

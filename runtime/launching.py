@@ -2,41 +2,67 @@
 
 import ctypes
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import starmap
+from typing import Any
 
+import numpy as np
 import pyopencl as cl
 from pyopencl import _cl  # pyright: ignore[reportPrivateUsage]
 
 from ..support.errors import DeviceError
-from ..support.manifest import Kernel
+from ..support.sizes import Size, is_open
+from ..support.sizes.values import SizeValues
+from .run_sizes import RunSizes
+
+
+@dataclass(frozen=True)
+class BoundKernel:
+    kernel: cl.Kernel
+    groups: Size
+    group_size: int
+    open_arguments: Mapping[int, Size]
+    """By position, those that change with the sizes."""
+
+    def items_at(self, values: SizeValues) -> int:
+        """Prepares it for these sizes, and gives the number of its work-items, which may be 0."""
+        for position, size in self.open_arguments.items():
+            self.kernel.set_arg(position, np.int32(values(size)))
+        return values(self.groups) * self.group_size
 
 
 class Launcher:
     """Calling it enqueues some kernels in order, with no Python code between them."""
 
-    def __init__(self, queue: cl.CommandQueue, kernels: Sequence[tuple[cl.Kernel, Kernel]]) -> None:
-        self._owners = queue, kernels
-        self._calls = [
-            (
-                ctypes.c_void_p(queue.int_ptr),
-                ctypes.c_void_p(kernel.int_ptr),
-                1,
-                None,
-                ctypes.byref(ctypes.c_size_t(sizes.groups * sizes.group_size)),
-                ctypes.byref(ctypes.c_size_t(sizes.group_size)),
-                0,
-                None,
-                None,
-            )
-            for kernel, sizes in kernels
-        ]
+    def __init__(
+        self, queue: cl.CommandQueue, kernels: Sequence[BoundKernel], sizes: RunSizes
+    ) -> None:
+        self._queue, self._kernels, self._sizes = queue, kernels, sizes
+        self._is_open = any(x.open_arguments or is_open([x.groups]) for x in kernels)
+        self._items = [ctypes.c_size_t() for _ in kernels]
+        self._all_calls = list(map(self._call, kernels, self._items))
+        self._values: SizeValues | None = None
+        self._calls: list[tuple[Any, ...]] = []
 
     def __call__(self) -> None:
+        if self._values is None or (self._is_open and self._values is not self._sizes.values):
+            self._resize(self._sizes.values)
         for status in filter(bool, starmap(_enqueue(), self._calls)):
             reason = cl.status_code.to_string(status, "error %d")
             raise DeviceError(f"the OpenCL driver refused to launch a kernel: {reason}")
+
+    def _resize(self, values: SizeValues) -> None:
+        for kernel, items in zip(self._kernels, self._items):
+            items.value = kernel.items_at(values)
+        self._calls = [call for call, items in zip(self._all_calls, self._items) if items.value]
+        self._values = values
+
+    def _call(self, bound: BoundKernel, items: ctypes.c_size_t) -> tuple[Any, ...]:
+        handles = ctypes.c_void_p(self._queue.int_ptr), ctypes.c_void_p(bound.kernel.int_ptr)
+        group_size = ctypes.c_size_t(bound.group_size)
+        return *handles, 1, None, ctypes.byref(items), ctypes.byref(group_size), 0, None, None
 
 
 @cache

@@ -12,11 +12,17 @@ from ..support.container import Container, read_container
 from ..support.dtypes import Array
 from ..support.errors import InputError, ModelError
 from ..support.files import replacing
-from ..support.manifest import Manifest
+from ..support.formats import ir_version
+from ..support.manifest import Buffer, Manifest
+from ..support.sizes import OpenSizeError
+from ..support.sizes.values import from_data, to_data
 from .validation import validate
 
 if TYPE_CHECKING:
     from cattrs import Converter
+
+
+_MALFORMED = LookupError, TypeError, ValueError, RecursionError, ExceptionGroup, OpenSizeError
 
 
 @dataclass(frozen=True)
@@ -72,26 +78,35 @@ def read_saved(path: Path, is_json: bool) -> SavedGraph | Executable:
         manifest = _converter().structure(description["manifest"], Manifest)
         validate(manifest, weights.blanks())
         return Executable(manifest, ir, weights, str(description["device"]), dict(binaries))
-    except (LookupError, TypeError, ValueError, RecursionError, ExceptionGroup) as error:
+    except _MALFORMED as error:
         raise ModelError(f"{path} does not describe a program: {error}") from None
 
 
 def _container(description: dict[str, Any], ir: str, **folders: Mapping[str, Array]) -> Container:
     blobs = {f"{name}/{key}": x for name, folder in folders.items() for key, x in folder.items()}
-    return Container(description | {"ir": ir.split("\n")}, blobs)
+    return Container(description | {"ir": ir.split("\n")}, blobs, ir_version(ir))
 
 
 @cache
 def _converter() -> "Converter":
     """Inputs and outputs become lists of pairs, since the keys of JSON have no order."""
+    from cattrs.gen import make_dict_unstructure_fn, override
     from cattrs.preconf.json import make_converter
 
     def is_numbered(hint: object) -> bool:
         return hint == dict[str, int]
 
     converter = make_converter()
+    converter.register_unstructure_hook_func(lambda hint: hint is int, to_data)
+    converter.register_structure_hook(int, lambda data, _: from_data(data))
     converter.register_unstructure_hook_func(is_numbered, lambda named: list(named.items()))
     converter.register_structure_hook_func(
         is_numbered, lambda pairs, _: {str(k): int(n) for k, n in pairs}
     )
+    # A program of fixed sizes is written in format 1, which lacks these fields.
+    for kind, name in (Buffer, "sizes"), (Manifest, "extents"):
+        omitted: dict[str, Any] = {name: override(omit_if_default=True)}
+        converter.register_unstructure_hook(
+            kind, make_dict_unstructure_fn(kind, converter, **omitted)
+        )
     return converter

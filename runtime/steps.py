@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, cast
 from weakref import proxy
 
@@ -18,16 +18,18 @@ from ..support.manifest import (
     Branch,
     Call,
     Copy,
-    Kernel,
     Launch,
     Loop,
     Manifest,
+    ReadSize,
     Step,
 )
+from ..support.sizes import Dim
 from .custom_calls import call
 from .devices import Device
-from .launching import Launcher
+from .launching import BoundKernel, Launcher
 from .memory import allocate, read
+from .run_sizes import RunSizes
 from .sharing import SharedKernel
 
 Action = Callable[[], Any]
@@ -36,6 +38,8 @@ Timed = tuple[Launch, cl.Event, cl.Event | None]
 
 
 class BoundSteps:
+    """`after_reading` is told the number of each size that has been read, counting from 1."""
+
     def __init__(
         self,
         device: Device,
@@ -43,10 +47,13 @@ class BoundSteps:
         manifest: Manifest,
         kernels: Mapping[str, SharedKernel],
         buffers: list[cl.Buffer],
+        sizes: RunSizes,
+        after_reading: Callable[[int], None],
         profiling: bool,
     ) -> None:
         self._device, self._queue, self._manifest = device, queue, manifest
         self._kernels, self._buffers = kernels, buffers
+        self._sizes, self._after_reading, self._reads = sizes, after_reading, count(1)
         self._iterations: list[int] = []
         self._events: list[Timed] | None = [] if profiling else None
         self._arguments: defaultdict[int, list[tuple[cl.Kernel, int]]] = defaultdict(list)
@@ -75,26 +82,28 @@ class BoundSteps:
         return replaced
 
     def _read(self, number: int) -> Array:
-        return read(self._queue, self._buffers[number], self._manifest.buffers[number].spec)
+        return read(self._queue, self._buffers[number], self._sizes.spec(number))
 
     def _bind_all(self, steps: Sequence[Step]) -> list[Action]:
         actions: list[Action] = []
         for are_launches, run in groupby(steps, lambda step: isinstance(step, Launch)):
             if are_launches and self._events is None:
                 kernels = [self._bound_kernel(cast(Launch, launch)) for launch in run]
-                actions.append(Launcher(self._queue, kernels))
+                actions.append(Launcher(self._queue, kernels, self._sizes))
             elif are_launches:
-                actions += (x for launch in run for x in self._recorders(cast(Launch, launch)))
+                actions += (self._recorder(cast(Launch, launch)) for launch in run)
             else:
-                actions += (self._bind(cast(Call | Copy | Branch | Loop, step)) for step in run)
+                actions += (self._bind(step) for step in run if not isinstance(step, Launch))
         return actions
 
-    def _bind(self, step: Call | Copy | Branch | Loop) -> Action:
+    def _bind(self, step: Call | Copy | Branch | Loop | ReadSize) -> Action:
         """An action never holds its owner, so that dropping that frees the memory at once."""
         match step:
             case Call():
                 operator = registered(step.operator)
                 return partial(BoundSteps._call, proxy(self), step, operator)
+            case ReadSize():
+                return partial(BoundSteps._read_size, proxy(self), step, next(self._reads))
             case Copy():
                 return partial(BoundSteps._copy, proxy(self), step)
             case Branch():
@@ -103,41 +112,49 @@ class BoundSteps:
             case Loop():
                 return partial(BoundSteps._loop, proxy(self), step, self._bind_all(step.body))
 
-    def _bound_kernel(self, launch: Launch, part: int | None = None) -> tuple[cl.Kernel, Kernel]:
+    def _bound_kernel(self, launch: Launch, part: int | None = None) -> BoundKernel:
         built = self._kernels[launch.kernel]
         kernel = cl.Kernel(built.program, built.name)
         integers, buffers = launch_arguments(launch, part)
+        open_arguments = {n: size for n, size in enumerate(integers) if isinstance(size, Dim)}
         for position, integer in enumerate(integers):
-            kernel.set_arg(position, np.int32(integer))
+            if position not in open_arguments:
+                kernel.set_arg(position, np.int32(integer))
         for position, number in enumerate(buffers, len(integers)):
             if number == COUNTERS:
                 kernel.set_arg(position, self._counters)
             else:
                 kernel.set_arg(position, self._buffers[number])
                 self._arguments[number].append((kernel, position))
-        return kernel, self._manifest.kernels[launch.kernel]
+        described = self._manifest.kernels[launch.kernel]
+        return BoundKernel(kernel, described.groups, described.group_size, open_arguments)
 
     @cached_property
     def _counters(self) -> cl.Buffer:
         zeros = np.zeros(counter_bytes(self._manifest), np.uint8)
         return allocate(self._device, zeros.nbytes, zeros)
 
-    def _recorders(self, launch: Launch) -> list[Action]:
+    def _recorder(self, launch: Launch) -> Action:
         """A chain runs one part at a time, so that each gets its own times."""
         parts = dict[int | None, Launch](enumerate(launch.parts)) or {None: launch}
-        return launch.repeats * [
-            partial(BoundSteps._record, proxy(self), part, *self._bound_kernel(launch, n))
-            for n, part in parts.items()
-        ]
+        bound = [(part, self._bound_kernel(launch, n)) for n, part in parts.items()]
+        return partial(BoundSteps._record, proxy(self), launch, bound)
 
-    def _record(self, launch: Launch, kernel: cl.Kernel, sizes: Kernel) -> None:
-        grid = (sizes.groups * sizes.group_size,), (sizes.group_size,)
-        event = cl.enqueue_nd_range_kernel(self._queue, kernel, *grid)
-        cast(list[Timed], self._events).append((launch, event, None))
+    def _record(self, launch: Launch, parts: list[tuple[Launch, BoundKernel]]) -> None:
+        values = self._sizes.values
+        for part, bound in parts * values(launch.repeats):
+            if items := bound.items_at(values):
+                grid = (items,), (bound.group_size,)
+                event = cl.enqueue_nd_range_kernel(self._queue, bound.kernel, *grid)
+                cast(list[Timed], self._events).append((part, event, None))
+
+    def _read_size(self, step: ReadSize, number: int) -> None:
+        self._sizes.learn(step, int(self._read(step.count)))
+        self._after_reading(number)
 
     def _call(self, step: Call, operator: CustomOperator) -> None:
         inputs, outputs = (
-            [(self._buffers[n], self._manifest.buffers[n].spec) for n in numbers]
+            [(self._buffers[n], self._sizes.spec(n)) for n in numbers]
             for numbers in (step.inputs, step.outputs)
         )
         before = None if self._events is None else cl.enqueue_marker(self._queue)
@@ -152,9 +169,7 @@ class BoundSteps:
 
     def _copy(self, step: Copy) -> None:
         target = self._buffers[step.target]
-        size = self._manifest.buffers[
-            step.target if step.source is None else step.source
-        ].spec.nbytes
+        size = self._sizes.spec(step.target if step.source is None else step.source).nbytes
         if size and step.source is None:
             cl.enqueue_fill_buffer(self._queue, target, np.zeros(1, np.uint8), 0, size)
         elif size and step.source is not None:
@@ -166,12 +181,13 @@ class BoundSteps:
         self._perform(on_true if self._read(step.condition) else on_false)
 
     def _loop(self, step: Loop, body: list[Action]) -> None:
-        for done in range(step.limit + 1):
+        limit = self._sizes.values(step.limit)
+        for done in range(limit + 1):
             counter = self._buffers[step.counter]
             cl.enqueue_fill_buffer(self._queue, counter, np.array([done], np.int64), 0, 8)
             if step.condition is not None and not self._read(step.condition):
                 return
-            if done < step.limit:
+            if done < limit:
                 self._iterations.append(done)
                 self._perform(body)
                 self._iterations.pop()

@@ -106,7 +106,6 @@ def _copying_threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(COPYING_THREADS, "clave-copy")
 
 
-def pinned_bytes(queue: cl.CommandQueue, moved: int) -> int:
-    """For a run that moves so many bytes. It is 0 if they should not pass through pinned memory."""
-    is_apart = not queue.device.host_unified_memory
-    return moved if is_apart and moved <= MOST_PINNED_BYTES else 0
+def is_apart_from_host(queue: cl.CommandQueue) -> bool:
+    """Whether arrays should pass through pinned memory."""
+    return not queue.device.host_unified_memory

@@ -15,7 +15,7 @@ from .blobs import Blobs, OpenFile, Span
 from .dtypes import Array, as_bytes
 from .errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ALIGNMENT = 64
 
 _MAGIC = b"\x89CLAVE\r\n"
@@ -28,6 +28,8 @@ class Container:
     description: dict[str, Any]
     blobs: Mapping[str, Array]
     """Read back, they are `Blobs`."""
+    version: int = 1
+    """The oldest format that can hold it, so that as many releases as possible open the file."""
 
     def write_binary(self, file: BinaryIO) -> None:
         places: dict[str, tuple[int, int]] = {}
@@ -39,13 +41,13 @@ class Container:
             offset += array.nbytes + len(padding)
         header = json.dumps({"description": self.description, "blobs": places}).encode()
         header += b" " * (-(_PREFIX.size + len(header)) % ALIGNMENT)
-        prefix = _PREFIX.pack(_MAGIC, FORMAT_VERSION, _checksum([header, *parts]), len(header))
+        prefix = _PREFIX.pack(_MAGIC, self.version, _checksum([header, *parts]), len(header))
         file.writelines([prefix, header, *parts])
 
     def write_json(self, file: BinaryIO) -> None:
         document = {
             "format": "clave",
-            "version": FORMAT_VERSION,
+            "version": self.version,
             "checksum": self.json_checksum(),
             "description": self.description,
             "blobs": {
@@ -94,7 +96,7 @@ def _read_binary(path: Path) -> Container:
         name: Span(file, rest.offset + length + offset, size)
         for name, (offset, size) in header["blobs"].items()
     }
-    return Container(header["description"], Blobs(blobs))
+    return Container(header["description"], Blobs(blobs), version)
 
 
 def _read_json(path: Path) -> Container:
@@ -103,7 +105,7 @@ def _read_json(path: Path) -> Container:
         raise ValueError("Clave did not write it")
     _require_known(path, document["version"])
     blobs = {n: np.frombuffer(base64.b64decode(x), np.uint8) for n, x in document["blobs"].items()}
-    container = Container(document["description"], Blobs(blobs))
+    container = Container(document["description"], Blobs(blobs), document["version"])
     _require_intact(document["checksum"], container.json_checksum())
     return container
 

@@ -1,5 +1,6 @@
 """Telling files apart by their names."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -27,3 +28,8 @@ def format_of(path: Path) -> Format:
     if not path.exists():
         raise ModelError(f"cannot read {path}: No such file or directory")
     raise ModelError(f"cannot tell what {path} is: its name should end in {', '.join(FORMATS)}")
+
+
+def ir_version(text: str) -> int:
+    """The oldest format of a file that holds this printed IR. Only open sizes need the second."""
+    return 2 if re.search(r"^builtin\.module .*#graph\.symbols<", text, re.MULTILINE) else 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from .dtypes import Array, DType, TensorSpec
 from .errors import InputError
+from .sizes import Dim
 
 
 def checked_inputs(
@@ -83,9 +84,15 @@ def _fits(element: Any, dtype: DType) -> bool:
     return is_whole and dtype.lowest <= int(element) <= dtype.highest
 
 
+def _has_fixed_sizes(array: Array, spec: TensorSpec) -> bool:
+    """The open ones are checked together, by `Signature.sizes_for`."""
+    pairs = zip(spec.shape, array.shape)
+    return array.ndim == spec.rank and all(isinstance(n, Dim) or n == own for n, own in pairs)
+
+
 def _checked(name: str, value: object, spec: TensorSpec) -> Array:
     array = as_array(name, value, spec.dtype)
-    if array.shape != spec.shape:
+    if array.shape != spec.shape and not _has_fixed_sizes(array, spec):
         raise InputError(
             f"input {name!r} has shape {list(array.shape)}, but should be {list(spec.shape)}"
         )

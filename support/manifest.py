@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from .dtypes import TensorSpec
 from .signature import Signature
+from .sizes import Size, lowest
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Buffer:
     """The digest of the constant that fills it."""
     faults: tuple[str, ...] = ()
     """For a status buffer: the error that a non-zero value in each element stands for."""
+    sizes: tuple[Size, ...] = ()
+    """For the table that kernels read open sizes from: what each element is."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Work:
 @dataclass(frozen=True)
 class Kernel:
     source: str
-    groups: int
+    groups: Size
     group_size: int
     local_bytes: int
     work: Work
@@ -51,7 +54,7 @@ class Launch:
     """The model's nodes whose work this launch does."""
     parts: "tuple[Launch, ...]" = ()
     """For a chain: the launches that it stands for. `chains.py` says how it is called."""
-    repeats: int = 1
+    repeats: Size = 1
 
 
 @dataclass(frozen=True)
@@ -86,13 +89,23 @@ class Loop:
     """See `host.while`."""
 
     counter: int
-    limit: int
+    limit: Size
     condition: int | None
     fault: str | None
     body: "tuple[Step, ...]"
 
 
-Step: TypeAlias = Launch | Call | Copy | Branch | Loop
+@dataclass(frozen=True)
+class ReadSize:
+    """See `host.read_size`."""
+
+    count: int
+    size: Size
+    place: str
+    """For messages, before the number."""
+
+
+Step: TypeAlias = Launch | Call | Copy | Branch | Loop | ReadSize
 
 
 @dataclass(frozen=True)
@@ -113,6 +126,12 @@ class Manifest:
     """Text to replace in the driver's binary, which is then built again."""
     features: tuple[str, ...] = ()
     """What the device must have beyond OpenCL 1.2."""
+    extents: tuple[Size, ...] = ()
+    """The open sizes that kernels count up to in 32 bits."""
+
+    @property
+    def is_open(self) -> bool:
+        return any(buffer.sizes for buffer in self.buffers)
 
     @property
     def signature(self) -> Signature:
@@ -143,15 +162,18 @@ class Manifest:
     @property
     def blocks(self) -> dict[int, int]:
         """For each offset in the arena, the bytes of the largest buffer that starts there."""
-        by_size = sorted(self.buffers, key=lambda buffer: buffer.spec.nbytes)
-        return {each.offset: each.spec.nbytes for each in by_size if each.offset is not None}
+        placed = ((lowest(x.spec.nbytes), x.offset) for x in self.buffers if x.offset is not None)
+        return {offset: size for size, offset in sorted(placed, key=lambda each: each[0])}
 
     @property
     def allocations(self) -> list[int]:
-        """The bytes of each buffer that a run needs on the device, with the weights."""
+        """The bytes of each buffer that a run needs on the device, with the weights.
+
+        Here and in `blocks`, open sizes count as the least that they can be.
+        """
         own = (each for each in self.buffers if each.offset is None and each.weights is None)
         specs = *self.weights.values(), *(buffer.spec for buffer in own)
-        return [*self.blocks.values(), *(spec.nbytes for spec in specs)]
+        return [*self.blocks.values(), *(lowest(spec.nbytes) for spec in specs)]
 
     @property
     def launches(self) -> list[Launch]:

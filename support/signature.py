@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from .dtypes import Array, TensorSpec
+from .sizes import Symbol, example, symbols_of
+from .sizes.matching import measure, solve
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,25 @@ class Signature:
     index_limits: Mapping[str, int] = field(default_factory=dict[str, int])
     """For each input that holds indices, the size of the smallest axis that it indexes."""
 
+    @cached_property
+    def symbols(self) -> tuple[Symbol, ...]:
+        """The open dimensions of the inputs."""
+        return symbols_of(size for spec in self.inputs.values() for size in spec.shape)
+
+    def sizes_for(self, arrays: Mapping[str, Array]) -> dict[str, int]:
+        """The value of each open dimension, for inputs whose ranks and fixed sizes are right."""
+        shapes = ((name, self.inputs[name].shape, array.shape) for name, array in arrays.items())
+        return solve(each for shape in shapes for each in measure(*shape)) if self.symbols else {}
+
     def sample_inputs(self, seed: int = 0) -> dict[str, Array]:
-        """Floats are normally distributed. Integers span their table, or else are 0 and 1."""
+        """Floats are normally distributed. Integers span their table, or else are 0 and 1.
+
+        Open dimensions have their typical size.
+        """
         random = np.random.default_rng(seed)
 
         def sample(name: str, spec: TensorSpec) -> Array:
+            spec = spec.with_shape([example(size) for size in spec.shape])
             if spec.dtype.is_float:
                 return random.standard_normal(spec.shape, np.float32)
             limit = min(self.index_limits.get(name, 2), int(spec.dtype.highest) + 1)

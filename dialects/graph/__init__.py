@@ -1,13 +1,14 @@
-"""The graph dialect: pure operations on tensors of fixed shape."""
+"""The graph dialect: pure operations on tensors, whose sizes are numbers or polynomials."""
 
 from xdsl.ir import Dialect
 
 from ..definition import defined_ops
 from ..settings import SettingAttr
+from ..sizes import SizeAttr, SizesAttr, SymbolsAttr
 from ..types import dtype_of, shape_of, spec_of
 from .arrays import ArrayValueAttr, FrozenArray
 from .attention import AttentionOp
-from .base import Axes, CompositeOp, GraphOp, Padding, inverse_permutation, without_axes
+from .base import Axes, CompositeOp, GraphOp, Padding, inverse_permutation, is_padded, without_axes
 from .builder import GraphBuilder, Tensor, broadcast_shapes
 from .composites import BatchNormOp, GeluOp, LayerNormOp, RmsNormOp, RowOp, SoftmaxOp
 from .control import ControlOp, IfOp, WhileOp, YieldOp, yielded
@@ -97,14 +98,16 @@ from .movement import (
 from .nesting import LoopBody, branch, loop
 from .quantized import DequantizeOp, QuantizeOp, ScaledOp
 from .reductions import ArgReduceOp, Combiner, ReduceOp, ScanOp, neutral_element
-from .sources import ConstantOp, IotaOp
+from .size_folding import sizes_of
+from .sources import ConstantOp, IotaOp, SizesOp
+from .symbols import BindOp, declare_symbols, input_symbols, open_sizes_of, symbols, unbound_use
 from .windows import ConvOp, ConvTransposeOp, PoolOp, WindowOp
 from .winograd import WinogradConvOp
 
 Graph = Dialect(
     "graph",
     [ConstantOp, CustomOp, IfOp, WhileOp, *defined_ops("graph")],
-    [ArrayValueAttr, SettingAttr],
+    [ArrayValueAttr, SettingAttr, SizeAttr, SizesAttr, SymbolsAttr],
 )
 
 __all__ = [
@@ -123,6 +126,7 @@ __all__ = [
     "Axes",
     "BatchNormOp",
     "BinaryOp",
+    "BindOp",
     "BitcastOp",
     "BroadcastOp",
     "CastOp",
@@ -193,6 +197,7 @@ __all__ = [
     "SignOp",
     "SinOp",
     "SinhOp",
+    "SizesOp",
     "SliceOp",
     "SoftmaxOp",
     "SortOp",
@@ -218,22 +223,29 @@ __all__ = [
     "branch",
     "broadcast_shapes",
     "constant_of",
+    "declare_symbols",
     "disable_fast_math",
     "dtype_of",
     "functions",
     "input_defaults",
+    "input_symbols",
     "inverse_permutation",
     "is_constant",
+    "is_padded",
     "loop",
     "main_function",
     "model_module",
     "named_inputs",
     "named_outputs",
     "neutral_element",
+    "open_sizes_of",
     "runnable_specs",
     "shape_of",
+    "sizes_of",
     "spec_of",
     "splat_of",
+    "symbols",
+    "unbound_use",
     "without_axes",
     "yielded",
 ]

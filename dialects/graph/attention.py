@@ -6,6 +6,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array, DType, TensorSpec
+from ...support.sizes import is_open, lowest
 from ..definition import (
     op_definition,
     operand_field,
@@ -36,6 +37,12 @@ class AttentionOp(CompositeOp):
     scale: float = setting_field(default=1.0)
     masked_score: float = setting_field(default=-math.inf)
     zero_nan_rows: bool = setting_field(default=False)
+
+    @property
+    def has_fixed_heads(self) -> bool:
+        """Whether a head's sizes are fixed and there is always a key, as fused kernels need."""
+        *_, keys, depth = shape_of(self.key)
+        return lowest(keys) > 0 and not is_open((depth, self.spec.shape[-1]))
 
     def infer(self) -> TensorSpec:
         spec = require_float(self.query)

@@ -7,8 +7,10 @@ import numpy as np
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import result_def, traits_def
 from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
+from ...support.sizes import Size, required, same_shape
 from ..definition import Op, require
 from ..types import dtype_of, spec_of, tensor_type
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from .builder import Tensor
 
 Axes = tuple[int, ...]
-Padding = tuple[tuple[int, int], ...]
+Padding = tuple[tuple[Size, Size], ...]
 """How much to add before and after, on each axis."""
 
 
@@ -30,7 +32,11 @@ class GraphOp(Op):
     traits = traits_def(Pure())
 
     def infer(self) -> TensorSpec:
-        """Checks the operands and settings, and returns what the result must be."""
+        """Checks the operands and settings, and returns what the result must be.
+
+        Write each comparison of sizes so that it must hold: where they are open, an importer
+        narrows them until it does.
+        """
         raise NotImplementedError
 
     @property
@@ -43,8 +49,10 @@ class GraphOp(Op):
         return spec_of(self.result)
 
     def infer_types(self) -> Sequence[Attribute]:
-        spec = self.infer()
-        require(min(spec.shape, default=0) >= 0, f"the result {spec} has a negative size")
+        with required():
+            spec = self.infer()
+            if not all(size >= 0 for size in spec.shape):
+                raise VerifyException(f"the result {spec} has a negative size")
         return [tensor_type(spec)]
 
     def evaluate(self, *operands: Array) -> Array:
@@ -64,6 +72,15 @@ class CompositeOp(GraphOp):
     def decomposition(self) -> Callable[..., "Tensor"]:
         """`decompose`, which each composite defines with one `Tensor` for each operand."""
         return getattr(self, "decompose")  # noqa: B009
+
+
+def is_padded(widths: tuple[Size, Size]) -> bool:
+    """Whether anything may be added to an axis, or cut from it."""
+    return not same_shape(widths, (0, 0))
+
+
+def only_adds(padding: Padding) -> bool:
+    return all(width >= 0 for widths in padding for width in widths)
 
 
 def require_axes(axes: Sequence[int], rank: int) -> None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Concatenate, ParamSpec, TypeAlias
+from typing import Concatenate, ParamSpec, TypeAlias, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -17,6 +17,18 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
 from ...support.limits import checked_pieces
+from ...support.sizes import (
+    Dim,
+    Size,
+    Span,
+    highest,
+    is_open,
+    maximum,
+    minimum,
+    required,
+    same,
+    same_shape,
+)
 from ..definition import require
 from ..types import spec_of
 from . import elementwise as ew
@@ -37,10 +49,11 @@ from .movement import (
 )
 from .quantized import ScaledOp
 from .reductions import Combiner, ReduceOp
-from .sources import ConstantOp, IotaOp
+from .size_folding import fold_sizes
+from .sources import ConstantOp, IotaOp, SizesOp
 
 Operand: TypeAlias = "Tensor | SSAValue | Array | float"
-"""Numbers and arrays become constants, of the other operand's element type."""
+"""Numbers, open sizes and arrays become constants, of the other operand's element type."""
 
 P = ParamSpec("P")
 
@@ -69,7 +82,10 @@ class GraphBuilder:
         budget = sum(map(stored_bytes, op.operands)) if self._fold_weights else 0
         if self._folds and (folded := fold(op, max(budget, SMALL_CONSTANT_BYTES))) is not None:
             op.drop_all_references()
-            return self.constant(folded)
+            return self.constant(folded).broadcast_to(op.spec.shape)
+        if self._folds and (sizes := fold_sizes(op)) is not None:
+            op.drop_all_references()
+            return self.sizes(sizes, op.spec.shape, op.spec.dtype)
         return self.tensor(self._builder.insert(op).result)
 
     def insert_all(self, op: Operation) -> list[Tensor]:
@@ -90,6 +106,10 @@ class GraphBuilder:
 
     def constant(self, values: npt.ArrayLike, dtype: DType | None = None) -> Tensor:
         """A constant. An array that NumPy broadcasts becomes a small constant and a broadcast."""
+        if isinstance(values, Dim):
+            return self.sizes([values], (), dtype or DType.INT64)
+        if isinstance(values, list | tuple) and is_open(sizes := cast(Sequence[Size], values)):
+            return self.sizes(sizes, (len(sizes),), dtype or DType.INT64)
         array = np.asarray(values)
         stored = compact(array)
         if dtype is not None:
@@ -101,7 +121,17 @@ class GraphBuilder:
         axes = [axis for axis, size in enumerate(stored.shape) if size != 1]
         return self.constant(stored.squeeze()).broadcast(array.shape, axes)
 
+    def sizes(self, elements: Sequence[Size], shape: Shape, dtype: DType = DType.INT64) -> Tensor:
+        """Integers in row-major order, which may be open."""
+        if not is_open(elements):
+            return self.constant(np.array(elements, np.int64).reshape(shape), dtype)
+        held = dtype if dtype is DType.INT32 else DType.INT64
+        op = self._builder.insert(SizesOp(tuple(elements), shape, held))
+        return self.tensor(op.result).cast(dtype)
+
     def full(self, shape: Sequence[int], value: float, dtype: DType) -> Tensor:
+        if is_open([*shape, value]):
+            return self.constant(value, dtype).broadcast(shape, [])
         return self.constant(np.broadcast_to(value, tuple(shape)), dtype)
 
     def iota(self, shape: Sequence[int], axis: int, dtype: DType = DType.INT64) -> Tensor:
@@ -131,11 +161,17 @@ class GraphBuilder:
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        listed = " and ".join(str(list(shape)) for shape in shapes)
-        raise VerifyException(f"shapes {listed} do not broadcast") from None
+    """By NumPy's rules. An open size must equal the other, even if it could turn out to be 1."""
+    result = [1] * max(map(len, shapes), default=0)
+    with required():
+        for shape in shapes:
+            for axis, size in enumerate(shape, len(result) - len(shape)):
+                if same(result[axis], 1) and size >= 0:
+                    result[axis] = size
+                elif not (same(size, 1) or size == result[axis]):
+                    listed = " and ".join(str(list(shape)) for shape in shapes)
+                    raise VerifyException(f"shapes {listed} do not broadcast")
+    return tuple(result)
 
 
 @dataclass(frozen=True)
@@ -304,9 +340,9 @@ class Tensor:
 
     def reshape(self, shape: Sequence[int]) -> Tensor:
         """One size may be -1, for whatever fits."""
-        if list(shape).count(-1) == 1 and (known := -math.prod(shape)) > 0:
-            shape = [self.spec.size // known if size == -1 else size for size in shape]
-        return self if tuple(shape) == self.shape else self.apply(ReshapeOp, tuple(shape))
+        if sum(same(size, -1) for size in shape) == 1 and highest(known := -math.prod(shape)) > 0:
+            shape = [self.spec.size // known if same(size, -1) else size for size in shape]
+        return self if same_shape(shape, self.shape) else self.apply(ReshapeOp, tuple(shape))
 
     def unsqueeze(self, axes: Iterable[int]) -> Tensor:
         """Adds axes of size 1, at these positions in the result."""
@@ -328,36 +364,40 @@ class Tensor:
 
     def broadcast(self, shape: Sequence[int], axes: Sequence[int]) -> Tensor:
         """Repeats this tensor to fill `shape`, in which its own axes are `axes`."""
-        if len(axes) == len(shape) and tuple(shape) == self.shape:
+        if len(axes) == len(shape) and same_shape(shape, self.shape):
             return self
         return self.apply(BroadcastOp, tuple(shape), tuple(axes))
 
     def broadcast_to(self, shape: Sequence[int]) -> Tensor:
         """Broadcasts by NumPy's rules."""
         own, shape = self.shape, tuple(shape)
-        if own == shape:
+        if same_shape(own, shape):
             return self
-        require(
-            broadcast_shapes(own, shape) == shape,
-            f"shape {list(own)} does not broadcast to {list(shape)}",
-        )
-        axes = [axis for axis, size in enumerate(own, len(shape) - len(own)) if size != 1]
-        return self.reshape([size for size in own if size != 1]).broadcast(shape, axes)
+        with required():
+            fits = broadcast_shapes(own, shape) == shape
+        require(fits, f"shape {list(own)} does not broadcast to {list(shape)}")
+        axes = [axis for axis, size in enumerate(own, len(shape) - len(own)) if not same(size, 1)]
+        return self.reshape([shape[axis] for axis in axes]).broadcast(shape, axes)
 
-    def slice(self, ranges: Sequence[range]) -> Tensor:
+    @property
+    def spans(self) -> list[Span]:
+        """All positions on each axis, to change and pass to `slice`."""
+        return [Span(0, size) for size in self.shape]
+
+    def slice(self, ranges: Sequence[range | Span]) -> Tensor:
         """Takes these positions on each axis. A range may run backwards."""
-        forward = [taken[::-1] if taken.step < 0 else taken for taken in ranges]
-        shape = tuple(map(len, forward))
-        starts = tuple(taken.start if taken else 0 for taken in forward)
-        steps = tuple(taken.step if len(taken) > 1 else 1 for taken in forward)
-        sliced = self if shape == self.shape else self.apply(SliceOp, shape, starts, steps)
+        forward = [Span.of(taken).forward for taken in ranges]
+        shape = tuple(taken.count for taken in forward)
+        starts, steps = tuple(x.start for x in forward), tuple(x.step for x in forward)
+        is_whole = same_shape(shape, self.shape)
+        sliced = self if is_whole else self.apply(SliceOp, shape, starts, steps)
         return sliced.reverse(axis for axis, taken in enumerate(ranges) if taken.step < 0)
 
     def narrow(self, axis: int, start: int, size: int) -> Tensor:
         """Takes `size` elements along one axis."""
-        ranges = [range(n) for n in self.shape]
-        ranges[axis] = range(start, start + size)
-        return self.slice(ranges)
+        spans = self.spans
+        spans[axis] = Span(start, maximum(size, 0))
+        return self.slice(spans)
 
     def take(self, axis: int, position: int) -> Tensor:
         """Takes one position along an axis, and drops that axis."""
@@ -368,7 +408,7 @@ class Tensor:
         return [self.take(axis, position) for position in range(checked_pieces(self.shape[axis]))]
 
     def reverse(self, axes: Iterable[int]) -> Tensor:
-        axes = tuple(axis for axis in sorted(axes) if self.shape[axis] > 1)
+        axes = tuple(axis for axis in sorted(axes) if highest(self.shape[axis]) > 1)
         return self.apply(ReverseOp, axes) if axes else self
 
     def pad(
@@ -379,13 +419,15 @@ class Tensor:
     ) -> Tensor:
         """Negative widths crop."""
         padded = self
-        if any(max(width) > 0 for width in widths):
+        if any(highest(width) > 0 for pair in widths for width in pair):
             fill = value if isinstance(value, Tensor) else self.builder.constant(value, self.dtype)
-            added = tuple((max(low, 0), max(high, 0)) for low, high in widths)
+            added = tuple((maximum(low, 0), maximum(high, 0)) for low, high in widths)
             padded = self.apply(PadOp, fill.value, added, mode)
-        return padded.slice(
-            [range(-min(low, 0), n + min(high, 0)) for n, (low, high) in zip(padded.shape, widths)]
-        )
+        kept = [
+            Span.between(-minimum(low, 0), size + minimum(high, 0))
+            for size, (low, high) in zip(padded.shape, widths)
+        ]
+        return padded.slice(kept)
 
     def spread(self, axis: int, step: int) -> Tensor:
         """Puts zeros between the elements along `axis`, so that they lie `step` apart."""

@@ -21,9 +21,11 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
 
 from ...support.dtypes import DType, TensorSpec
+from ...support.sizes import Size, lowest
 from ..definition import Op, op_definition, operands_field, parse_operand, require
 from ..locations import describe
 from ..regions import parse_bindings, parse_body, print_bindings, print_body
+from ..sizes import SizeAttr, count_attribute, parse_size, print_size
 from ..types import spec_of, tensor_type
 
 CONDITION = tensor_type(TensorSpec((), DType.BOOL))
@@ -119,7 +121,7 @@ class WhileOp(ControlOp):
     """
 
     name = "graph.while"
-    limit = prop_def(IntAttr)
+    limit = prop_def(IntAttr | SizeAttr)
     state_count = prop_def(IntAttr)
     or_fail = opt_prop_def(UnitAttr)
     body = region_def("single_block")
@@ -130,14 +132,14 @@ class WhileOp(ControlOp):
         state: Sequence[SSAValue],
         fixed: Sequence[SSAValue],
         body: Block,
-        limit: int,
+        limit: Size,
         or_fail: bool = False,
     ) -> None:
         super().__init__(
             operands=[condition, [*state, *fixed]],
             result_types=[_loop_types(body, len(state), limit)],
             properties={
-                "limit": IntAttr(limit),
+                "limit": count_attribute(limit),
                 "state_count": IntAttr(len(state)),
                 "or_fail": UnitAttr() if or_fail else None,
             },
@@ -161,7 +163,9 @@ class WhileOp(ControlOp):
         block, count = self.body.block, self.state_count.data
         printer.print_string(" ")
         printer.print_list([self.condition, block.args[0]], printer.print_operand)
-        printer.print_string(f" to {self.limit.data}{' or_fail' * (self.fault is not None)} ")
+        printer.print_string(" to ")
+        print_size(printer, self.limit.data)
+        printer.print_string(" " if self.fault is None else " or_fail ")
         print_bindings(printer, block.args[1:], self.inputs[:count])
         printer.print_string(" with")
         print_bindings(printer, block.args[1 + count :], self.inputs[count:])
@@ -173,7 +177,7 @@ class WhileOp(ControlOp):
         parser.parse_punctuation(",")
         counter = parser.parse_argument(expect_type=False).resolve(COUNTER)
         parser.parse_keyword("to")
-        limit = parser.parse_integer(allow_negative=False)
+        limit = parse_size(parser)
         or_fail = parser.parse_optional_keyword("or_fail") is not None
         changing, state = parse_bindings(parser)
         parser.parse_keyword("with")
@@ -182,8 +186,9 @@ class WhileOp(ControlOp):
         return cls(condition, state, fixed, body, limit, or_fail)
 
 
-def _loop_types(body: Block, count: int, limit: int) -> list[Attribute]:
+def _loop_types(body: Block, count: int, limit: Size) -> list[Attribute]:
     values, state = yielded(body), list(body.arg_types[: 1 + count])
+    require(lowest(limit) >= 0, "the limit should not be negative")
     require(state[:1] == [COUNTER], f"the first argument should be a {COUNTER}")
     require(
         [value.type for value in values[: 1 + count]] == [CONDITION, *state[1:]],

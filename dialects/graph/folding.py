@@ -5,22 +5,28 @@ from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array
 from ...support.errors import InputError
+from ...support.sizes import is_open, is_strict
 from .arrays import compact
 from .base import GraphOp
 from .elementwise import ElementwiseOp
 from .movement import BroadcastOp, ReshapeOp, ViewOp
 from .quantized import DequantizeOp
 from .sources import ConstantOp, IotaOp
+from .symbols import open_sizes_of
 
 SMALL_CONSTANT_BYTES = 4096
 """A result of this size is always worth computing at compile time."""
 
 
 def constant_of(value: SSAValue) -> Array | None:
-    """The array that `value` holds, if it is a constant or the broadcast of one."""
+    """The array that `value` holds, if it is a constant or the broadcast of one.
+
+    An axis of open size only repeats, and has size 1 in the array. To code that was written for
+    fixed sizes, and so runs under `strict`, such a value is not a constant.
+    """
     op = value.owner
     if isinstance(op, BroadcastOp) and isinstance(source := op.input.owner, ConstantOp):
-        return op.compute(source.array)
+        return None if is_strict() and is_open(op.shape) else op.compute(source.array)
     return op.array if isinstance(op, ConstantOp) else None
 
 
@@ -36,23 +42,26 @@ def splat_of(value: SSAValue) -> float | None:
 
 def stored_bytes(value: SSAValue) -> int:
     """The memory that a constant, or the broadcast of one, takes."""
-    array = constant_of(value)
-    return 0 if array is None else compact(array).nbytes
+    source = value.owner.input if isinstance(value.owner, BroadcastOp) else value
+    return compact(op.array).nbytes if isinstance(op := source.owner, ConstantOp) else 0
 
 
 def fold(op: GraphOp, budget: int) -> Array | None:
     """The result of `op`, if its operands are constant and it takes at most `budget` bytes.
 
-    Broadcasts are never expanded: repeated axes stay repeated, as zero strides.
+    Broadcasts are never expanded: repeated axes stay repeated, as zero strides. Open ones have
+    size 1, as in `constant_of`.
     """
     if isinstance(op, ConstantOp) or not all(map(is_constant, op.operands)):
+        return None
+    if not isinstance(op, ElementwiseOp) and any(True for _ in open_sizes_of(op)):
         return None
     if isinstance(op, DequantizeOp) and op.spec.rank > 1:  # a layer may want the codes
         return None
     if isinstance(op, BroadcastOp) and isinstance(source := op.input.owner, ConstantOp):
         return op.compute(source.array) if source.is_splat else None
     arrays = [array for operand in op.operands if (array := constant_of(operand)) is not None]
-    spec = op.spec
+    spec = op.spec.with_shape(arrays[0].shape) if op.spec.is_open else op.spec
     stored = spec.size
     if isinstance(op, ElementwiseOp):
         arrays = np.broadcast_arrays(*map(compact, arrays))
@@ -76,7 +85,9 @@ def fold(op: GraphOp, budget: int) -> Array | None:
 def is_constant(value: SSAValue) -> bool:
     """Whether `constant_of` would give an array. This reads no weights."""
     op = value.owner
-    return isinstance(op.input.owner if isinstance(op, BroadcastOp) else op, ConstantOp)
+    if isinstance(op, BroadcastOp):
+        return isinstance(op.input.owner, ConstantOp) and not (is_strict() and is_open(op.shape))
+    return isinstance(op, ConstantOp)
 
 
 def _only_changes_unit_axes(op: ReshapeOp, array: Array) -> bool:

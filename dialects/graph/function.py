@@ -14,6 +14,7 @@ from ..types import spec_of, tensor_type
 from .arrays import ArrayValueAttr, FrozenArray
 from .control import ControlOp
 from .custom import UNKNOWN, CustomOp
+from .symbols import declare_symbols
 
 _NAME = "graph.name"
 _DEFAULT = "graph.default"
@@ -41,7 +42,8 @@ def model_module(
         arg_attrs=ArrayAttr(map(DictionaryAttr, inputs)) if inputs else None,
         res_attrs=ArrayAttr(map(DictionaryAttr, results)) if results else None,
     )
-    return ModuleOp([function])
+    declare_symbols(module := ModuleOp([function]))
+    return module
 
 
 def functions(module: ModuleOp) -> list[FuncOp]:

@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
 from ...support.errors import InputError
+from ...support.sizes import highest
 from ..definition import (
     op_definition,
     op_fields,
@@ -51,10 +52,11 @@ class IndexedOp(GraphOp):
     def index_shape(self) -> Shape:
         indices = self.index_operands
         require_axes(range(self.axis, self.axis + len(indices)), spec_of(self.input).rank)
-        shapes = {shape_of(index) for index in indices}
-        require(len(shapes) == 1, "there should be indices, all of one shape")
+        shapes = [shape_of(index) for index in indices]
+        is_uniform = shapes and all(shape == shapes[0] for shape in shapes)
+        require(is_uniform, "there should be indices, all of one shape")
         require(all(dtype_of(i).is_integer for i in indices), "indices should be integers")
-        return shapes.pop()
+        return shapes[0]
 
     def check_range(self, indices: Sequence[Array]) -> None:
         for index, size in zip(indices, self.indexed_sizes):
@@ -80,7 +82,8 @@ class GatherOp(IndexedOp):
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
         result = spec.with_shape(spec.shape[: self.axis] + self.index_shape() + self.trailing_shape)
-        require(spec.size or not result.size, "there is nothing to gather from an empty tensor")
+        has_elements = highest(spec.size) > 0 or highest(result.size) == 0
+        require(has_elements, "there is nothing to gather from an empty tensor")
         return result
 
     def compute(self, x: Array, *indices: Array) -> Array:

@@ -1,5 +1,7 @@
 """Dots and convolutions of 8-bit operands with zero points, as one `integer` op and corrections."""
 
+import math
+
 import numpy as np
 
 from ...support.dtypes import DType
@@ -48,7 +50,7 @@ def integer_conv(
     outputs, *window = weights.shape
     sums, weights_zero = convolved(weights), weights_zero.broadcast_to([outputs])
     if not _is_zero(x_zero):
-        centred = _total(weights, range(1, weights.rank)) - weights_zero * int(np.prod(window))
+        centred = _total(weights, range(1, weights.rank)) - weights_zero * math.prod(window)
         sums -= (x_zero * centred).broadcast(sums.shape, [axis])
     if not _is_zero(weights_zero):
         seen = convolved(b.full([like.groups, *window], 1, DType.INT8)).unsqueeze([axis + 1])
@@ -69,7 +71,7 @@ def _recoded(codes: Tensor, zero: Tensor, dtype: DType) -> tuple[Tensor, Tensor]
 
 
 def _total(codes: Tensor, axes: range | list[int]) -> Tensor:
-    if codes.array is None:
+    if codes.spec.is_open or codes.array is None:
         return codes.cast(DType.INT32).reduce("add", axes)
     return codes.builder.constant(codes.array.sum(tuple(axes), np.int32))
 

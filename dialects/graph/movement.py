@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array, Shape, TensorSpec
+from ...support.sizes import Dim, Span, highest
 from ..definition import (
     op_definition,
     op_fields,
@@ -17,7 +18,16 @@ from ..definition import (
     setting_field,
 )
 from ..types import shape_of, spec_of
-from .base import Axes, GraphOp, Padding, require_axes, require_same_dtype, without_axes
+from .base import (
+    Axes,
+    GraphOp,
+    Padding,
+    is_padded,
+    only_adds,
+    require_axes,
+    require_same_dtype,
+    without_axes,
+)
 
 
 @op_fields
@@ -85,7 +95,8 @@ class BroadcastOp(ViewOp):
 
     def compute(self, x: Array) -> Array:
         new_axes = [axis for axis in range(len(self.shape)) if axis not in self.axes]
-        return np.broadcast_to(np.expand_dims(x, new_axes), self.shape)
+        shape = [1 if isinstance(size, Dim) else size for size in self.shape]  # see `constant_of`
+        return np.broadcast_to(np.expand_dims(x, new_axes), shape)
 
 
 def _unit_steps(op: "SliceOp") -> Shape:
@@ -98,24 +109,26 @@ class SliceOp(ViewOp):
 
     name = "graph.slice"
     shape: Shape = setting_field(from_type=shape_of)
-    starts: Shape = setting_field()
+    starts: Shape = setting_field(holds_sizes=True)
     steps: Shape = setting_field(default_factory=_unit_steps)
 
     @property
-    def ranges(self) -> list[range]:
+    def spans(self) -> list[Span]:
         """The positions taken, on each axis."""
-        return [
-            range(start, start + size * step, step)
-            for start, size, step in zip(self.starts, self.shape, self.steps)
-        ]
+        return list(map(Span, self.starts, self.shape, self.steps))
+
+    @property
+    def ranges(self) -> list[range]:
+        """The same, where no size is open."""
+        return [span.as_range() for span in self.spans]
 
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
         ranks = {len(self.shape), len(self.starts), len(self.steps), spec.rank}
         require(len(ranks) == 1, f"the result, starts and steps should have {spec.rank} axes")
         require(all(step > 0 for step in self.steps), "steps should be positive")
-        for axis, (taken, size) in enumerate(zip(self.ranges, spec.shape)):
-            inside = not taken or (taken[0] >= 0 and taken[-1] < size)
+        for axis, (taken, size) in enumerate(zip(self.spans, spec.shape)):
+            inside = highest(taken.count) <= 0 or taken.is_within(size)
             require(inside, f"the slice leaves axis {axis}, which has {size} elements")
         return spec.with_shape(self.shape)
 
@@ -180,23 +193,23 @@ class PadOp(GraphOp):
     MOVES_DATA = True
     input: SSAValue = operand_field()
     value: SSAValue = operand_field()
-    widths: Padding = setting_field()
+    widths: Padding = setting_field(holds_sizes=True)
     mode: PadMode = setting_field(default="constant")
 
     @property
     def padded_axes(self) -> Axes:
-        return tuple(axis for axis, width in enumerate(self.widths) if any(width))
+        return tuple(axis for axis, width in enumerate(self.widths) if is_padded(width))
 
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
         require_same_dtype(self.input, self.value)
         require(shape_of(self.value) == (), "the value should be a scalar")
         require(len(self.widths) == spec.rank, f"there should be widths for {spec.rank} axes")
-        require(all(min(width) >= 0 for width in self.widths), "widths should not be negative")
-        copies_nothing = self.mode != "constant" and any(
-            spec.shape[axis] == 0 for axis in self.padded_axes
+        require(only_adds(self.widths), "widths should not be negative")
+        require(
+            self.mode == "constant" or all(spec.shape[axis] > 0 for axis in self.padded_axes),
+            f"an empty axis cannot be padded in mode {self.mode}",
         )
-        require(not copies_nothing, f"an empty axis cannot be padded in mode {self.mode}")
         return spec.with_shape([size + sum(width) for size, width in zip(spec.shape, self.widths)])
 
     def compute(self, x: Array, value: Array) -> Array:
@@ -223,8 +236,9 @@ class ConcatOp(GraphOp):
         shapes = [shape_of(value) for value in self.inputs]
         for shape in shapes:
             require_axes([self.axis], len(shape))
+        first, *others = (without_axes(shape, [self.axis]) for shape in shapes)
         require(
-            len({without_axes(shape, [self.axis]) for shape in shapes}) == 1,
+            all(other == first for other in others),
             f"shapes {[list(shape) for shape in shapes]} should differ only on axis {self.axis}",
         )
         joined = list(shapes[0])

@@ -1,5 +1,6 @@
 """Ops with no operands."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
+from ...support.sizes import Size
 from ..definition import op_definition, require, setting_field
 from ..types import dtype_of, shape_of, tensor_type
 from .arrays import ArrayValueAttr, FrozenArray, parse_array, print_array
@@ -51,6 +53,25 @@ class ConstantOp(GraphOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         return cls(parse_array(parser))
+
+
+@op_definition
+class SizesOp(GraphOp):
+    """A few integers that depend only on open sizes, as a tensor's shape does."""
+
+    name = "graph.sizes"
+    elements: tuple[Size, ...] = setting_field(leading=True, holds_sizes=True)
+    shape: Shape = setting_field(from_type=shape_of)
+    dtype: DType = setting_field(from_type=dtype_of)
+
+    def infer(self) -> TensorSpec:
+        require(self.dtype in (DType.INT32, DType.INT64), "sizes should be i32 or i64")
+        count = int(math.prod(self.shape))
+        require(len(self.elements) == count, f"there should be {count} elements")
+        return TensorSpec(self.shape, self.dtype)
+
+    def compute(self) -> Array:
+        return np.array(self.elements, np.int64).reshape(self.shape)
 
 
 @op_definition

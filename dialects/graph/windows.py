@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
 from ...support.limits import MOST_TENSOR_BYTES
+from ...support.sizes import lowest
 from ..definition import (
     op_definition,
     op_fields,
@@ -23,6 +24,7 @@ from .base import (
     CompositeOp,
     GraphOp,
     Padding,
+    only_adds,
     product_dtype,
     require_same_dtype,
     summable,
@@ -49,7 +51,7 @@ class WindowOp(GraphOp):
     input: SSAValue = operand_field()
     strides: Shape = setting_field(default_factory=_ones, kw_only=True)
     dilations: Shape = setting_field(default_factory=_ones, kw_only=True)
-    padding: Padding = setting_field(default_factory=_no_padding, kw_only=True)
+    padding: Padding = setting_field(default_factory=_no_padding, kw_only=True, holds_sizes=True)
     channel_axis: int = setting_field(default=1, kw_only=True)
 
     @property
@@ -89,17 +91,17 @@ class WindowOp(GraphOp):
         for name in ("window_shape", "strides", "dilations", "padding"):
             require(len(getattr(self, name)) == rank - 2, f"{name} should have {rank - 2} entries")
         sizes = self.window_shape + self.strides + self.dilations
-        require(min(sizes) > 0, "the window, strides and dilations should be positive")
+        require(all(n > 0 for n in sizes), "the window, strides and dilations should be positive")
         padded = (size + sum(pad) for size, pad in zip(self.image_shape, self.padding))
         require(
-            max(math.prod(padded), *sizes) <= MOST_TENSOR_BYTES,
+            max(map(lowest, (math.prod(padded), *sizes))) <= MOST_TENSOR_BYTES,
             "the padded image, a stride or a dilation is over the limit for a tensor",
         )
 
     def output_spec(self, channels: int) -> TensorSpec:
         image = self.output_image_shape
         require(
-            min(image) > 0,
+            all(size > 0 for size in image),
             f"a window that spans {list(self.reach)} does not fit in {list(self.image_shape)}",
         )
         shape = [shape_of(self.input)[0], *image]
@@ -121,7 +123,7 @@ class WindowOp(GraphOp):
 
 
 def _require_no_cropping(op: WindowOp) -> None:
-    require(all(min(pad) >= 0 for pad in op.padding), "padding should not be negative")
+    require(only_adds(op.padding), "padding should not be negative")
 
 
 def _mix_channels(x: Array, matrices: Array) -> Array:
@@ -146,7 +148,7 @@ class ConvOp(WindowOp):
 
     @property
     def is_depthwise(self) -> bool:
-        return self.groups == self.channels > 1
+        return self.groups > 1 and self.groups == self.channels
 
     @property
     def window_shape(self) -> Shape:
@@ -255,7 +257,7 @@ class PoolOp(WindowOp):
 
     name = "graph.pool"
     kind: Literal["max", "add"] = setting_field(leading=True)
-    window: Shape = setting_field()
+    window: Shape = setting_field(holds_sizes=True)
 
     @property
     def window_shape(self) -> Shape:

@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 from ...support.dtypes import Array, DType, Shape, TensorSpec
 from ..definition import op_definition, operand_field, require, setting_field
 from ..types import shape_of
-from .base import GraphOp, Padding, require_same_dtype
+from .base import GraphOp, Padding, only_adds, require_same_dtype
 
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
 """At which polynomials are evaluated. The textbook's ±1 and ±2 give four times the error."""
@@ -78,7 +78,8 @@ class WinogradConvOp(GraphOp):
         require((len(x), len(weights), len(self.padding)) == (4, 3, 2), "it has two spatial axes")
         require(weights[0] in (16, 36) and weights[1] == x[3], "the weights do not fit")
         image = [size + sum(pad) - 2 for size, pad in zip(x[1:3], self.padding)]
-        require(min(image) > 0 <= min(map(min, self.padding)), "the padding does not fit")
+        fits = all(size > 0 for size in image) and only_adds(self.padding)
+        require(fits, "the padding does not fit")
         return TensorSpec((x[0], *image, weights[2]), dtype)
 
     def compute(self, x: Array, weights: Array) -> Array:

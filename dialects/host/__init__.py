@@ -3,8 +3,16 @@
 from xdsl.ir import Dialect
 
 from ..definition import defined_ops
-from .attributes import DeviceAttr, ScheduleAttr, ScheduleChoice, device_of, set_device
-from .buffers import AllocOp, CallOp, DownloadOp, LaunchOp, PlaceOp, StatusOp, UploadOp
+from .attributes import (
+    DeviceAttr,
+    ScheduleAttr,
+    ScheduleChoice,
+    device_of,
+    extents_of,
+    set_device,
+    set_extents,
+)
+from .buffers import AllocOp, CallOp, DownloadOp, LaunchOp, PlaceOp, ReadSizeOp, StatusOp, UploadOp
 from .control import AppendOp, ChainOp, ClearOp, CopyOp, IfOp, WhileOp
 from .dispatch import DispatchOp, YieldOp
 
@@ -26,6 +34,7 @@ __all__ = [
     "IfOp",
     "LaunchOp",
     "PlaceOp",
+    "ReadSizeOp",
     "ScheduleAttr",
     "ScheduleChoice",
     "StatusOp",
@@ -33,5 +42,7 @@ __all__ = [
     "WhileOp",
     "YieldOp",
     "device_of",
+    "extents_of",
     "set_device",
+    "set_extents",
 ]

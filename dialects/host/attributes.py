@@ -1,6 +1,7 @@
 """The device description of a module, and the schedule of a dispatch region."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,13 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from ...support.device import FEATURES, DeviceDescription
+from ...support.sizes import Size
 from ..definition import require
 from ..settings import parse_named_setting, print_named_setting
+from ..sizes import SizesAttr
 
 _DEVICE = "host.device"
+_EXTENTS = "host.extents"
 
 
 @irdl_attr_definition
@@ -54,6 +58,16 @@ def device_of(module: ModuleOp) -> DeviceDescription | None:
 
 def set_device(module: ModuleOp, device: DeviceDescription) -> None:
     module.attributes[_DEVICE] = DeviceAttr(device)
+
+
+def extents_of(module: ModuleOp) -> tuple[Size, ...]:
+    """The open sizes that kernels count up to in 32 bits, which each run therefore checks."""
+    attribute = module.attributes.get(_EXTENTS)
+    return attribute.data if isinstance(attribute, SizesAttr) else ()
+
+
+def set_extents(module: ModuleOp, sizes: Sequence[Size]) -> None:
+    module.attributes[_EXTENTS] = SizesAttr(tuple(sizes))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from xdsl.traits import SymbolTable
 from ...support.dtypes import DType, Shape, TensorSpec
 from .. import kernel
 from ..definition import Op, op_definition, operand_field, operands_field, require, setting_field
+from ..graph.symbols import BindsSize
 from ..types import buffer_type, dtype_of, shape_of, spec_of, tensor_type
 
 
@@ -30,7 +31,8 @@ class AllocOp(Op):
 class PlaceOp(Op):
     """A buffer that lies inside the arena, `offset` bytes from its start.
 
-    Buffers that overlap are never live together, and so pass no data to each other.
+    Buffers that overlap are never live together, and so pass no data to each other. Open sizes
+    count as typical here. A run gives each offset a block of its own, as large as it then needs.
     """
 
     name = "host.place"
@@ -42,7 +44,8 @@ class PlaceOp(Op):
 
     def infer_types(self) -> Sequence[Attribute]:
         spec, room = TensorSpec(self.shape, self.dtype), spec_of(self.arena).nbytes
-        require(0 <= self.offset <= room - spec.nbytes, f"it leaves the arena of {room} bytes")
+        fits = 0 <= self.offset <= room - spec.typical.nbytes
+        require(fits, f"it leaves the arena of {room} bytes")
         return [buffer_type(spec)]
 
 
@@ -80,6 +83,13 @@ class StatusOp(Op):
 
     def infer_types(self) -> Sequence[Attribute]:
         return [buffer_type(TensorSpec((len(self.faults),), DType.INT32))]
+
+
+@op_definition
+class ReadSizeOp(BindsSize):
+    """Waits for the device, and reads the value of a size: `host.read_size %count as boxes`."""
+
+    name = "host.read_size"
 
 
 @op_definition

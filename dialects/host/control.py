@@ -20,8 +20,10 @@ from xdsl.printer import Printer
 from xdsl.traits import NoTerminator
 
 from ...support.dtypes import DType, TensorSpec
+from ...support.sizes import Size
 from ..definition import Op, op_definition, operand_field, parse_operand, require
 from ..regions import parse_body, print_body
+from ..sizes import SizeAttr, count_attribute, parse_size, print_size
 from ..types import spec_of
 from .buffers import LaunchOp
 
@@ -81,12 +83,12 @@ class ChainOp(IRDLOperation):
     """
 
     name = "host.chain"
-    repeats = prop_def(IntAttr)
+    repeats = prop_def(IntAttr | SizeAttr)
     body = region_def("single_block")
     traits = traits_def(NoTerminator())
 
-    def __init__(self, repeats: int, body: Block) -> None:
-        super().__init__(properties={"repeats": IntAttr(repeats)}, regions=[Region(body)])
+    def __init__(self, repeats: Size, body: Block) -> None:
+        super().__init__(properties={"repeats": count_attribute(repeats)}, regions=[Region(body)])
 
     @property
     def launches(self) -> list[LaunchOp]:
@@ -97,13 +99,14 @@ class ChainOp(IRDLOperation):
 
     def print(self, printer: Printer) -> None:
         if self.repeats.data != 1:
-            printer.print_string(f" {self.repeats.data}")
+            printer.print_string(" ")
+            print_size(printer, self.repeats.data)
         print_body(printer, self.body)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        repeats = parser.parse_optional_integer(allow_negative=False)
-        return cls(1 if repeats is None else repeats, parse_body(parser))
+        has_count = parser.lexer.input.at(parser.pos) != "{"
+        return cls(parse_size(parser) if has_count else 1, parse_body(parser))
 
 
 @irdl_op_definition
@@ -146,7 +149,7 @@ class WhileOp(IRDLOperation):
     name = "host.while"
     counter = operand_def(MemRefType)
     condition = opt_operand_def(MemRefType)
-    limit = prop_def(IntAttr)
+    limit = prop_def(IntAttr | SizeAttr)
     fault = opt_prop_def(StringAttr)
     body = region_def("single_block")
     traits = traits_def(NoTerminator())
@@ -154,14 +157,17 @@ class WhileOp(IRDLOperation):
     def __init__(
         self,
         counter: SSAValue,
-        limit: int,
+        limit: Size,
         condition: SSAValue | None,
         fault: str | None,
         body: Block,
     ) -> None:
         super().__init__(
             operands=[counter, condition],
-            properties={"limit": IntAttr(limit), "fault": StringAttr(fault) if fault else None},
+            properties={
+                "limit": count_attribute(limit),
+                "fault": StringAttr(fault) if fault else None,
+            },
             regions=[Region(body)],
         )
 
@@ -173,7 +179,8 @@ class WhileOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_operand(self.counter)
-        printer.print_string(f" to {self.limit.data}")
+        printer.print_string(" to ")
+        print_size(printer, self.limit.data)
         if self.condition is not None:
             printer.print_string(" if ")
             printer.print_operand(self.condition)
@@ -186,7 +193,7 @@ class WhileOp(IRDLOperation):
     def parse(cls, parser: Parser) -> Self:
         counter = parse_operand(parser)
         parser.parse_keyword("to")
-        limit = parser.parse_integer(allow_negative=False)
+        limit = parse_size(parser)
         condition = parse_operand(parser) if parser.parse_optional_keyword("if") else None
         fault = parser.parse_str_literal() if parser.parse_optional_keyword("or_fail") else None
         return cls(counter, limit, condition, fault, parse_body(parser))

@@ -61,7 +61,7 @@ class DispatchOp(IRDLOperation):
             "the results should have the types that the region yields",
         )
         require(
-            all(spec_of(result).size for result in self.results),
+            all(spec.is_open or spec.size for spec in map(spec_of, self.results)),
             "a result is empty, so it should be a constant instead",
         )
 

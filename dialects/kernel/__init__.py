@@ -16,6 +16,7 @@ from .arithmetic import (
     LaneIdsOp,
     PureOp,
     SelectOp,
+    SizeOp,
     SplatOp,
     ValueOp,
 )
@@ -89,6 +90,7 @@ __all__ = [
     "SelectOp",
     "SetOp",
     "ShuffleOp",
+    "SizeOp",
     "Space",
     "SplatOp",
     "StoreOp",

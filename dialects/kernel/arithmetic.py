@@ -1,13 +1,16 @@
 """Pure ops on scalars and vectors."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import result_def, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from ...support.dtypes import DType
+from ...support.sizes import Size
 from ..definition import (
     Op,
     op_definition,
@@ -17,6 +20,7 @@ from ..definition import (
     require,
     setting_field,
 )
+from ..sizes import parse_size, print_size
 from .types import Lanes, lanes_of, lanes_type
 
 
@@ -71,6 +75,25 @@ class IdOp(PureOp):
 
     def infer(self) -> Lanes:
         return Lanes(DType.INT32)
+
+
+@op_definition
+class SizeOp(PureOp):
+    """The value of an open size in this run, as an i64: `kernel.size (seq + 1) floordiv 2`."""
+
+    name = "kernel.size"
+    size: Size = setting_field(holds_sizes=True)
+
+    def infer(self) -> Lanes:
+        return Lanes(DType.INT64)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        print_size(printer, self.size)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls(parse_size(parser))
 
 
 @op_definition

@@ -18,8 +18,10 @@ from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, NoTerminator, SymbolOpInterface
 
 from ...support.dtypes import DType
+from ...support.sizes import Size, highest
 from ..definition import parse_operand, require
 from ..regions import parse_body, print_body
+from ..sizes import SizeAttr, count_attribute, parse_size, print_size
 from .arithmetic import require_index
 from .types import Lanes, lanes_of, memory_of
 
@@ -30,15 +32,15 @@ class FuncOp(IRDLOperation):
 
     name = "kernel.func"
     sym_name = prop_def(StringAttr)
-    groups = prop_def(IntAttr)
+    groups = prop_def(IntAttr | SizeAttr)
     group_size = prop_def(IntAttr)
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
 
-    def __init__(self, name: str, groups: int, group_size: int, body: Block) -> None:
+    def __init__(self, name: str, groups: Size, group_size: int, body: Block) -> None:
         properties = {
             "sym_name": StringAttr(name),
-            "groups": IntAttr(groups),
+            "groups": count_attribute(groups),
             "group_size": IntAttr(group_size),
         }
         super().__init__(properties=properties, regions=[Region(body)])
@@ -46,7 +48,8 @@ class FuncOp(IRDLOperation):
     def verify_(self) -> None:
         name = self.sym_name.data
         require(name.isascii() and name.isidentifier(), "the name should be a plain identifier")
-        require(self.groups.data > 0 < self.group_size.data, "the launch should not be empty")
+        has_items = highest(self.groups.data) > 0 and self.group_size.data > 0
+        require(has_items, "the launch should not be empty")
         spaces = {memory_of(argument).space for argument in self.body.block.args}
         require(spaces <= {"global"}, "the arguments should be global memory")
 
@@ -55,7 +58,9 @@ class FuncOp(IRDLOperation):
         printer.print_symbol_name(self.sym_name)
         with printer.in_parens():
             printer.print_list(self.body.block.args, printer.print_block_argument)
-        printer.print_string(f" groups({self.groups.data}) of({self.group_size.data})")
+        printer.print_string(" groups(")
+        print_size(printer, self.groups.data)
+        printer.print_string(f") of({self.group_size.data})")
         printer.print_op_attributes(self.attributes, print_keyword=True)
         print_body(printer, self.body)
 
@@ -69,11 +74,11 @@ class FuncOp(IRDLOperation):
         def count(keyword: str) -> int:
             parser.parse_keyword(keyword)
             with parser.in_parens():
-                return parser.parse_integer()
+                return parse_size(parser)
 
         name = parser.parse_symbol_name().data
         arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
-        groups, group_size = count("groups"), count("of")
+        groups, group_size = count("groups"), int(count("of"))
         attributes = parser.parse_optional_attr_dict_with_keyword()
         function = cls(name, groups, group_size, parse_body(parser, arguments))
         function.attributes.update(attributes.data if attributes else {})

@@ -58,7 +58,7 @@ class AllocOp(Op):
 
     def infer_types(self) -> Sequence[Attribute]:
         require(self.space != "global", "global memory comes from the host")
-        require(self.size > 0, "the memory should not be empty")
+        require(int(self.size) > 0, "the memory should not be empty")
         return [MemoryType(Memory(self.space, self.size, self.dtype))]
 
 

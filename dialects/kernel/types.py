@@ -12,6 +12,8 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from ...support.dtypes import DType
+from ...support.sizes import Size, highest
+from ..sizes import parse_size, print_size
 from ..types import ELEMENT_TYPES, element_dtype
 
 WIDTHS = (1, 2, 4, 8, 16)
@@ -46,7 +48,7 @@ Space = Literal["global", "local", "private"]
 @dataclass(frozen=True)
 class Memory:
     space: Space
-    size: int
+    size: Size
     dtype: DType
 
 
@@ -64,7 +66,9 @@ class MemoryType(Data[Memory], TypeAttribute):
             return Memory(space, size, element_dtype(element))
 
     def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.data.space} {self.data.size} x {self.data.dtype}>")
+        printer.print_string(f"<{self.data.space} ")
+        print_size(printer, self.data.size)
+        printer.print_string(f" x {self.data.dtype}>")
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class TileType(Data[Tile], TypeAttribute):
     def parse_parameter(cls, parser: AttrParser) -> Tile:
         with parser.in_angle_brackets():
             size, element = _parse_array(parser)
-            return Tile(size, lanes_of(element))
+            return Tile(int(size), lanes_of(element))
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.data.size} x {lanes_type(self.data.lanes)}>")
@@ -104,6 +108,7 @@ def tile_of(value: SSAValue | Attribute) -> Tile:
 
 
 def _parse_array(parser: AttrParser) -> tuple[int, Attribute]:
-    size = parser.parse_integer(allow_negative=False)
+    if highest(size := parse_size(parser)) < 0:
+        parser.raise_error("a size should not be negative")
     parser.parse_keyword("x")
     return size, parser.parse_type()

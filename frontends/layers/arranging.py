@@ -9,12 +9,29 @@ from ...dialects.graph import GraphBuilder, Tensor
 from ...support.dtypes import DType
 from ...support.errors import ModelError
 from ...support.limits import checked_pieces
+from ...support.sizes import required
 from ..converting import from_front
+from ..model_builder import ModelBuilder
 
 
 def arange(b: GraphBuilder, start: float, limit: float, delta: float, dtype: DType) -> Tensor:
     count = math.ceil((limit - start) / delta) if dtype.is_float else -((start - limit) // delta)
     return (b.iota([max(int(count), 0)], 0, dtype.widened) * delta + start).cast(dtype)
+
+
+def arange_of(b: ModelBuilder, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+    """The same from tensors, which may depend on open sizes or on data."""
+    dtype, operands = start.dtype, [x.reshape([]) for x in (start, limit, delta)]
+    if b.assumptions is None or all(map(b.is_known, operands)):
+        return arange(b, *(b.value_of(x).item() for x in operands), dtype)
+    start, limit, delta = (x.widened() for x in operands)
+    if dtype.is_float:
+        count = ((limit - start) / delta).apply(graph.CeilOp).cast(DType.INT64)
+    else:
+        first, end, step = (x.cast(DType.INT64) for x in operands)
+        count = (end - first + step - step.apply(graph.SignOp)) / step
+    (size,) = b.sizes_of(count.maximum(0))
+    return (b.iota([size], 0, dtype.widened) * delta + start).cast(dtype)
 
 
 def squeeze(x: Tensor, axes: Sequence[int] | None) -> Tensor:
@@ -31,7 +48,9 @@ def tile(x: Tensor, repeats: Sequence[int]) -> Tensor:
 
 def split(x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
     checked_pieces(len(sizes))
-    if sum(sizes) != x.shape[axis] or min(sizes, default=0) < 0:
+    with required():
+        fits = sum(sizes) == x.shape[axis] and all(size >= 0 for size in sizes)
+    if not fits:
         raise ModelError(f"pieces of sizes {sizes} do not make up an axis of {x.shape[axis]}")
     return [x.narrow(axis, start, n) for start, n in zip(accumulate(sizes, initial=0), sizes)]
 

@@ -6,12 +6,15 @@ from ...dialects import graph
 from ...dialects.graph import Tensor
 from ...support.dtypes import DType
 from ...support.errors import ModelError
+from ...support.sizes import required
 from ..model_builder import ModelBuilder
 
 
 def top_k(x: Tensor, k: int, axis: int, largest: bool = True) -> tuple[Tensor, Tensor]:
     """The values and their positions. Of equal values, the earlier comes first."""
-    if not 0 <= k <= x.shape[axis]:
+    with required():
+        fits = 0 <= k <= x.shape[axis]
+    if not fits:
         raise ModelError(f"an axis of {x.shape[axis]} has no top {k}")
     order = x.apply(graph.SortOp, "descending" if largest else "ascending", axis)
     positions = order.narrow(axis, 0, k)
@@ -22,7 +25,7 @@ def true_positions(b: ModelBuilder, flags: Tensor) -> Tensor:
     """Where a tensor of booleans holds, in row-major order. Their number decides a shape."""
     flags = flags.reshape([flags.spec.size])
     ones = flags.cast(DType.INT64)
-    count = b.value_of(ones.reduce("add", [0])).item()
+    (count,) = b.sizes_of(ones.reduce("add", [0]), most=flags.spec.size)
     places = flags.select(ones.apply(graph.ScanOp, "add", 0) - 1, count)
     return (
         b.full([count + 1], 0, DType.INT64)
@@ -34,7 +37,7 @@ def true_positions(b: ModelBuilder, flags: Tensor) -> Tensor:
 def true_coordinates(b: ModelBuilder, flags: Tensor) -> Tensor:
     """Like `true_positions`, with one row for each axis."""
     positions, shape = true_positions(b, flags), flags.shape
-    strides = [[math.prod(shape[axis + 1 :])] for axis in range(len(shape))]
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     strides, sizes = (b.constant(v, DType.INT64).reshape([len(shape), 1]) for v in (strides, shape))
     return (positions / strides).combine(graph.RemOp, sizes)
 

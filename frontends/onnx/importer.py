@@ -11,8 +11,9 @@ from ...dialects.graph import Tensor
 from ...support.dtypes import DType, TensorSpec
 from ...support.errors import InputError, ModelError
 from ..converting import ImportOptions, refuse_unknown
-from ..input_shapes import Declaration, fix_shapes
+from ..input_shapes import Declaration
 from ..model_builder import ModelBuilder
+from ..open_shapes import input_shapes
 from ..pieces import Value, element_name
 from .external_data import ExternalData
 from .library import Library
@@ -84,8 +85,8 @@ class OnnxModel:
         given = options.input_shapes
         declared = self.inputs | {n: d for n, d in self.defaulted_inputs.items() if n in given}
         members = {name: _members(name, each, given) for name, each in declared.items()}
-        shapes = fix_shapes(
-            {n: declared[name] for name in declared for n in members[name]}, options
+        shapes = input_shapes(
+            {n: declared[name] for name in declared for n in members[name]}, options, b
         )
 
         def tensor(name: str, dtype: DType | None) -> Tensor:

@@ -8,6 +8,7 @@ import onnx
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
+from ...support.sizes import Size
 from ..converting import Attributes, from_front, registrar
 from ..pieces import Value
 from .reading import array_from_onnx, dtype_from_onnx
@@ -108,10 +109,17 @@ class Node:
         return value
 
     def integers(self, name: str, position: int) -> list[int] | None:
-        """A list that is an attribute in early opsets, and an input in later ones."""
+        """A list that is an attribute in early opsets, and an input in later ones.
+
+        Its elements are open sizes where they follow from shapes that are.
+        """
         if self.optional(position) is not None:
-            return [int(value) for value in self.constant(position).flat]
+            return self.builder.integers_of(self[position])
         return self.attribute(name, list[int]()) if self.has(name) else None
+
+    def sizes(self, position: int) -> list[Size]:
+        """An input whose elements are never negative, and may also depend on data."""
+        return self.builder.sizes_of(self[position])
 
     def axis(self, default: int, rank: int | None = None) -> int:
         """The attribute `axis`, from the front of the first input unless `rank` is given."""

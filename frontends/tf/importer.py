@@ -9,8 +9,9 @@ from ...support.dtypes import TensorSpec
 from ...support.errors import InputError, ModelError
 from ...support.limits import MOST_PIECES
 from ..converting import ImportOptions, is_opaque, refuse_unknown
-from ..input_shapes import Declaration, fix_shapes
+from ..input_shapes import Declaration
 from ..model_builder import ModelBuilder
+from ..open_shapes import input_shapes
 from ..pieces import Value
 from .reading import dtype_from_tf
 from .schema import Message
@@ -92,7 +93,7 @@ class TensorFlowModel:
         wanted = {node.name for node in self._needed(options)} | given.keys()
         declared = {name: each for name, each in self.inputs.items() if name in wanted}
         declared |= {name: each for name, each in self.defaulted_inputs.items() if name in given}
-        shapes = fix_shapes(declared, dataclasses.replace(options, input_shapes=given))
+        shapes = input_shapes(declared, dataclasses.replace(options, input_shapes=given), b)
         values: dict[str, Value] = {}
         for name, each in declared.items():
             if each.dtype is None:

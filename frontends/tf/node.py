@@ -51,7 +51,7 @@ class Node:
         return self.builder.value_of(self[position])
 
     def integers(self, position: int) -> list[int]:
-        return [int(value) for value in self.constant(position).flat]
+        return self.builder.integers_of(self[position])
 
     def axis(self, position: int, rank: int | None = None) -> int:
         return from_front(self.constant(position).item(), self[0].rank if rank is None else rank)

@@ -11,10 +11,12 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import kernel
 from ...dialects.types import ELEMENT_TYPES
 from ...support.dtypes import DType
+from ...support.sizes import Dim, Size, highest, is_at_most, is_open, maximum
 from ..kernel_limits import MOST_OPS, require_at_most
 from .coordinates import Coordinates, Mask, unflatten
 from .index import Atom, Index, Minimum, Quotient, Variable
@@ -31,7 +33,10 @@ class KernelBuilder:
         self.shuffle_scratch: dict[int, SSAValue] = {}
         self.functions: Mapping[str, Callable[[Value], Value]] = {}
         """To emit on float32 instead of the ops of those names."""
+        self.extents: list[Size] = []
+        """Open sizes that it relies on being below 2³¹, beside those of its tensors."""
         self._block, self._count = self.body, 0
+        self._sizes: dict[Size, Value] = {}
         self._known: ChainMap[Hashable, Value] = ChainMap()
         self._variables: dict[Variable, Value] = {}
 
@@ -56,6 +61,10 @@ class KernelBuilder:
         return self.once((op, fields), lambda: self.value(op(*fields)))
 
     def constant(self, number: float, dtype: DType) -> Value:
+        """A number, or an open size."""
+        if isinstance(number, Dim):
+            wide = dtype if dtype is DType.INT32 else DType.INT64
+            return self.once((number, wide), lambda: self._polynomial(number, wide)).cast(dtype)
         number = float(number) if dtype.is_float else int(number)
         key = repr(number), dtype.widened  # by spelling, since 0.0 == -0.0
         return self.once(key, lambda: self.value(kernel.ConstantOp(number, dtype.widened)))
@@ -79,24 +88,24 @@ class KernelBuilder:
     def index(self, index: Index | int) -> Value:
         """Computes an index: in 32 bits if its range allows, and as a vector if it has lanes."""
         index = Index.of(index)
-        reach = abs(index.constant) + sum(abs(c) * max(-a.low, a.high) for a, c in index.terms)
-        dtype = DType.INT32 if reach < 2**31 else DType.INT64
+        dtype = DType.INT32 if _fixed_reach(index) < 2**31 else DType.INT64
         result = None
         for atom, coefficient in index.terms:
-            term = self._atom(atom).cast(dtype)
-            term = term if abs(coefficient) == 1 else term * abs(coefficient)
+            is_negative = highest(coefficient) <= 0
+            term, scale = self._atom(atom).cast(dtype), -coefficient if is_negative else coefficient
+            term = term if scale == 1 else term * scale
             if result is None:
-                result = term if coefficient > 0 else -term
+                result = -term if is_negative else term
             else:
-                result = result + term if coefficient > 0 else result - term
+                result = result - term if is_negative else result + term
         if result is None:
             return self.constant(index.constant, dtype)
-        return result + index.constant if index.constant else result
+        return result if index.constant == 0 else result + index.constant
 
     def condition(self, mask: Mask) -> Value:
         def holds(margin: Index) -> Value:
             terms = margin - margin.constant
-            if all(coefficient < 0 for _, coefficient in terms.terms):
+            if all(highest(coefficient) <= 0 for _, coefficient in terms.terms):
                 return self.index(-terms).compare("le", margin.constant)
             return self.index(terms).compare("ge", -margin.constant)
 
@@ -116,6 +125,14 @@ class KernelBuilder:
             body.args[0].name_hint = name
             yield self.as_index(Value(self, body.args[0], bound.dtype, 1), count.high, name)
         self.insert(kernel.ForOp(bound.ssa, body, unroll))
+
+    @contextmanager
+    def loop_over(self, first: Index, count: int, end: Size, name: str) -> Generator[Index]:
+        """Loops over `count` positions from `first` on, as far as they lie below `end`."""
+        with self.loop((end - first).at_most(count), name) as step:
+            position = first + step
+            is_known = is_at_most(position.high + 1, end)
+            yield position if is_known else self.as_index(self.index(position), end, name)
 
     @contextmanager
     def loops(self, shape: Sequence[int], unroll: bool = False) -> Generator[Coordinates]:
@@ -154,6 +171,24 @@ class KernelBuilder:
         yield block
         self._block, self._known = outer
 
+    def _polynomial(self, size: Dim, dtype: DType) -> Value:
+        terms: list[Value] = []
+        for monomial, coefficient in size.terms.items():
+            factors = [self._read_size(atom.size).cast(dtype) for atom in monomial]
+            if coefficient != 1 or not factors:
+                factors.append(self.constant(coefficient, dtype))
+            terms.append(reduce(Value.__mul__, factors))
+        return reduce(Value.__add__, terms)
+
+    def _read_size(self, size: Size) -> Value:
+        """At the top of the kernel, so that no loop reads it again."""
+        if size not in self._sizes:
+            op = kernel.SizeOp(size)
+            op.result.name_hint = "size"
+            Rewriter.insert_op(op, InsertPoint.at_start(self.body))
+            self._sizes[size] = Value(self, op.result, DType.INT64, 1)
+        return self._sizes[size]
+
     def _id(self, kind: str, size: int) -> Index:
         if size == 1:
             return Index()
@@ -172,10 +207,18 @@ class KernelBuilder:
         if isinstance(atom, Minimum):
             return operand.apply("min", atom.number)
         is_quotient = isinstance(atom, Quotient)
-        if atom.number.bit_count() > 1:
-            return operand.apply("udiv" if is_quotient else "urem", atom.number)
+        if isinstance(atom.number, Dim) or atom.number.bit_count() > 1:
+            # An empty axis must not trap, although nothing uses the result.
+            return operand.apply("udiv" if is_quotient else "urem", maximum(atom.number, 1))
         shift = atom.number.bit_length() - 1
         return operand.apply("shr", shift) if is_quotient else operand & atom.number - 1
+
+
+def _fixed_reach(index: Index) -> int:
+    """How far from zero its fixed terms can take it. A run checks that open ones fit in 32 bits."""
+    terms = [(1, index.constant, 0), *((c, atom.low, atom.high) for atom, c in index.terms)]
+    fixed = (term for term in terms if not is_open(term))
+    return sum(abs(c) * max(abs(low), high) for c, low, high in fixed)
 
 
 @dataclass(frozen=True)

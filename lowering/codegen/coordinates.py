@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
+from ...support.sizes import highest, lowest
 from .index import Index, Variable, total
 
 Coordinates = tuple[Index, ...]
@@ -64,7 +66,7 @@ class Mask:
 
     @staticmethod
     def of(*margins: Index) -> Mask:
-        open_margins = (_without_lane(margin) for margin in margins if margin.low < 0)
+        open_margins = (_without_lane(margin) for margin in margins if lowest(margin.low) < 0)
         return Mask(tuple(dict.fromkeys(open_margins)))
 
     @staticmethod
@@ -84,7 +86,7 @@ class Mask:
 
     @property
     def never(self) -> bool:
-        return any(margin.high < 0 for margin in self.margins)
+        return any(highest(margin.high) < 0 for margin in self.margins)
 
     @property
     def lane(self) -> Variable | None:
@@ -104,12 +106,12 @@ class Mask:
         """When all lanes hold, if the first and the last lane are enough to tell."""
         if any(margin.stride(lane) is None for margin in self.margins):
             return None
-        return Mask.of(
-            *(
-                m.substitute(lane, lane.high if (m.stride(lane) or 0) < 0 else 0)
-                for m in self.margins
-            )
-        )
+        tightest: list[Index] = []
+        for margin in self.margins:
+            stride = cast(int, margin.stride(lane))
+            ends = [0] * (highest(stride) >= 0) + [lane.high] * (lowest(stride) < 0)
+            tightest += (margin.substitute(lane, end) for end in ends)
+        return Mask.of(*tightest)
 
     def substitute(self, variable: Variable, value: Index | int) -> Mask:
         return Mask.of(*(margin.substitute(variable, value) for margin in self.margins))

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from ...dialects import graph
+from ...dialects import graph, kernel
 from ...support.dtypes import DType
+from ..region import no_lowering
 from .formats import from_bits, to_bits, unsigned
 from .memory import round_to
 from .values import Value
@@ -30,8 +31,10 @@ def apply_elementwise(
             return _wrapping(op.name.removeprefix("graph."), *operands)
         case _ if type(op) in _SPELLED_OUT:
             return _SPELLED_OUT[type(op)](*operands)
+        case _ if (name := op.name.removeprefix("graph.")) in kernel.ARITHMETIC:
+            return operands[0].apply(name, *operands[1:])
         case _:
-            return operands[0].apply(op.name.removeprefix("graph."), *operands[1:])
+            raise no_lowering(op)
 
 
 def _wrapping(operation: str, x: Value, *others: Value) -> Value:

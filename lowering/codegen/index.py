@@ -1,15 +1,31 @@
 """Index algebra: integer expressions that know their range, and simplify as they are built.
 
 An `Index` is a constant plus a sum of scaled atoms. An atom is a variable, or a quotient, remainder
-or minimum that could not be simplified away. Division rounds down, as in Python.
+or minimum that could not be simplified away. Division rounds down, as in Python. The constant, the
+scales, the divisors and the bounds may be open sizes, and what cannot be proved of them is left to
+the kernel.
 """
 
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+from ...support.sizes import (
+    Dim,
+    Size,
+    common_factor,
+    highest,
+    is_at_most,
+    is_multiple,
+    is_open,
+    lowest,
+    maximum,
+    minimum,
+    typical,
+)
+from ...support.sizes.algebra import split
 
 _serials = itertools.count()
 
@@ -18,8 +34,8 @@ class _Expression:
     """Compared by structure. `key` also orders atoms, from the outermost loop inwards."""
 
     key: tuple[Any, ...]
-    low: int
-    high: int
+    low: Size
+    high: Size
     variables: frozenset[Variable]
 
     def _identify(self, *key: Any) -> None:
@@ -35,7 +51,7 @@ class _Expression:
 class Variable(_Expression):
     """An integer from `low` to `high`. A lane takes all those values at once, in a vector."""
 
-    def __init__(self, name: str, low: int, high: int, is_lane: bool = False) -> None:
+    def __init__(self, name: str, low: Size, high: Size, is_lane: bool = False) -> None:
         self.name, self.low, self.high, self.is_lane = name, low, high, is_lane
         self._identify(next(_serials))
         self.variables = frozenset([self])
@@ -45,10 +61,11 @@ class Variable(_Expression):
 
 
 class _Compound(_Expression):
-    def __init__(self, operand: Index, number: int, low: int, high: int) -> None:
+    def __init__(self, operand: Index, number: Size, low: Size, high: Size) -> None:
         self.operand, self.number, self.low, self.high = operand, number, low, high
         self.variables = operand.variables
-        self._identify(operand.terms[-1][0].key[0], type(self).__name__, operand.key, number)
+        innermost = operand.terms[-1][0].key[0]
+        self._identify(innermost, type(self).__name__, operand.key, _sortable(number))
 
 
 class Quotient(_Compound):
@@ -78,20 +95,22 @@ Atom = Variable | Quotient | Remainder | Minimum
 class Index(_Expression):
     """An integer expression, with `low` and `high` bounds on its value."""
 
-    def __init__(self, constant: int = 0, terms: Mapping[Atom, int] | None = None) -> None:
-        scaled = [term for term in (terms or {}).items() if term[1]]
+    def __init__(self, constant: Size = 0, terms: Mapping[Atom, Size] | None = None) -> None:
+        scaled = [term for term in (terms or {}).items() if term[1] != 0]
         self.terms = tuple(sorted(scaled, key=lambda term: term[0].key))
-        self.constant = constant
-        self.low = constant + sum(c * (atom.low if c > 0 else atom.high) for atom, c in scaled)
-        self.high = constant + sum(c * (atom.high if c > 0 else atom.low) for atom, c in scaled)
+        self.constant = self.low = self.high = constant
+        for atom, c in scaled:
+            low, high = _scaled_range(atom, c)
+            self.low, self.high = self.low + low, self.high + high
         self.variables = frozenset[Variable]().union(*(atom.variables for atom, _ in scaled))
-        self._identify(tuple((atom.key, c) for atom, c in self.terms), constant)
+        keys = tuple((atom.key, _sortable(c)) for atom, c in self.terms)
+        self._identify(keys, _sortable(constant))
 
     @staticmethod
     def of(value: Index | Atom | int) -> Index:
         if isinstance(value, Index):
             return value
-        if isinstance(value, int):
+        if not isinstance(value, _Expression):
             return Index(value)
         return Index(value.low) if value.low == value.high else Index(0, {value: 1})
 
@@ -106,7 +125,7 @@ class Index(_Expression):
         return dict(self.terms).get(variable, 0)
 
     def is_multiple_of(self, number: int) -> bool:
-        return math.gcd(self.constant, *(c for _, c in self.terms)) % number == 0
+        return all(is_multiple(n, number) for n in (self.constant, *(c for _, c in self.terms)))
 
     def substitute(self, variable: Variable, value: Index | int) -> Index:
         def rebuilt(atom: Atom) -> Index:
@@ -149,64 +168,93 @@ class Index(_Expression):
         return divmod(self, divisor)[1]
 
     def __divmod__(self, divisor: int) -> tuple[Index, Index]:
+        if not self.terms:
+            return Index(self.constant // divisor), Index(self.constant % divisor)
         whole, rest = self._split(divisor)
-        if rest.high < divisor:
+        if is_at_most(rest.high + 1, divisor):
             return whole, rest
 
         # (f * a + b) // (f * d) is a // d, if b is below f.
         for factor in rest._factors_shared_with(divisor):
             coarse, fine = rest._split(factor)
-            if fine.high < factor:
+            if is_at_most(fine.high + 1, factor):
                 quotient, remainder = divmod(coarse, divisor // factor)
                 return whole + quotient, remainder * factor + fine
 
+        if not rest.terms:
+            return whole + rest // divisor, rest % divisor
         quotient = Quotient(rest, divisor, rest.low // divisor, rest.high // divisor)
         remainder = Index.of(Remainder(rest, divisor, 0, divisor - 1))
         match rest.terms, rest.constant:
             case ((Quotient() as inner, 1),), 0:
                 return whole + inner.operand // (inner.number * divisor), remainder
-            case ((Remainder() as inner, 1),), 0 if inner.number % divisor == 0:
+            case ((Remainder() as inner, 1),), 0 if is_multiple(inner.number, divisor):
                 upper, lower = divmod(inner.operand, divisor)
                 return whole + upper % (inner.number // divisor), lower
             case _:
                 return whole + Index.of(quotient), remainder
 
     def at_most(self, bound: int) -> Index:
-        if self.high <= bound:
+        if is_at_most(self.high, bound):
             return self
-        if self.low >= bound:
-            return Index(bound)
-        return Index.of(Minimum(self, bound, self.low, bound))
+        if is_at_most(bound, self.low) or not self.terms:
+            return Index(minimum(self.low, bound))
+        return Index.of(Minimum(self, bound, minimum(self.low, bound), bound))
 
     def at_least(self, bound: int) -> Index:
         return -(-self).at_most(-bound)
 
     def clamp(self, size: int) -> Index:
         """The nearest value in `range(size)`."""
-        return self.at_least(0).at_most(size - 1)
+        return self.at_least(0).at_most(maximum(size - 1, 0))
 
     def _split(self, divisor: int) -> tuple[Index, Index]:
-        """`whole, rest` with `self == whole * divisor + rest` and `0 <= rest.low < divisor`."""
-        rest = Index(self.constant, {atom: c for atom, c in self.terms if c % divisor})
-        shift = rest.low // divisor
-        whole = Index(shift, {atom: c // divisor for atom, c in self.terms if c % divisor == 0})
-        return whole, Index(self.constant - shift * divisor, dict(rest.terms))
+        """`whole, rest` with `self == whole * divisor + rest`, and a small `rest.low >= 0`."""
+        whole = {atom: c // divisor for atom, c in self.terms if is_multiple(c, divisor)}
+        rest = {atom: c for atom, c in self.terms if atom not in whole}
+        shift = _whole_divisors(Index(self.constant, rest).low, divisor)
+        return Index(shift, whole), Index(self.constant - shift * divisor, rest)
 
     def _factors_shared_with(self, divisor: int) -> Iterator[int]:
         """Common factors of `divisor` and ever more of the largest coefficients."""
-        for coefficient in sorted((abs(c) for _, c in self.terms), reverse=True):
-            if (divisor := math.gcd(divisor, coefficient)) > 1:
+        for coefficient in sorted((abs(c) for _, c in self.terms), key=_magnitude, reverse=True):
+            if (divisor := common_factor(divisor, coefficient)) != 1:
                 yield divisor
 
     def as_factor(self) -> str:
-        is_atom = not self.constant and [c for _, c in self.terms] == [1]
+        is_atom = self.constant == 0 and [c for _, c in self.terms] == [1]
         return str(self) if is_atom else f"({self})"
 
     def __repr__(self) -> str:
         parts = [repr(atom) if c == 1 else f"{c} * {atom!r}" for atom, c in self.terms]
-        if self.constant or not parts:
+        if self.constant != 0 or not parts:
             parts.append(str(self.constant))
         return " + ".join(parts).replace("+ -", "- ")
+
+
+def _sortable(size: Size) -> tuple[int, str]:
+    return (0, size.key) if isinstance(size, Dim) else (size, "")
+
+
+def _magnitude(size: Size) -> tuple[int, int]:
+    """Orders strides, where an open one may typically equal the one inside it."""
+    return typical(size), highest(size)
+
+
+def _scaled_range(atom: Atom, coefficient: Size) -> tuple[Size, Size]:
+    ends = coefficient * atom.low, coefficient * atom.high
+    if lowest(coefficient) >= 0:
+        return ends
+    return ends[::-1] if highest(coefficient) <= 0 else (minimum(*ends), maximum(*ends))
+
+
+def _whole_divisors(size: Size, divisor: Size) -> Size:
+    """`size // divisor`, or less where that would take a division at run time."""
+    if is_open((size, divisor)):
+        whole, rest = split(size, divisor)
+        if lowest(rest) >= 0 and isinstance(rest // divisor, Dim):
+            return whole
+    return size // divisor
 
 
 def total(indices: Iterable[Index]) -> Index:
@@ -217,7 +265,7 @@ def total(indices: Iterable[Index]) -> Index:
         for atom, coefficient in index.terms:
             terms[atom] = terms.get(atom, 0) + coefficient
     for atom, c in terms.items():
-        if c and isinstance(atom, Remainder) and (joined := _join(atom, c, terms)):
+        if c != 0 and isinstance(atom, Remainder) and (joined := _join(atom, c, terms)):
             upper, whole = joined
             rest = {other: n for other, n in terms.items() if other not in (atom, upper)}
             return total([Index(constant, rest), whole * c])

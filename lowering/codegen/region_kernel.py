@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal, cast
 
-from xdsl.ir import BlockArgument, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ...dialects import graph
 from ...support.dtypes import DType, TensorSpec
-from ..region import Region, view_chain
+from ...support.sizes import is_at_most, maximum
+from ..region import Region, no_lowering, view_chain
 from .builder import KernelBuilder
 from .coordinates import ALWAYS, Coordinates, Mask, flatten, lane_of
 from .elementwise import apply_elementwise
@@ -77,7 +78,7 @@ class RegionKernel(KernelBuilder):
     def prefetch_loaded(self, tensor: SSAValue, at: Coordinates) -> None:
         """Hints at a later `load`, if the tensor is stored as it is, and not repeated."""
         found = plain_address(tensor, at)
-        if found and graph.spec_of(found[0]).size >= graph.spec_of(tensor).size:
+        if found and is_at_most(graph.spec_of(tensor).size, graph.spec_of(found[0]).size):
             self.input_memory(found[0]).prefetch(found[1])
 
     def prefetch_stored(self, at: Coordinates) -> None:
@@ -110,6 +111,8 @@ class RegionKernel(KernelBuilder):
         match op := tensor.owner:
             case graph.ConstantOp():
                 return self.constant(op.array.item(0), op.spec.dtype)
+            case graph.SizesOp():
+                return self._listed_size(op, flatten(at, op.shape))
             case graph.IotaOp():
                 return self.index(at[op.axis]).cast(op.dtype.widened)
             case graph.ViewOp():
@@ -126,9 +129,17 @@ class RegionKernel(KernelBuilder):
                 return self._concat(op, at, mask)
             case graph.GatherOp():
                 return self._gather(op, at, mask)
+            case Operation():
+                raise no_lowering(op)
             case _:
                 memory = self.input_memory(cast(BlockArgument, tensor))
                 return memory.load(flatten(at, graph.shape_of(tensor)), mask)
+
+    def _listed_size(self, op: graph.SizesOp, position: Index) -> Value:
+        result, *others = (self.constant(size, op.dtype) for size in op.elements)
+        for number, size in enumerate(others, 1):
+            result = self.condition(Mask.of(position - number)).select(size, result)
+        return result
 
     def _concat(self, op: graph.ConcatOp, at: Coordinates, mask: Mask) -> Value:
         result = self.constant(0, op.spec.dtype)
@@ -165,7 +176,7 @@ class RegionKernel(KernelBuilder):
         status = self.memory(Slot("status", 0, TensorSpec((len(checked),), DType.INT32)))
         with self.when(outside & self.condition(mask).combine_lanes("max")):
             status.store(Index(checked.index(op)), self.constant(1, DType.INT32))
-        return self.as_index(outside.select(index.like(0), index), size)
+        return self.as_index(outside.select(index.like(0), index), maximum(size, 1))
 
 
 def plain_address(tensor: SSAValue, at: Coordinates) -> tuple[BlockArgument, Index] | None:

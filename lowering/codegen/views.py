@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
+from ...support.sizes import maximum
+from ..region import no_lowering
 from .coordinates import ALWAYS, Coordinates, Mask, reshape
 from .index import Index
 
@@ -27,7 +29,7 @@ def source_coordinates(op: graph.ViewOp, at: Coordinates) -> Coordinates:
             position = at[op.axis] * op.stride + at[op.axis + 1] * op.dilation
             return *at[: op.axis], position, *at[op.axis + 2 :]
         case _:
-            raise NotImplementedError(op.name)
+            raise no_lowering(op)
 
 
 def result_coordinates(op: graph.ReshapeOp | graph.TransposeOp, at: Coordinates) -> Coordinates:
@@ -78,7 +80,7 @@ def window_coordinates(
     ]
     inside = ALWAYS
     for position, size, padding in zip(image, op.image_shape, op.padding):
-        if any(padding):
+        if graph.is_padded(padding):
             inside &= Mask.within(position, size)
     return with_channel(op, batch, tuple(image), channel), inside
 
@@ -92,6 +94,6 @@ def with_channel(
 def _reflect(position: Index, size: int) -> Index:
     if size == 1:
         return Index()
-    period = 2 * (size - 1)
+    period = maximum(2 * (size - 1), 1)
     phase = position % period
     return phase + (period - phase * 2).at_most(0)

@@ -13,6 +13,7 @@ from ...dialects import graph
 from ...dialects.locations import describe
 from ...support.dtypes import DType
 from ...support.errors import IRError
+from ...support.sizes import Symbol, is_at_most, symbols_of
 from ..region import Anchor, EpilogueOp
 
 MOST_BUFFERS = 64
@@ -20,6 +21,8 @@ MOST_BUFFERS = 64
 LONGEST_EPILOGUE = 24
 DEEPEST_PROLOGUE = 32
 
+HostOp = graph.ControlOp | graph.CustomOp | graph.BindOp
+"""The ops that the host runs, which stand by themselves between the regions."""
 _Rereading = graph.DotOp | graph.WindowOp | graph.WinogradConvOp | graph.SortOp | graph.AttentionOp
 
 
@@ -32,8 +35,7 @@ class Group:
     borrowed: list[graph.GraphOp] = field(default_factory=list[graph.GraphOp])
     """Ops that it computes on demand, as other groups may too."""
     buffers: int = 0
-    control: graph.ControlOp | graph.CustomOp | None = None
-    """A branch, a loop or a custom operator, which stands by itself between the regions."""
+    control: HostOp | None = None
 
 
 @dataclass(frozen=True)
@@ -86,20 +88,25 @@ def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
     groups: list[Group] = []
     stages: dict[SSAValue, int] = dict.fromkeys(block.args, -1)
     views: dict[SSAValue, tuple[Operation, ...]] = {}  # on the way from the anchor
+    bound_at: dict[Symbol, int] = {}
     for op in block.ops:
         stage = max((stages[operand] for operand in op.operands), default=-1)
+        if bound_at:  # an op also depends on the graph.bind of each size that it has
+            stage = max([stage, *(bound_at.get(x, -1) for x in _symbols(op))])
         if isinstance(op, Anchor):
             stage, views[op.result] = len(groups), ()
             groups.append(Group((stage, 0), [op]))
-        elif isinstance(op, graph.ControlOp | graph.CustomOp):
+        elif isinstance(op, HostOp):
             stage = len(groups)
             groups.append(Group((stage, 0), [], control=op))
+            if isinstance(op, graph.BindOp):
+                bound_at = dict.fromkeys(_symbols(op), stage) | bound_at
         elif isinstance(op, graph.CompositeOp):
             raise IRError(f"{describe(op)} has no schedule: run decompose first")
         elif isinstance(op, EpilogueOp) and stage >= 0:
             # All that it needs from this stage must be the anchor's one element in hand.
             routes = {views.get(operand) for operand in op.operands if stages[operand] == stage}
-            route = routes.pop()
+            route = routes.pop() if routes else None
             if route is not None and not routes and len(groups[stage].own) <= LONGEST_EPILOGUE:
                 views[op.result] = (*route, op) if isinstance(op, graph.ViewOp) else route
                 groups[stage].own.append(op)
@@ -107,6 +114,10 @@ def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
     for group in groups:
         _drop_trailing_views(group)
     return groups, stages
+
+
+def _symbols(op: Operation) -> tuple[Symbol, ...]:
+    return symbols_of(graph.open_sizes_of(op))
 
 
 def _drop_trailing_views(group: Group) -> None:
@@ -182,10 +193,10 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     repeats = isinstance(op, _Rereading) or (
         isinstance(op, graph.BroadcastOp | graph.GatherOp)
         and position == 0
-        and op.spec.size > graph.spec_of(op.input).size
+        and not is_at_most(op.spec.size, graph.spec_of(op.input).size)
     )
     skips = isinstance(op, graph.SliceOp | graph.GatherOp) and (
-        position == 0 and op.spec.size < graph.spec_of(op.input).size
+        position == 0 and not is_at_most(graph.spec_of(op.input).size, op.spec.size)
     )
     through = *access.through, op
     return _Access(access.group, through, access.repeats or repeats, access.skips or skips)

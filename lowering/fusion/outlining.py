@@ -5,7 +5,7 @@ from xdsl.ir import Block, SSAValue
 from ...dialects import graph, host
 from ...dialects.locations import describe, fused_location
 from ...support.errors import IRError
-from .grouping import Group
+from .grouping import Group, HostOp
 
 
 def outline(block: Block, groups: list[Group]) -> None:
@@ -13,9 +13,7 @@ def outline(block: Block, groups: list[Group]) -> None:
     terminator = block.last_op
     assert terminator is not None
     for op in block.ops:
-        if op is not terminator and not isinstance(
-            op, graph.GraphOp | graph.ControlOp | graph.CustomOp
-        ):
+        if op is not terminator and not isinstance(op, graph.GraphOp | HostOp):
             raise IRError(f"{describe(op)} cannot stand among ops that are not fused yet")
     positions = {op: position for position, op in enumerate(block.ops)}
     members = {

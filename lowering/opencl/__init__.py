@@ -2,6 +2,7 @@
 
 from .chains import ChainKernel, chain_kernels
 from .printer import binary_edits, build_options, print_kernels, print_opencl, print_preamble
+from .sizes import reads_sizes, size_table
 
 __all__ = [
     "ChainKernel",
@@ -11,4 +12,6 @@ __all__ = [
     "print_kernels",
     "print_opencl",
     "print_preamble",
+    "reads_sizes",
+    "size_table",
 ]

@@ -10,10 +10,12 @@ from importlib.resources import files
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
-from ...dialects import host, kernel
+from ...dialects import graph, host, kernel
 from ...support.chains import COUNTER_STRIDE, Span
+from ...support.sizes import highest
 from ..chain_launches import allocation
 from ..describe_device import target_device
+from .sizes import SIZES, SIZES_PARAMETER, reads_sizes, size_table
 
 _SOURCE = files(__package__).joinpath("chains.cl").read_text("utf-8")
 SCHEDULER = f"#define COUNTER_STRIDE {COUNTER_STRIDE}\n{_SOURCE}"
@@ -33,12 +35,15 @@ class ChainKernel:
     text: str
     workers: int
     buffers: tuple[SSAValue, ...]
+    reads_sizes: bool
 
 
 def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
     """Chains that are alike get the same name and text."""
-    functions = (op for op in module.ops if isinstance(op, kernel.FuncOp))
-    groups = {function.sym_name.data: function.groups.data for function in functions}
+    functions = {op.sym_name.data: op for op in module.ops if isinstance(op, kernel.FuncOp)}
+    groups = {name: function.groups.data for name, function in functions.items()}
+    sized = {name for name, function in functions.items() if reads_sizes(function)}
+    sizes = size_table(module)
     names: dict[tuple[Part, ...], str] = {}
     found: dict[host.ChainOp, ChainKernel] = {}
     for chain in (op for op in module.walk() if isinstance(op, host.ChainOp)):
@@ -47,23 +52,30 @@ def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
         parts = tuple(
             Part(
                 function=launch.kernel_name,
-                buffers=tuple(parameters[allocation(x)] for x in launch.buffers),
-                groups=str(groups[launch.kernel_name]),
+                buffers=(
+                    *(parameters[allocation(x)] for x in launch.buffers),
+                    *([SIZES] if launch.kernel_name in sized else []),
+                ),
+                groups=sizes.spell(groups[launch.kernel_name]),
             )
             for launch in chain.launches
         )
         name = names.setdefault(parts, f"chain_of_{len(parts)}_{len(names)}")
-        text = print_chain(name, list(parameters.values()), parts)
-        most_groups = max(groups[launch.kernel_name] for launch in chain.launches)
+        is_open = bool(graph.symbols(module))
+        text = print_chain(name, list(parameters.values()), parts, is_open)
+        most_groups = max(highest(groups[launch.kernel_name]) for launch in chain.launches)
         workers = min(most_groups, target_device(module).compute_units)
-        found[chain] = ChainKernel(name, text, workers, tuple(buffers.values()))
+        found[chain] = ChainKernel(name, text, workers, tuple(buffers.values()), is_open)
     return found
 
 
-def print_chain(name: str, buffers: Sequence[str], parts: Sequence[Part]) -> str:
+def print_chain(
+    name: str, buffers: Sequence[str], parts: Sequence[Part], is_open: bool = False
+) -> str:
     """A kernel that is called as `support/chains.py` says."""
     span = ", ".join(f"int {field}" for field in Span._fields)
     parameters = "".join(f",\n    __global void *{buffer}" for buffer in buffers)
+    parameters += f",\n    {SIZES_PARAMETER}" if is_open else ""
     cases = "".join(
         f"      case {n}: {part.function}({', '.join(['worker.group', *part.buffers])}); break;\n"
         for n, part in enumerate(parts)

@@ -17,6 +17,7 @@ from . import portable, ptx, spelling
 from .chains import chain_kernels
 from .dots import dot_feature, dot_name
 from .preamble import preamble
+from .sizes import SIZES_PARAMETER, SizeTable, reads_sizes, size_table
 from .spelling import Bracketed, bare, type_name
 
 _FOLDERS: dict[str, Callable[..., int]] = {
@@ -43,7 +44,8 @@ def print_kernels(module: ModuleOp) -> dict[kernel.FuncOp, str]:
     chains = (op for op in module.walk() if isinstance(op, host.ChainOp))
     called = {launch.kernel_name for chain in chains for launch in chain.launches}
     functions = (op for op in module.ops if isinstance(op, kernel.FuncOp))
-    return {op: _KernelPrinter(op, op.sym_name.data in called).text for op in functions}
+    sizes = size_table(module)
+    return {op: _KernelPrinter(op, op.sym_name.data in called, sizes).text for op in functions}
 
 
 def print_preamble(module: ModuleOp, kernels: Sequence[str]) -> str:
@@ -66,10 +68,10 @@ def binary_edits(kernels: Sequence[str]) -> tuple[tuple[str, str], ...]:
 
 
 class _KernelPrinter:
-    def __init__(self, function: kernel.FuncOp, is_called: bool) -> None:
+    def __init__(self, function: kernel.FuncOp, is_called: bool, sizes: SizeTable) -> None:
         require_buildable(function.body.block)
         self._lines: list[str] = []
-        self._is_called = is_called
+        self._is_called, self._sizes = is_called, sizes
         self._features = target_device(function).features
         self._instructions = ptx if "ptx" in self._features else portable
         self._outlives_tile = cache(_outlives_tile)
@@ -81,6 +83,7 @@ class _KernelPrinter:
         """What an op gave for these operands, in an earlier round of an unrolled loop."""
         parameters = ["    const int group"] * is_called
         parameters += map(self._parameter, function.body.block.args)
+        parameters += [f"    {SIZES_PARAMETER}"] if reads_sizes(function) else []
         self._block(function.body.block)
         body = "".join(self._lines)
         body = f"  {ptx.SKIP_FIRST_BUILD}\n{body}" if ptx.HIDDEN in body else body
@@ -116,6 +119,8 @@ class _KernelPrinter:
                 )
             case kernel.IdOp() if self._is_called:
                 self._values[op.result] = "group" if op.kind == "group" else 0
+            case kernel.SizeOp():
+                self._define(op.result, self._sizes.spell(op.size))
             case kernel.PureOp():
                 self._pure(op, operands)
             case kernel.GetOp():

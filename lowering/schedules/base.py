@@ -11,6 +11,7 @@ from ...dialects import graph, host
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType, TensorSpec
 from ...support.errors import IRError
+from ...support.sizes import Size, typical
 from ..codegen.functions import OWN_FUNCTIONS
 from ..codegen.region_kernel import RegionKernel, Slot
 from ..kernel_limits import require_buildable
@@ -50,7 +51,7 @@ class Schedule(ABC):
     @classmethod
     @abstractmethod
     def accepts(cls, region: Region) -> bool:
-        """Whether it can compute this region."""
+        """Whether it can compute this region, at every value of its open sizes."""
 
     @classmethod
     @abstractmethod
@@ -88,13 +89,13 @@ class PackingSchedule(Schedule):
         """The layout, spelled with reshapes, transposes and pads at the end of an axis."""
 
 
-def ceil_div(count: int, step: int) -> int:
-    return -(-count // step)
+def ceil_div(count: Size, step: Size) -> Size:
+    return (count + step - 1) // step
 
 
 def power_of_two_above(count: int) -> int:
-    """The smallest power of two that is at least `count`."""
-    return 1 << max(count - 1, 0).bit_length()
+    """The smallest power of two that is at least `count`, or what that typically is."""
+    return 1 << max(typical(count) - 1, 0).bit_length()
 
 
 def divisors(number: int, limit: int) -> list[int]:

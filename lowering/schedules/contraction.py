@@ -160,5 +160,7 @@ def contraction_of(anchor: object) -> Contraction:
 def is_tiled_contraction(region: Region) -> bool:
     """Whether it is a dot or a convolution whose sums are float32, or integers from bytes."""
     anchor = region.anchor
+    if isinstance(anchor, graph.ConvOp) and graph.spec_of(anchor.weights).is_open:
+        return False
     is_contraction = isinstance(anchor, graph.DotOp | graph.ConvOp)
     return is_contraction and (anchor.integer or anchor.spec.dtype.widened is DType.FLOAT32)

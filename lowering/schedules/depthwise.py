@@ -6,6 +6,7 @@ from typing import Self, cast
 
 from ...dialects import graph
 from ...support.device import DeviceDescription
+from ...support.sizes import typical, typical_shape
 from ..codegen.coordinates import Mask
 from ..codegen.index import Index
 from ..codegen.views import window_coordinates
@@ -43,14 +44,14 @@ class Depthwise(PackingSchedule):
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self:
         op = cast(graph.ConvOp, region.anchor)
-        *_, row, channels = region.shape
+        *_, row, channels = typical_shape(region.shape)
         most = 8 if device.vector_registers >= 32 else 4
         taps = max(divisors(op.window_shape[-1], MOST_TAPS)) if op.dilations[-1] == 1 else 1
         return cls(fitting_width(channels, device), ceil_div(row, ceil_div(row, most)), taps)
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
         widths = {self.width, fitting_width(region.shape[-1], device, region)}
-        counts = [n for n in (4, 7, 2, 8, 1, 14) if n <= region.shape[-2]]
+        counts = [n for n in (4, 7, 2, 8, 1, 14) if n <= typical(region.shape[-2])]
         return [Depthwise(w, pixels, self.taps) for pixels in counts for w in sorted(widths)]
 
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:

@@ -7,6 +7,7 @@ from typing import Self, cast
 from ...dialects import graph
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType
+from ...support.sizes import Dim, highest, minimum
 from ..codegen.coordinates import Coordinates, Mask, flatten, interleave
 from ..codegen.index import Index
 from ..codegen.region_kernel import RegionKernel, Slot
@@ -14,6 +15,9 @@ from ..codegen.values import Value
 from ..region import Region
 from .base import Launches, Schedule, ceil_div
 from .spread import each_position
+
+LONGEST_OPEN = 2**28
+"""An open length needs the kernels for the longest that it may be."""
 
 Entry = tuple[Value, Value]
 """An element, and its position in the input."""
@@ -39,12 +43,14 @@ class MergeSort(Schedule):
         op = cast(graph.SortOp, launches.region.anchor)
         length, lines = op.spec.shape[op.axis], graph.without_axes(op.spec.shape, [op.axis])
         shape, order, run = (*lines, length), None, 1
+        longest = min(highest(length), LONGEST_OPEN) if isinstance(length, Dim) else length
         while True:
-            is_last = run * self.fan_in >= length
+            is_last = run * self.fan_in >= longest
             with (
                 launches.kernel(None if is_last else "merge") as k,
                 each_position(k, launches.device, shape) as at,
             ):
+                k.extents.append(length * (2**31 // LONGEST_OPEN))
                 entry = _reader(k, op, order, at[:-1])
                 own = entry(at[-1])
                 place = self._place(k, op, entry, own, at[-1], run)
@@ -66,7 +72,7 @@ class MergeSort(Schedule):
         length, span = op.spec.shape[op.axis], run * self.fan_in
         first = position // span * span
         place = k.tile("place", k.index(first))
-        with k.loop(min(self.fan_in, ceil_div(length, run)), "run") as number:
+        with k.loop(minimum(self.fan_in, ceil_div(length, run)), "run") as number:
             before = k.tile("before", k.constant(0, DType.INT32))
             with k.loop(run.bit_length(), "halving") as halving:  # a binary search
                 count = before.value + k.constant(run, DType.INT32).apply("shr", k.index(halving))

@@ -8,13 +8,14 @@ from typing import Self
 from ...dialects import graph
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType
+from ...support.sizes import is_multiple, is_open
 from ..codegen.coordinates import Coordinates, Mask, interleave, lane_of, unflatten
 from ..codegen.index import Index
 from ..codegen.region_kernel import RegionKernel
 from ..codegen.softmax import OnlineSoftmax, masked_score
 from ..codegen.values import Value
 from ..codegen.views import window_coordinates
-from ..region import Region
+from ..region import Region, no_lowering
 from .base import Launches, Schedule
 from .contraction import contraction_of
 from .cpu.winograd import Winograd
@@ -74,7 +75,8 @@ class Vectorized(Schedule):
     def propose(cls, region: Region, device: DeviceDescription) -> Self:
         row = region.shape[-1] if region.shape else 1
         in_order = graph.ElementwiseOp | graph.ReshapeOp | graph.ConstantOp
-        if row % device.vector_width and all(isinstance(op, in_order) for op in region.ops):
+        is_ragged = not is_multiple(row, device.vector_width)
+        if is_ragged and all(isinstance(op, in_order) for op in region.ops):
             return cls(fitting_width(math.prod(region.shape), device, region), flat=1)
         if region.anchor is None and has_short_rows(region.shape, device):
             return cls(device.vector_width, interleaved=1)
@@ -111,8 +113,10 @@ def _element(k: RegionKernel, at: Coordinates, mask: Mask) -> Value:
             return _reduced(k, op, at)
         case graph.ArgReduceOp():
             return _extreme_position(k, op, at)
-        case _:
+        case None:
             return k.load(k.region.dispatch.yielded[0], at, mask)
+        case _:
+            raise no_lowering(op)
 
 
 def _contracted(k: RegionKernel, op: graph.DotOp | graph.ConvOp, at: Coordinates) -> Value:
@@ -148,7 +152,9 @@ def _pooled(k: RegionKernel, op: graph.PoolOp, at: Coordinates, mask: Mask) -> V
     width = lane.high + 1 if (lane := lane_of(at)) else 1
     total = k.tile("pooled", k.constant(neutral, op.spec.dtype).splat(width))
     pixel = tuple(at[axis] for axis in op.spatial_axes)
-    with k.loops(op.window, unroll=math.prod(op.window) <= UNROLLED_TAPS) as tap:
+    with k.loops(
+        op.window, unroll=not is_open(op.window) and math.prod(op.window) <= UNROLLED_TAPS
+    ) as tap:
         source, inside = window_coordinates(op, at[0], pixel, tap, at[op.channel_axis])
         seen = k.load(op.input, source, mask & inside, fill=neutral)
         total.assign(total.value.combine(op.kind, seen))

@@ -9,6 +9,7 @@ from typing import Self, cast
 from ...dialects import graph
 from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
+from ...support.sizes import Dim, is_at_most, maximum, minimum, typical
 from ..codegen.coordinates import Coordinates, Mask, flatten, interleave, unflatten
 from ..codegen.index import Index, lanes
 from ..codegen.region_kernel import RegionKernel
@@ -46,7 +47,7 @@ class Reduction(Schedule):
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self:
         op = cast(graph.ReduceOp, region.anchor)
-        shape, results = graph.shape_of(op.input), op.spec.size
+        shape, results = graph.spec_of(op.input).typical.shape, op.spec.typical.size
         length = math.prod(shape) // results
         along, row = _reduces_last_axis(op), shape[-1]
         width = fitting_width(length if along else row, device, region)
@@ -76,8 +77,8 @@ class Reduction(Schedule):
         spec, shape = op.spec, graph.shape_of(op.input)
         inner = [shape[axis] for axis in op.axes]
         length = math.prod(inner)
-        each = min(length, ceil_div(length, self.parts * self.width) * self.width)
-        partials = launches.scratch((*spec.shape, self.parts), spec.dtype.widened)
+        parts, each = self._parts(op, length)
+        partials = launches.scratch((*spec.shape, parts), spec.dtype.widened)
         neutral = graph.neutral_element(op.kind, spec.dtype)
 
         with launches.kernel() as k:
@@ -87,8 +88,8 @@ class Reduction(Schedule):
                 source = interleave(at, unflatten(position, inner), op.axes)
                 return k.load(op.input, source, mask & Mask.below(position, length), neutral)
 
-            at, part, value, mask = self._reduce(k, launches.device, op, self.parts, each, element)
-            if self.parts == 1:
+            at, part, value, mask = self._reduce(k, launches.device, op, parts, each, element)
+            if parts == 1:
                 k.store(at, value, mask)
                 return
             k.memory(partials).store(flatten((*at, part), partials.spec.shape), value, mask)
@@ -96,15 +97,25 @@ class Reduction(Schedule):
         with launches.kernel("combine_parts") as k:
             # Neighbours run along the parts, which lie side by side.
             device, results = launches.device, math.prod(spec.shape)
-            team = Team.launch(k, device, results, *team_sizes(device, results, self.parts))
+            team = Team.launch(k, device, results, *team_sizes(device, results, parts))
             at, exists = unflatten(team.task, spec.shape), Mask.below(team.task, results)
 
             def partial(part: Index, mask: Mask) -> Value:
                 address = flatten((*at, part), partials.spec.shape)
                 return k.memory(partials).load(address, mask & exists)
 
-            value = team.reduce(op.kind, spec.dtype, self.parts, partial)
+            value = team.reduce(op.kind, spec.dtype, parts, partial)
             k.store(at, value, exists & Mask.below(team.member, 1))
+
+    def _parts(self, op: graph.ReduceOp, length: int) -> tuple[int, int]:
+        """How many there are, and their length. An open sum gets as many as its accuracy needs."""
+        longest = LONGEST_CHAIN * self.threads * (self.width if _reduces_last_axis(op) else 1)
+        rounds = op.kind == "add" and op.spec.dtype.is_float
+        if isinstance(length, Dim) and rounds and not is_at_most(length, self.parts * longest):
+            if self.parts > 1:
+                longest = ceil_div(typical(length), self.parts * self.width) * self.width
+            return maximum(ceil_div(length, longest), 1), minimum(length, longest)
+        return self.parts, minimum(length, ceil_div(length, self.parts * self.width) * self.width)
 
     def _reduce(
         self,

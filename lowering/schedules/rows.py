@@ -9,13 +9,14 @@ from typing import Self, cast
 from ...dialects import graph
 from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
+from ...support.sizes import Dim, highest, typical_shape
 from ..codegen.builder import Tile
 from ..codegen.coordinates import Coordinates, Mask, interleave, unflatten
 from ..codegen.index import Index
 from ..codegen.memory import Memory
 from ..codegen.region_kernel import RegionKernel
 from ..codegen.values import Value
-from ..region import Region
+from ..region import Region, no_lowering
 from .base import Launches, Schedule, ceil_div
 from .spread import fitting_width
 from .team import Team, team_sizes
@@ -43,8 +44,9 @@ class Rows(Schedule):
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self:
-        length = region.shape[cast(graph.RowOp, region.anchor).axis]
-        width, rows = fitting_width(length, device, region), math.prod(region.shape) // length
+        shape = typical_shape(region.shape)
+        length = shape[cast(graph.RowOp, region.anchor).axis]
+        width, rows = fitting_width(length, device, region), math.prod(shape) // length
         if "shuffle" in device.features and WARP <= length // width <= WARP * MOST_HELD // width:
             return cls(width, WARP, min(4, ceil_div(rows, device.compute_units)))
         return cls(width, *team_sizes(device, rows, length // width))
@@ -58,6 +60,8 @@ class Rows(Schedule):
         op = cast(graph.RowOp, launches.region.anchor)
         with launches.kernel() as k:
             row = _Row(self, k, launches.device, op)
+            if not isinstance(op, graph.SoftmaxOp | graph.LayerNormOp | graph.RmsNormOp):
+                raise no_lowering(op)
             if isinstance(op, graph.SoftmaxOp):
                 peak = row.combine("max")
                 scale = 1 / row.combine("add", change=lambda x: (x - peak).apply("exp"))
@@ -65,8 +69,7 @@ class Rows(Schedule):
                 # The mean comes first: one pass over x and x² cancels badly when the mean is large.
                 mean = row.combine("add") / row.length if isinstance(op, graph.LayerNormOp) else 0
                 variance = row.combine("add", lambda x: x * x, lambda x: x - mean) / row.length
-                epsilon = cast(graph.LayerNormOp | graph.RmsNormOp, op).epsilon
-                scale = (variance + epsilon).apply("rsqrt")
+                scale = (variance + op.epsilon).apply("rsqrt")
             row.store(scale)
 
 
@@ -86,11 +89,13 @@ class _Row:
         self._exists = Mask.below(self._team.task, math.prod(self._others))
         self._change: Function = _unchanged
         self._is_filled, self._kept = False, cast(Tile | Memory | None, None)
-        steps = ceil_div(self.length, rows.threads * rows.width)
-        if device.kind == "gpu" and steps * rows.width <= MOST_HELD:
+        longest = highest(self.length)
+        steps = ceil_div(longest, rows.threads * rows.width)
+        is_fixed = not isinstance(self.length, Dim)
+        if device.kind == "gpu" and is_fixed and steps * rows.width <= MOST_HELD:
             self._kept = k.tile("row", k.constant(0, op.spec.dtype).splat(rows.width), steps)
             self._team = dataclasses.replace(self._team, unroll=steps)
-        elif device.kind == "cpu" and rows.threads == 1 and self.length <= LONGEST_COPY:
+        elif device.kind == "cpu" and rows.threads == 1 and longest <= LONGEST_COPY:
             dtype = op.spec.dtype.widened
             self._kept = Memory.allocate(k, "row", "private", steps * rows.width, dtype)
 

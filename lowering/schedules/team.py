@@ -8,6 +8,7 @@ from ...dialects import graph
 from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType
+from ...support.sizes import Dim
 from ..codegen.builder import KernelBuilder
 from ..codegen.coordinates import Mask
 from ..codegen.index import Index, lanes
@@ -66,7 +67,7 @@ class Team:
         """Loops over this member's part of `range(count)`, `width` lanes at a time."""
         k, steps = self.builder, ceil_div(count, self.size * width)
         rounds = ceil_div(steps, self.unroll)
-        unrolled = ceil_div(steps, rounds)
+        unrolled = self.unroll if isinstance(steps, Dim) else ceil_div(steps, rounds)
         with k.loop(rounds, "step") as outer, k.loop(unrolled, unroll=True) as inner:
             position = ((outer * unrolled + inner) * self.size + self.member) * width + lanes(width)
             yield position, Mask.below(position, count)

@@ -15,8 +15,10 @@ from ...dialects import graph
 from ...dialects.locations import describe
 from ...dialects.text import print_ir
 from ...support.errors import InputError, PatternError
+from ...support.sizes import OpenSizeError
 from ..driver import LossyPass, is_exact
 from ..observers import Observer
+from .bindings import at_some_sizes
 from .fragments import Fragments, Snapshot, changed_values, snapshot
 from .trials import Counterexample, Promise, find_counterexample
 
@@ -70,13 +72,23 @@ def _problem(fragments: Fragments, old: SSAValue, new: SSAValue, promise: Promis
         try:
             for op in after.body.ops:
                 op.verify_()
-            found = find_counterexample(before, after, promise)
-        except (VerifyException, InputError) as error:
+            found, sizes = _search(before, after, promise)
+        except (VerifyException, InputError, OpenSizeError) as error:
             return f"the new ops are not valid: {error}{listing}"
         if found is None:
             return None
-        report = report or _summary(found, promise == "exact") + listing + _inputs(before, found)
+        summary = _summary(found, promise == "exact") + sizes
+        report = report or summary + listing + _inputs(before, found)
     return report
+
+
+def _search(before: FuncOp, after: FuncOp, promise: Promise) -> tuple[Counterexample | None, str]:
+    """Also says at which values of any open sizes it was found."""
+    for values, old, new in at_some_sizes(before, after):
+        if found := find_counterexample(old, new, promise):
+            listed = ", ".join(f"{name} = {value}" for name, value in values.items())
+            return found, listed and f", at {listed}"
+    return None, ""
 
 
 def _summary(found: Counterexample, exact: bool) -> str:

@@ -9,6 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ...dialects import graph
 from ...dialects.graph.integer_layers import integer_conv, integer_dot, is_byte
 from ...support.dtypes import DType
+from ...support.sizes import highest
 from ..driver import PatternPass
 from ..matching import producer, replace, sole_producer
 from .parameters import all_varying_along, viewed_constant
@@ -21,6 +22,7 @@ class DropRequantize(RewritePattern):
     """quantize(dequantize(q)) -> q, with one scale and zero point for both."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.QuantizeOp, rewriter: PatternRewriter) -> None:
@@ -33,6 +35,7 @@ class DropReluBeforeQuantize(RewritePattern):
     """quantize(relu(x)) -> quantize(x), if zero has the lowest code."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.QuantizeOp, rewriter: PatternRewriter) -> None:
@@ -43,6 +46,8 @@ class DropReluBeforeQuantize(RewritePattern):
 
 class QuantizeBeforePool(RewritePattern):
     """quantize(pool max(x)) -> pool max(quantize(x)), so that x is never stored in float32."""
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.QuantizeOp, rewriter: PatternRewriter) -> None:
@@ -59,6 +64,7 @@ class DequantizeAfterMoving(RewritePattern):
     """view(dequantize(q)) -> dequantize(view(q)), which brings it up to the layer that reads it."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
@@ -74,6 +80,8 @@ class DequantizeAfterMoving(RewritePattern):
 
 class FoldIntoIntegerDot(RewritePattern):
     """dot(dequantize(x), dequantize(w)) -> integer dot(x, w) * scales, by rows and by columns."""
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
@@ -94,6 +102,8 @@ class FoldIntoIntegerDot(RewritePattern):
 
 class FoldIntoIntegerConv(RewritePattern):
     """The same for a convolution, with one scale for its input and one for each output channel."""
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConvOp, rewriter: PatternRewriter) -> None:
@@ -128,7 +138,7 @@ def _byte_operands(op: graph.GraphOp, depth: int) -> list[graph.DequantizeOp] | 
     """For a layer with constant weights."""
     found = [source for x in op.operands if (source := _from_bytes(x))]
     fits = len(found) == 2 and graph.is_constant(found[1].input) and 0 < depth <= DEEPEST_SUM
-    return found if fits and op.spec.size else None
+    return found if fits and highest(op.spec.size) else None
 
 
 def _from_bytes(value: SSAValue) -> graph.DequantizeOp | None:

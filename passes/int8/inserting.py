@@ -12,6 +12,7 @@ from xdsl.transforms.dead_code_elimination import region_dce
 
 from ...dialects import graph
 from ...support.dtypes import Array, DType
+from ...support.sizes import highest
 from ..driver import LossyPass
 from ..matching import builder_at, producer
 from ..selection import Selection
@@ -52,8 +53,11 @@ def chosen_layers(module: ModuleOp, selection: Selection) -> list[graph.GraphOp]
 
     ops = (op for op in module.walk() if isinstance(op, graph.GraphOp) and selection.includes(op))
     floats = (op for op in ops if op.spec.dtype is DType.FLOAT32)
-    sized = (op for op in floats if all(graph.spec_of(x).size for x in (op.result, *op.operands)))
-    return list(filter(can_be_quantized, sized))
+    return [op for op in floats if _has_elements(op) and can_be_quantized(op)]
+
+
+def _has_elements(op: graph.GraphOp) -> bool:
+    return all(highest(graph.spec_of(x).size) for x in (op.result, *op.operands))
 
 
 def activations(layer: graph.GraphOp) -> list[SSAValue]:

@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 from ...dialects import graph
 from ...dialects.graph.arrays import compact
 from ...support.dtypes import Array
+from ...support.sizes import Dim, highest
 from ..matching import producer
 
 
@@ -20,7 +21,7 @@ def varying_along(parameter: graph.Tensor, axes: Collection[int]) -> graph.Tenso
         return b.constant(first) if (first == kept).all() else None
     spread = producer(parameter.value, graph.BroadcastOp)
     source, own = (spread.input, spread.axes) if spread else (parameter.value, range(len(shape)))
-    if any(shape[axis] > 1 and axis not in axes for axis in own):
+    if any(highest(shape[axis]) > 1 and axis not in axes for axis in own):
         return None
     return b.tensor(source).reshape([n if axis in own else 1 for axis, n in enumerate(shape)])
 
@@ -40,5 +41,14 @@ def viewed_constant(value: SSAValue) -> Array | None:
         value = view.input
     array = graph.constant_of(value)
     while array is not None and views:
-        array = np.asarray(views.pop().evaluate(array))
+        array = _viewed(views.pop(), array)
     return array
+
+
+def _viewed(view: graph.ViewOp, array: Array) -> Array | None:
+    if not any(True for _ in graph.open_sizes_of(view)):
+        return np.asarray(view.evaluate(array))
+    if isinstance(view, graph.TransposeOp | graph.BroadcastOp):
+        return view.compute(array)
+    shape = [1 if isinstance(size, Dim) else size for size in view.spec.shape]
+    return np.broadcast_to(compact(array).reshape(()), shape) if compact(array).size == 1 else None

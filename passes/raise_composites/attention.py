@@ -17,6 +17,8 @@ class RaiseAttention(RewritePattern):
     The scale may be on q and k, the mask may be a select, and NaN weights may be zeroed.
     """
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
         if op.transpose_lhs or not is_used_once(op.lhs):

@@ -17,6 +17,8 @@ Polynomial = dict[float, float]
 class RaiseGelu(RewritePattern):
     """0.5 * x * (1 + erf(x / √2)) -> gelu(x), in any order, and likewise the form with tanh."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.MulOp | graph.DivOp, rewriter: PatternRewriter) -> None:
         user = sole_user(op.result)

@@ -24,6 +24,8 @@ Builds = Callable[[PatternRewriter], graph.Tensor]
 class RaiseSoftmax(RewritePattern):
     """e / sum(e), where e = exp(x - max(x)) -> softmax(x)."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DivOp, rewriter: PatternRewriter) -> None:
         exp, total = producer(op.lhs, graph.ExpOp), spread_over_rows(op.rhs)
@@ -42,6 +44,8 @@ class RaiseSoftmax(RewritePattern):
 class RaiseNorm(RewritePattern):
     """x / sqrt(mean(x²) + ε) -> rms_norm(x), which for x = y - mean(y) is layer_norm(y)."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DivOp | graph.MulOp, rewriter: PatternRewriter) -> None:
         divides = isinstance(op, graph.DivOp)
@@ -56,6 +60,8 @@ class RaiseDistributedNorm(RewritePattern):
 
     TensorFlow and Keras spell it so.
     """
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.AddOp, rewriter: PatternRewriter) -> None:

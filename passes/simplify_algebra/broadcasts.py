@@ -6,6 +6,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
+from ...support.sizes import is_at_most
 from ..matching import producer, replace
 
 
@@ -13,6 +14,7 @@ class ComputeBeforeBroadcast(RewritePattern):
     """op(broadcast(a), broadcast(b)) -> broadcast(op(a, b)), if an axis repeats in all operands."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ElementwiseOp, rewriter: PatternRewriter) -> None:
@@ -21,7 +23,7 @@ class ComputeBeforeBroadcast(RewritePattern):
             return
         axes = sorted({axis for spread in spreads if spread for axis in spread.axes})
         shape = [op.spec.shape[axis] for axis in axes]
-        if math.prod(shape) >= op.spec.size:
+        if is_at_most(op.spec.size, math.prod(shape)):
             return
         b = graph.GraphBuilder(rewriter)
 

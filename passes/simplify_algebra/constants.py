@@ -38,6 +38,7 @@ class SubtractAsAdd(RewritePattern):
     """x - c -> x + (-c), so that the rules for sums apply."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.SubOp, rewriter: PatternRewriter) -> None:
@@ -47,6 +48,8 @@ class SubtractAsAdd(RewritePattern):
 
 class DivideAsMultiply(RewritePattern):
     """x / c -> x * (1 / c), for floats."""
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DivOp, rewriter: PatternRewriter) -> None:
@@ -64,6 +67,8 @@ def _is_cheap_to_change(op: graph.BinaryOp) -> bool:
 class GatherConstants(RewritePattern):
     """(x + a) + b -> x + (a + b), and (x * a) * b -> x * (a * b)."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.AddOp | graph.MulOp, rewriter: PatternRewriter) -> None:
         outer = with_constant(op)
@@ -78,6 +83,8 @@ class GatherConstants(RewritePattern):
 class GatherConstantsOfBothSides(RewritePattern):
     """(x + a) + (y + b) -> (x + y) + (a + b), and likewise for products."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.AddOp | graph.MulOp, rewriter: PatternRewriter) -> None:
         left, right = (with_constant(sole_producer(side, type(op))) for side in op.operands)
@@ -91,6 +98,8 @@ class GatherConstantsOfBothSides(RewritePattern):
 
 class DistributeScale(RewritePattern):
     """(x + a) * b -> x * b + a * b, if x can then absorb b, in a factor or in its weights."""
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.MulOp, rewriter: PatternRewriter) -> None:

@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import graph
 from ...dialects.graph.arrays import compact
 from ...dialects.locations import fused_location
+from ...support.sizes import is_open, typical
 from ..matching import is_used_once, replace, sole_user
 from .layers import Layer, weighted_layer
 
@@ -20,6 +21,8 @@ class MergeSiblingLayers(RewritePattern):
 
     Convolutions merge only if the same ops follow them, which can then still run in their kernel.
     """
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp | graph.ConvOp, rewriter: PatternRewriter) -> None:
@@ -50,6 +53,7 @@ class MergeOpsOnPieces(RewritePattern):
     """op(x[a:b]), op(x[b:c]) -> slices of op(x), if the slices share out all of x."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ElementwiseOp, rewriter: PatternRewriter) -> None:
@@ -62,18 +66,16 @@ class MergeOpsOnPieces(RewritePattern):
         twins = [user for user in users if isinstance(user, type(op))]
         if len(twins) < len(pieces) or any(_pattern(twin) != _pattern(op) for twin in twins):
             return
-        b = _builder_after(cut.input, rewriter)
+        b, shape = _builder_after(cut.input, rewriter), graph.shape_of(cut.input)
         operands = [
-            _joined(b, [twin.operands[position] for twin in twins], axis)
+            _joined(b, [twin.operands[position] for twin in twins], axis).broadcast_to(shape).value
             if graph.is_constant(x)
             else cut.input
             for position, x in enumerate(op.operands)
         ]
         whole = b.insert(op.with_operands(operands))
         _mark_as_from(whole, twins)
-        for twin, piece in [
-            (twin, whole.slice(piece.ranges)) for twin, piece in zip(twins, pieces)
-        ]:
+        for twin, piece in [(twin, whole.slice(piece.spans)) for twin, piece in zip(twins, pieces)]:
             replace(rewriter, twin, piece)
 
 
@@ -83,6 +85,8 @@ class MergeSumOfLayers(RewritePattern):
     It pays when the concat is no larger than the result that it saves. With one input, any two
     layers that are alike just add their weights.
     """
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.AddOp, rewriter: PatternRewriter) -> None:
@@ -113,7 +117,7 @@ def _can_sum(left: Layer, right: Layer) -> bool:
     return (
         isinstance(conv, graph.ConvOp)
         and {*conv.window_shape, conv.groups, len(images)} == {1}
-        and sum(spec.size for spec in specs) <= 2 * conv.spec.size
+        and typical(sum(spec.size for spec in specs)) <= 2 * typical(conv.spec.size)
     )
 
 
@@ -153,12 +157,15 @@ def _split(whole: SSAValue) -> tuple[int, list[graph.SliceOp]] | None:
         return None
     axis = axes.pop()
     edges = [0, *accumulate(piece.shape[axis] for piece in pieces)]
+    if is_open(edges):
+        return None
     expected = [range(low, high) for low, high in pairwise(edges)]
-    is_split = edges[-1] == shape[axis] and expected == [piece.ranges[axis] for piece in pieces]
+    taken = [piece.spans[axis].as_range() for piece in pieces]
+    is_split = edges[-1] == shape[axis] and expected == taken
     return (axis, pieces) if is_split and all(expected) else None
 
 
-def _joined(b: graph.GraphBuilder, constants: list[SSAValue], axis: int) -> SSAValue:
+def _joined(b: graph.GraphBuilder, constants: list[SSAValue], axis: int) -> graph.Tensor:
     """The concat of constants, still broadcast along the axes where all of them are."""
     arrays = [np.asarray(graph.constant_of(constant)) for constant in constants]
     stored = [
@@ -167,7 +174,7 @@ def _joined(b: graph.GraphBuilder, constants: list[SSAValue], axis: int) -> SSAV
     kept = tuple(slice(None if other == axis else size) for other, size in enumerate(stored))
     joined = np.concatenate([array[kept] for array in arrays], axis)
     shape = (*arrays[0].shape[:axis], joined.shape[axis], *arrays[0].shape[axis + 1 :])
-    return b.constant(np.broadcast_to(joined, shape)).value
+    return b.constant(np.broadcast_to(joined, shape))
 
 
 def _builder_after(value: SSAValue, rewriter: PatternRewriter) -> graph.GraphBuilder:

@@ -15,6 +15,7 @@ class DropNeutralOperand(RewritePattern):
     """x * 1, x / 1, x - 0, max(x, -inf) and their like -> x."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.BinaryOp, rewriter: PatternRewriter) -> None:
@@ -46,6 +47,8 @@ def _neutral(op: graph.BinaryOp) -> float | None:
 class DropAddedZero(RewritePattern):
     """x + 0.0 -> x. Not exact, since the sum turns -0.0 into 0.0."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.AddOp, rewriter: PatternRewriter) -> None:
         for x, other in either_order(op):
@@ -58,6 +61,7 @@ class MultiplyIntegersByZero(RewritePattern):
     """x * 0 -> 0, and likewise x & 0. Not for floats, where NaN * 0 is NaN."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.MulOp | graph.AndOp, rewriter: PatternRewriter) -> None:
@@ -70,6 +74,7 @@ class CancelInvolution(RewritePattern):
     """-(-x) -> x, and ~(~x) -> x."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.NegOp | graph.NotOp, rewriter: PatternRewriter) -> None:
@@ -81,6 +86,7 @@ class DropRepetition(RewritePattern):
     """relu(relu(x)) -> relu(x), and likewise for other ops that change nothing a second time."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.UnaryOp, rewriter: PatternRewriter) -> None:

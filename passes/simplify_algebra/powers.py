@@ -9,6 +9,8 @@ from ..matching import replace, sole_producer, tensor
 class ExpandSmallPower(RewritePattern):
     """x² -> x * x, and likewise for the powers 3, 4, -1, -2 and ½."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.PowOp, rewriter: PatternRewriter) -> None:
         x, exponent = tensor(rewriter, op.lhs), graph.splat_of(op.rhs)
@@ -27,6 +29,8 @@ class ExpandSmallPower(RewritePattern):
 
 class UseReciprocalRoot(RewritePattern):
     """y / sqrt(x) -> y * rsqrt(x), also when the root is broadcast."""
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DivOp, rewriter: PatternRewriter) -> None:

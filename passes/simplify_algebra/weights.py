@@ -12,6 +12,8 @@ from .layers import Layer, LayerOp, along_axis, weighted_layer
 class FoldScaleAfterLayer(RewritePattern):
     """layer(x, w) * s -> layer(x, w * s), for one factor an output channel."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.MulOp, rewriter: PatternRewriter) -> None:
         scaled = with_constant(op)
@@ -24,6 +26,8 @@ class FoldScaleAfterLayer(RewritePattern):
 
 class FoldScaleBeforeLayer(RewritePattern):
     """layer(x * s, w) -> layer(x, w * s), for one factor an input channel."""
+
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: LayerOp, rewriter: PatternRewriter) -> None:
@@ -38,6 +42,8 @@ class FoldScaleBeforeLayer(RewritePattern):
 class FoldShiftBeforeLayer(RewritePattern):
     """layer(x + t, w) -> layer(x, w) + w · t, where no padding would miss the shift."""
 
+    open_sizes = True
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp | graph.ConvOp, rewriter: PatternRewriter) -> None:
         shifted = with_constant(sole_producer(op.operands[0], graph.AddOp))
@@ -45,7 +51,8 @@ class FoldShiftBeforeLayer(RewritePattern):
         if not shifted or not layer or (shift := along_axis(shifted[1], layer.input_axis)) is None:
             return
         # In a half type, the sum of the unshifted terms could overflow or lose its digits.
-        if op.spec.dtype.is_half or (isinstance(op, graph.ConvOp) and any(map(any, op.padding))):
+        is_padded = isinstance(op, graph.ConvOp) and any(map(graph.is_padded, op.padding))
+        if op.spec.dtype.is_half or is_padded:
             return
         shift = shift.reshape(layer.groups, -1).astype(np.float64)
         bias = np.einsum("goiw,gi->go", layer.matrices, shift).reshape(-1)

@@ -1,12 +1,12 @@
 """Chains of views that are one view."""
 
 import math
-from itertools import pairwise
 
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
 from ...support.dtypes import Shape
+from ...support.sizes import highest
 from ..matching import producer, replace, sole_producer, tensor
 
 
@@ -14,6 +14,7 @@ class MergeReshapes(RewritePattern):
     """reshape(reshape(x)) -> reshape(x)."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ReshapeOp, rewriter: PatternRewriter) -> None:
@@ -25,6 +26,7 @@ class MergeTransposes(RewritePattern):
     """transpose(transpose(x)) -> transpose(x), or x."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.TransposeOp, rewriter: PatternRewriter) -> None:
@@ -37,11 +39,12 @@ class MergeSlices(RewritePattern):
     """slice(slice(x)) -> slice(x)."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.SliceOp, rewriter: PatternRewriter) -> None:
         if inner := producer(op.input, graph.SliceOp):
-            both = [a[b.start : b.stop : b.step] for a, b in zip(inner.ranges, op.ranges)]
+            both = [first.take(second) for first, second in zip(inner.spans, op.spans)]
             replace(rewriter, op, tensor(rewriter, inner.input).slice(both))
 
 
@@ -49,6 +52,7 @@ class MergeReverses(RewritePattern):
     """reverse(reverse(x)) -> reverse(x), over the axes that only one of them has."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ReverseOp, rewriter: PatternRewriter) -> None:
@@ -60,6 +64,7 @@ class MergeBroadcasts(RewritePattern):
     """broadcast(broadcast(x)) -> broadcast(x)."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.BroadcastOp, rewriter: PatternRewriter) -> None:
@@ -72,6 +77,7 @@ class TransposeAsReshape(RewritePattern):
     """A transpose that moves only axes of size 1 is a reshape."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.TransposeOp, rewriter: PatternRewriter) -> None:
@@ -85,6 +91,7 @@ class TransposeBroadcast(RewritePattern):
     """transpose(broadcast(x)) -> broadcast(transpose(x))."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.TransposeOp, rewriter: PatternRewriter) -> None:
@@ -99,11 +106,12 @@ class SliceBroadcast(RewritePattern):
     """slice(broadcast(x)) -> broadcast(slice(x))."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.SliceOp, rewriter: PatternRewriter) -> None:
         if inner := producer(op.input, graph.BroadcastOp):
-            x = tensor(rewriter, inner.input).slice([op.ranges[axis] for axis in inner.axes])
+            x = tensor(rewriter, inner.input).slice([op.spans[axis] for axis in inner.axes])
             replace(rewriter, op, x.broadcast(op.shape, inner.axes))
 
 
@@ -111,10 +119,11 @@ class ReshapeBroadcast(RewritePattern):
     """reshape(broadcast(x)) -> broadcast(reshape(x)), unless new axes mix with those of x."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ReshapeOp, rewriter: PatternRewriter) -> None:
-        if (inner := producer(op.input, graph.BroadcastOp)) is None or not op.spec.size:
+        if (inner := producer(op.input, graph.BroadcastOp)) is None or not highest(op.spec.size):
             return
         axes: list[int] = []
         for old, new in corresponding_axes(inner.shape, op.shape):
@@ -130,12 +139,13 @@ class TransposeBetweenReshapes(RewritePattern):
     """reshape(transpose(reshape(x))) -> reshape(transpose(x)), if the first only merges axes."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ReshapeOp, rewriter: PatternRewriter) -> None:
         transpose = sole_producer(op.input, graph.TransposeOp)
         merge = transpose and producer(transpose.input, graph.ReshapeOp)
-        if not transpose or not merge or not op.spec.size:
+        if not transpose or not merge or not highest(op.spec.size):
             return
         x = tensor(rewriter, merge.input)
         runs = corresponding_axes(x.shape, merge.shape)
@@ -153,12 +163,14 @@ def corresponding_axes(old: Shape, new: Shape) -> list[tuple[list[int], list[int
     def by_start(shape: Shape) -> dict[int, int]:
         return {math.prod(shape[:axis]): axis for axis, size in enumerate(shape) if size != 1}
 
+    def runs(own: dict[int, int], other: dict[int, int]) -> list[list[int]]:
+        """A run begins wherever an axis of both shapes does."""
+        found: list[list[int]] = []
+        for start, axis in own.items():
+            if start in other:
+                found.append([])
+            found[-1].append(axis)
+        return found
+
     before, after = by_start(old), by_start(new)
-    cuts = [*sorted(before.keys() & after.keys()), math.prod(old)]
-    return [
-        (
-            [axis for start, axis in before.items() if low <= start < high],
-            [axis for start, axis in after.items() if low <= start < high],
-        )
-        for low, high in pairwise(cuts)
-    ]
+    return list(zip(runs(before, after), runs(after, before)))

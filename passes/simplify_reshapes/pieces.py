@@ -1,7 +1,6 @@
 """Concats, and the slices and gathers that take tensors apart."""
 
 import math
-from bisect import bisect_left
 from itertools import accumulate
 
 import numpy as np
@@ -10,6 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ...dialects import graph
 from ...support.dtypes import Array
+from ...support.sizes import Span, highest, is_open
 from ..matching import is_used_once, producer, replace, sole_producer, tensor
 
 
@@ -17,6 +17,7 @@ class FlattenConcats(RewritePattern):
     """concat(a, concat(b, c)) -> concat(a, b, c), along one axis."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConcatOp, rewriter: PatternRewriter) -> None:
@@ -32,6 +33,7 @@ class JoinAdjacentSlices(RewritePattern):
     """concat(x[a:b], x[b:c]) -> x[a:c]."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.ConcatOp, rewriter: PatternRewriter) -> None:
@@ -47,46 +49,50 @@ class JoinAdjacentSlices(RewritePattern):
             replace(rewriter, op, b.concat(pieces, op.axis))
 
 
-def _joined(left: graph.SliceOp, right: graph.SliceOp, axis: int) -> list[range] | None:
-    ranges, first, second = left.ranges, left.ranges[axis], right.ranges[axis]
-    ranges[axis] = second
-    follows = (first.stop, first.step) == (second.start, second.step)
-    if left.input is not right.input or ranges != right.ranges or not follows:
+def _joined(left: graph.SliceOp, right: graph.SliceOp, axis: int) -> list[Span] | None:
+    spans, first, second = left.spans, left.spans[axis], right.spans[axis]
+    spans[axis] = second
+    follows = (first.last + first.step, first.step) == (second.start, second.step)
+    if left.input is not right.input or spans != right.spans or not follows:
         return None
-    ranges[axis] = range(first.start, second.stop, first.step)
-    return ranges
+    spans[axis] = Span(first.start, first.count + second.count, first.step)
+    return spans
 
 
 class SliceConcat(RewritePattern):
     """slice(concat(a, b, c)) -> concat(slice(a), slice(b)), if that leaves a piece out."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.SliceOp, rewriter: PatternRewriter) -> None:
         if (concat := producer(op.input, graph.ConcatOp)) is None:
             return
-        axis, wanted = concat.axis, op.ranges[concat.axis]
+        axis, wanted = concat.axis, op.spans[concat.axis]
         sizes = [graph.shape_of(piece)[axis] for piece in concat.inputs]
-        parts: list[tuple[SSAValue, list[range]]] = []
+        parts: list[tuple[SSAValue, list[Span]]] = []
         for piece, start, size in zip(concat.inputs, accumulate(sizes, initial=0), sizes):
-            shifted = range(wanted.start - start, wanted.stop - start, wanted.step)
-            if inside := shifted[bisect_left(shifted, 0) : bisect_left(shifted, size)]:
-                parts.append((piece, [*op.ranges[:axis], inside, *op.ranges[axis + 1 :]]))
+            _, inside = wanted.part_within(start, size)
+            if highest(inside.count) > 0:
+                parts.append((piece, [*op.spans[:axis], inside, *op.spans[axis + 1 :]]))
+        if sum(spans[axis].count for _, spans in parts) != wanted.count:
+            return  # open sizes leave it unclear where the slice falls
         if len(parts) == 1 or (0 < len(parts) < len(sizes) and is_used_once(op.input)):
             b = graph.GraphBuilder(rewriter)
-            replace(
-                rewriter, op, b.concat([b.tensor(x).slice(ranges) for x, ranges in parts], axis)
-            )
+            replace(rewriter, op, b.concat([b.tensor(x).slice(spans) for x, spans in parts], axis))
 
 
 class GatherAsSlice(RewritePattern):
     """A gather at constant indices is a slice, if they run evenly through a box, in order."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GatherOp, rewriter: PatternRewriter) -> None:
+        if is_open(op.index_shape()):
+            return
         positions: list[Array] = []
         for index, size in zip(map(graph.constant_of, op.indices), op.indexed_sizes):
             if (
@@ -95,15 +101,16 @@ class GatherAsSlice(RewritePattern):
                 or not -size <= int(index.min()) <= int(index.max()) < size
             ):
                 return
-            positions.append(index.ravel().astype(np.int64) % size)
+            along = index.ravel().astype(np.int64)
+            positions.append(along % size if along.min() < 0 else along)
         box = [_as_range(list(dict.fromkeys(along.tolist()))) for along in positions]
         if math.prod(map(len, box)) != positions[0].size:
             return
         if np.array_equal(np.reshape(np.meshgrid(*box, indexing="ij"), (len(box), -1)), positions):
             x = tensor(rewriter, op.input)
-            ranges = [range(n) for n in x.shape]
-            ranges[op.axis : op.axis + len(box)] = box
-            replace(rewriter, op, x.slice(ranges).reshape(op.spec.shape))
+            spans = x.spans
+            spans[op.axis : op.axis + len(box)] = map(Span.of, box)
+            replace(rewriter, op, x.slice(spans).reshape(op.spec.shape))
 
 
 def _as_range(values: list[int]) -> range:

@@ -11,6 +11,7 @@ class SinkTranspose(RewritePattern):
     """op(transpose(x), ...) -> transpose(op(x, ...)), where that leaves no more transposes."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
@@ -26,6 +27,7 @@ class FoldTransposeIntoDot(RewritePattern):
     """dot(transpose(a), b) -> dot(a, b) with a flag, if just the last two axes are swapped."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
@@ -41,6 +43,7 @@ class FoldTransposeIntoWindow(RewritePattern):
     """conv(transpose(x)) -> transpose(conv(x)), if the transpose only moves the channels."""
 
     exact = True
+    open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.WindowOp, rewriter: PatternRewriter) -> None:

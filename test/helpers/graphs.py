@@ -12,6 +12,7 @@ from clave.frontends.model_builder import ModelBuilder
 from clave.lowering.region import Region
 from clave.runtime.devices import choose_device, list_devices
 from clave.support.device import NAMED_DEVICES
+from clave.support.sizes import Symbol, symbols_of
 
 
 class Graph:
@@ -20,7 +21,7 @@ class Graph:
     def __init__(self, dtype=DType.FLOAT32):
         self.dtype = dtype
         self.builder = ModelBuilder()
-        self.inputs = {}
+        self.inputs, self.open_inputs, self.sizes = {}, {}, {}
         self.outputs = []
         self._program = None
         self._random = np.random.default_rng(0)
@@ -30,8 +31,23 @@ class Graph:
         self.inputs[name] = array = np.asarray(array)
         return self.builder.input(name, TensorSpec.of(array))
 
+    def size(self, name, *values, low=1, high=2**31 - 1):
+        """An open size. Kernels are chosen for the first of its values, and checked at each."""
+        self.sizes[name] = values
+        return Symbol(name, low, high, values[0]).size
+
     def input(self, *shape, dtype=None):
-        return self.given(self.random(shape, dtype or self.dtype))
+        if not symbols_of(shape):
+            return self.given(self.random(shape, dtype or self.dtype))
+        name, spec = f"open{len(self.open_inputs)}", TensorSpec(shape, dtype or self.dtype)
+        self.open_inputs[name] = spec
+        return self.builder.input(name, spec)
+
+    def feeds(self):
+        """The inputs, for each value of the open sizes."""
+        for values in zip(*self.sizes.values(), strict=True) if self.sizes else [()]:
+            specs = {n: x.bound(dict(zip(self.sizes, values))) for n, x in self.open_inputs.items()}
+            yield self.inputs | {n: self.random(x.shape, x.dtype) for n, x in specs.items()}
 
     def constant(self, *shape, dtype=None):
         return self.builder.constant(self.random(shape, dtype or self.dtype))
@@ -73,8 +89,9 @@ class Graph:
             if has_less and "exceeds the device's limits" in str(error):
                 pytest.skip("the device has too little local memory for this schedule")
             raise
-        actual = compiled.run(self.inputs)
-        assert_same_outputs(actual, program.compile("ref", optimize=False).run(self.inputs))
+        reference = program.compile("ref", optimize=False)
+        for inputs in self.feeds():
+            assert_same_outputs(compiled.run(inputs), reference.run(inputs))
 
 
 def kind_for(like):

@@ -5,9 +5,10 @@ import pyopencl as cl
 from clave.dialects import kernel
 from clave.lowering.opencl import spelling
 from clave.runtime import execution, scratch
+from clave.runtime.blocks import Tenants
 
 _KEPT = []
-_block_tenants, _expression = execution._block_tenants, spelling.expression
+_blocks_by_stage, _expression = execution.blocks_by_stage, spelling.expression
 
 
 class KeptBuffer(cl.Buffer):
@@ -23,7 +24,10 @@ class KeptBuffer(cl.Buffer):
 
 def outside_the_arena(manifest):
     """There, a tensor would have room to spare, and hold what the last one left."""
-    return [[number] for numbers in _block_tenants(manifest) for number in numbers]
+    return [
+        [Tenants.of(manifest, [number]) for tenants in stage for number in tenants.numbers]
+        for stage in _blocks_by_stage(manifest)
+    ]
 
 
 def lane_by_lane(op, operands):
@@ -39,7 +43,7 @@ def _width(value):
     return kernel.lanes_of(value).width
 
 
-cl.Buffer, execution._block_tenants = KeptBuffer, outside_the_arena
+cl.Buffer, execution.blocks_by_stage = KeptBuffer, outside_the_arena
 scratch._idle_workspaces = lambda device: {}  # nor may it get what another program left
 spelling.expression = lane_by_lane
 execution.lend = lambda device, array: None  # it takes the host's own memory for undefined

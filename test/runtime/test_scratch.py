@@ -46,7 +46,7 @@ def device_bytes(monkeypatch):
 @pytest.fixture(params=["plain", "pinned"])
 def transfers(request, monkeypatch):
     if request.param == "pinned":
-        monkeypatch.setattr(execution, "pinned_bytes", lambda queue, moved: moved)
+        monkeypatch.setattr(execution, "is_apart_from_host", lambda queue: True)
 
 
 def check(compiled, scale=1):

@@ -94,6 +94,9 @@ class Statistics(Observer):
     def after_rewrite(self, pattern: RewritePattern, root: Operation) -> None:
         self._firings[self._current][type(pattern).__name__] += 1
 
+    def after_declining(self, pattern: RewritePattern) -> None:
+        self._firings[self._current][f"{type(pattern).__name__} (open sizes, declined)"] += 1
+
     def report(self) -> str:
         lines: list[str] = []
         for name, seconds in self._seconds.items():

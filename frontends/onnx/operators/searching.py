@@ -9,6 +9,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.limits import checked_folding, checked_pieces
+from ....support.sizes import minimum
 from ...layers.selection import top_k, true_coordinates, true_positions
 from ..node import Node, converts
 
@@ -16,7 +17,7 @@ from ..node import Node, converts
 @converts("TopK")
 def top(node: Node) -> tuple[Tensor, Tensor]:
     node.ignore("sorted")  # without it, any order will do
-    k = node.required("k") if node.opset < 10 else node.constant(1).item()
+    k = node.required("k") if node.opset < 10 else node.sizes(1)[0]
     return top_k(node[0], k, node.axis(-1), node.flag("largest", True))
 
 
@@ -35,7 +36,7 @@ def _along_axis(node: Node) -> tuple[Tensor, int]:
 @converts("Compress")
 def compress(node: Node) -> Tensor:
     x, axis = _along_axis(node)
-    flags = node[1].narrow(0, 0, min(node[1].spec.size, x.shape[axis]))
+    flags = node[1].narrow(0, 0, minimum(node[1].spec.size, x.shape[axis]))
     return x.gather(true_positions(node.builder, flags), axis=axis)
 
 

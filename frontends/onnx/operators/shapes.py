@@ -5,6 +5,7 @@ import math
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.errors import ModelError
+from ....support.sizes import Dim, Span, maximum, minimum, required, same
 from ...converting import from_front
 from ...layers import arranging
 from ..node import Node, converts
@@ -18,10 +19,18 @@ def _needed(node: Node, name: str, position: int) -> list[int]:
 
 @converts("Reshape")
 def reshape(node: Node) -> Tensor:
-    x, shape = node[0], _needed(node, "shape", 1)
+    x, shape = node[0], node.sizes(1) if node.optional(1) else _needed(node, "shape", 1)
     if not node.flag("allowzero"):
-        shape = [size or x.shape[axis] for axis, size in enumerate(shape)]
+        shape = [_unless_zero(size, x, axis) for axis, size in enumerate(shape)]
     return x.reshape(shape)
+
+
+def _unless_zero(size: int, x: Tensor, axis: int) -> int:
+    """A zero stands for the input's own size, so an open one may be zero only if it is that."""
+    if isinstance(size, Dim) and not (axis < x.rank and same(size, x.shape[axis])):
+        with required():
+            return size or x.shape[axis]
+    return x.shape[axis] if same(size, 0) else size
 
 
 @converts("Flatten")
@@ -49,13 +58,13 @@ def transpose(node: Node) -> Tensor:
 
 @converts("Expand")
 def expand(node: Node) -> Tensor:
-    shape = tuple(_needed(node, "shape", 1))
+    shape = tuple(node.sizes(1))
     return node[0].broadcast_to(graph.broadcast_shapes(node[0].shape, shape))
 
 
 @converts("Tile")
 def tile(node: Node) -> Tensor:
-    return arranging.tile(node[0], _needed(node, "repeats", 1))
+    return arranging.tile(node[0], node.sizes(1))
 
 
 @converts("Concat")
@@ -70,7 +79,7 @@ def split(node: Node) -> list[Tensor]:
     node.expect("num_outputs", pieces)
     if not sizes:
         each = -(-total // pieces)
-        sizes = [max(0, min(each, total - each * piece)) for piece in range(pieces)]
+        sizes = [maximum(0, minimum(each, total - each * piece)) for piece in range(pieces)]
     return arranging.split(x, axis, sizes)
 
 
@@ -79,12 +88,13 @@ def slice_(node: Node) -> Tensor:
     x, starts, ends = node[0], _needed(node, "starts", 1), _needed(node, "ends", 2)
     axes = node.integers("axes", 3) or range(len(starts))
     steps = node.integers("steps", 4) or [1] * len(starts)
-    ranges = [range(size) for size in x.shape]
+    spans = x.spans
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         axis = from_front(axis, x.rank)
         # Unlike in Python, a backward slice that starts before the axis still takes element 0.
-        ranges[axis] = ranges[axis][max(start, -x.shape[axis]) : end : step]
-    return x.slice(ranges)
+        start = start if step > 0 else maximum(start, -x.shape[axis])
+        spans[axis] = Span.sliced(x.shape[axis], start, end, step)
+    return x.slice(spans)
 
 
 @converts("Pad")
@@ -98,8 +108,8 @@ def pad(node: Node) -> Tensor:
     value = given.reshape([]) if given and given.spec.size else node.attribute("value", 0.0)
     mode = node.choice("mode", "constant", "edge", "reflect", "wrap")
     if mode != "constant":  # what is cropped must not be copied
-        x = x.pad([(min(low, 0), min(high, 0)) for low, high in widths])
-        widths = [(max(low, 0), max(high, 0)) for low, high in widths]
+        x = x.pad([(minimum(low, 0), minimum(high, 0)) for low, high in widths])
+        widths = [(maximum(low, 0), maximum(high, 0)) for low, high in widths]
     return x.pad(widths, value, mode)
 
 

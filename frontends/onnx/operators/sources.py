@@ -29,7 +29,7 @@ def constant(node: Node) -> Tensor:
 @converts("ConstantOfShape")
 def constant_of_shape(node: Node) -> Tensor:
     value = node.array("value") if node.has("value") else np.zeros(1, "f4")
-    return node.builder.constant(np.broadcast_to(value.reshape(()), node.constant(0).tolist()))
+    return node.builder.constant(value.reshape(())).broadcast(node.sizes(0), [])
 
 
 @converts("Shape")
@@ -45,8 +45,7 @@ def size(node: Node) -> Tensor:
 
 @converts("Range")
 def arange(node: Node) -> Tensor:
-    start, limit, delta = (node.constant(position).item() for position in range(3))
-    return arranging.arange(node.builder, start, limit, delta, node[0].dtype)
+    return arranging.arange_of(node.builder, node[0], node[1], node[2])
 
 
 @converts("EyeLike")

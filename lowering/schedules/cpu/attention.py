@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 from ....dialects import graph
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
+from ....support.sizes import Dim, highest, typical
 from ...codegen.coordinates import Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
@@ -41,22 +42,26 @@ class RegisterAttention(Shape, Schedule):
         return (
             device.kind == "cpu"
             and op.spec.dtype.widened is DType.FLOAT32
-            and 2 * queries >= device.vector_width
+            and op.has_fixed_heads
+            and 2 * typical(queries) >= device.vector_width
             and max(width, graph.shape_of(op.key)[-1]) <= LONGEST_HEAD
         )
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
         op = region.anchor
-        return isinstance(op, graph.AttentionOp) and op.spec.dtype.widened is DType.FLOAT32
+        is_attention = isinstance(op, graph.AttentionOp) and op.has_fixed_heads
+        return is_attention and op.spec.dtype.widened is DType.FLOAT32
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
         op = cast(graph.AttentionOp, region.anchor)
         if not cls.suits(op, device):
             return None
-        (*batch, queries, _), keys = op.spec.shape, graph.shape_of(op.key)[-2]
-        keys = ceil_div(keys, ceil_div(keys, MOST_KEYS))
+        (*batch, queries, _), length = op.spec.typical.shape, graph.shape_of(op.key)[-2]
+        is_open = isinstance(length, Dim)
+        keys = min(highest(length), MOST_KEYS)
+        keys = keys if is_open else ceil_div(length, ceil_div(length, MOST_KEYS))
         shape = best_shape(keys, queries, device, most_vectors=4)
         count = ceil_div(queries, shape.columns)
 
@@ -64,7 +69,7 @@ class RegisterAttention(Shape, Schedule):
             items = math.prod(batch) * ceil_div(count, bands)
             return ceil_div(items, device.compute_units) * (bands + 0.2)
 
-        is_kept = keys == graph.shape_of(op.key)[-2]
+        is_kept = keys >= typical(length)
         bands = min(range(1, count + 1), key=longest_core) if is_kept else 1
         return cls(**vars(shape), keys=keys + -keys % shape.rows, bands=bands)
 
@@ -118,9 +123,11 @@ class _Item:
             self._copy_queries(first)
             softmax = OnlineSoftmax(k, self.op, tile.vectors, tile.width)
             with k.loop(self.steps, "step") as step:
-                if self.steps > 1:
-                    self._copy_keys(step * tile.keys)
-                self._score()
+                if self.steps != 1:
+                    # An open length may still take one step, whose keys then serve every band.
+                    with k.when(Mask.of((self.steps - 1) * tile.bands - band)):
+                        self._copy_keys(step * tile.keys)
+                self._score(step * tile.keys)
                 count = (self.key_count - step * tile.keys).at_most(tile.keys)
                 self._weigh(softmax, first, step * tile.keys, count)
                 self._add_values(step, count)
@@ -142,15 +149,25 @@ class _Item:
 
     def _copy(self, tensor: SSAValue, first: Index, target: Matrix, width: int) -> None:
         k, length = self.k, target.memory.size // self.tile.keys
-        with k.loops([self.tile.keys, length // width]) as (row, vector):
+        rows = self._key_tiles(first) * self.tile.rows
+        with k.loop(rows) as row, k.loop(length // width) as vector:
             column = vector * width + lanes(width)
             inside = Mask.below(first + row, self.key_count)
             inside &= Mask.below(column, graph.shape_of(tensor)[-1])
             value = k.load(tensor, (*self.batch, first + row, column), inside, fill=0)
             target.memory.store(target.address(row, column), value)
 
-    def _score(self) -> None:
-        with self.k.loop(self.tile.keys // self.tile.rows, "tile") as number:
+    def _key_tiles(self, first_key: Index) -> Index:
+        """How many a step has. An open length may leave most of them out."""
+        most = self.tile.keys // self.tile.rows
+        if not isinstance(self.key_count, Dim):
+            return Index(most)
+        return (ceil_div(self.key_count, self.tile.rows) - first_key // self.tile.rows).at_most(
+            most
+        )
+
+    def _score(self, first_key: Index) -> None:
+        with self.k.loop(self._key_tiles(first_key), "tile") as number:
             sums, first = Sums(self.k, self.tile), number * self.tile.rows
             sums.add_product(self.keys.moved(first), self.queries, self.depth)
             sums.store(self.scores.moved(first))
@@ -185,7 +202,8 @@ class _Item:
         op, (*batch, _, _) = self.op, self.op.spec.shape
         following = unflatten(flatten(self.batch, batch) + 1, batch)
         step = CACHE_LINE_BYTES // op.spec.dtype.itemsize
-        for number, tensor in enumerate((op.query, op.key, op.value) * (self.steps == 1)):
+        tensors = (op.query, op.key, op.value) if typical(self.steps) == 1 else ()
+        for number, tensor in enumerate(tensors):
             turn = band % self.tile.bands - number % self.tile.bands
             with self.k.when(Mask.within(turn, 1)):
                 for column in range(0, graph.shape_of(tensor)[-1], step):
@@ -193,7 +211,7 @@ class _Item:
 
     def _add_values(self, step: Index, count: Index) -> None:
         tile, k, shape, results = self.tile, self.k, self.second, self.results
-        if self.steps > 1:
+        if self.steps != 1:
             with k.when(Mask.of(step - 1)), self._each_result() as (row, column):
                 value = results.memory.load(results.address(row, column))
                 results.memory.store(

@@ -8,6 +8,7 @@ from ....dialects import graph
 from ....passes.matching import producer
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
+from ....support.sizes import Dim, highest, is_multiple, maximum, typical
 from ...codegen.coordinates import Mask, flatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
@@ -30,7 +31,8 @@ class RegisterTile(Shape, PackingSchedule):
     """A work-item multiplies `tiles` tiles of `rows` rows by one panel of the right operand.
 
     It takes the panel in blocks of `depth`, so that a block stays in the cache for all its tiles,
-    and fetches the next block meanwhile. One instruction multiplies a `group` of values of k.
+    and fetches the next block meanwhile. Where k is open, the last block may be short.
+    One instruction multiplies a `group` of values of k.
     """
 
     name = "register_tile"
@@ -48,10 +50,9 @@ class RegisterTile(Shape, PackingSchedule):
             return None
         problem = contraction_of(region.anchor)
         shape, group = best_shape(problem.m, problem.n, device), _group(region, device)
-        panels, row_tiles = ceil_div(problem.n, shape.columns), ceil_div(problem.m, shape.rows)
-        tiles = tiles_in_an_item(
-            row_tiles, ROWS_IN_AN_ITEM // shape.rows, problem.batch * panels, device
-        )
+        panels = typical(problem.batch * ceil_div(problem.n, shape.columns))
+        row_tiles = typical(ceil_div(problem.m, shape.rows))
+        tiles = tiles_in_an_item(row_tiles, ROWS_IN_AN_ITEM // shape.rows, panels, device)
         depth = _block_depth(problem, BLOCK_BYTES * group // (4 * shape.columns), group)
         return cls(**vars(shape), tiles=tiles, depth=depth, group=group)
 
@@ -70,12 +71,13 @@ class RegisterTile(Shape, PackingSchedule):
 
     def emit(self, launches: Launches) -> None:
         problem = contraction_of(launches.region.anchor)
-        self.require(problem.k % self.depth == 0, f"depth should divide {problem.k}")
-        run = math.gcd(problem.run, self.depth)
+        is_ragged = isinstance(problem.k, Dim)
+        self.require(is_ragged or problem.k % self.depth == 0, f"depth should divide {problem.k}")
+        run = 1 if is_ragged else math.gcd(problem.run, self.depth)
         fits = self.packed and self.group == _full_group(problem) and run % self.group == 0
         self.require(self.group == 1 or bool(fits), "these operands cannot be taken in groups")
         lhs = addressable_lhs(launches, problem, self.group)
-        unpacks = producer(problem.rhs, graph.DequantizeOp) is not None
+        unpacks = not is_ragged and producer(problem.rhs, graph.DequantizeOp) is not None
         staged = (
             None
             if self.packed or unpacks
@@ -103,7 +105,7 @@ class _Item:
         self.row_tiles = ceil_div(problem.m, tile.rows)
         chunks, count = ceil_div(self.row_tiles, tile.tiles), ceil_div(problem.n, tile.columns)
         # Successive items share the larger operand's part, while the smaller one stays cached.
-        if graph.spec_of(problem.lhs).size > graph.spec_of(problem.rhs).size:
+        if typical(graph.spec_of(problem.lhs).size) > typical(graph.spec_of(problem.rhs).size):
             (self.batch, chunk, self.panel), _ = k.grid([problem.batch, chunks, count])
         else:
             (self.batch, self.panel, chunk), _ = k.grid([problem.batch, count, chunks])
@@ -111,8 +113,9 @@ class _Item:
         self.panel_start = (self.batch * count + self.panel) * problem.k * tile.columns
 
     def emit(self) -> None:
-        tile, k, blocks = self.tile, self.k, self.problem.k // self.tile.depth
-        shape = tile.tiles if blocks > 1 else 1, tile.rows, tile.columns
+        tile, k = self.tile, self.k
+        blocks = maximum(ceil_div(self.problem.k, tile.depth), 1)  # an empty sum is stored too
+        shape = tile.tiles if highest(blocks) > 1 else 1, tile.rows, tile.columns
         memory = Memory.allocate(k, "sums", "private", math.prod(shape), self.problem.sum_dtype)
         count = (self.row_tiles - self.first_tile).at_most(tile.tiles)
         with k.loop(blocks, "block") as block:
@@ -120,7 +123,7 @@ class _Item:
             with k.loop(count, "tile") as number:
                 kept = Matrix(memory, lambda row, column: flatten((number, row, column), shape))
                 first_row = (self.first_tile + number) * tile.rows
-                if graph.spec_of(k.region.dispatch.results[0]).nbytes > CACHED_BYTES:
+                if typical(graph.spec_of(k.region.dispatch.results[0]).nbytes) > CACHED_BYTES:
                     with k.when(is_last):
                         self._fetch_epilogue(first_row)
                 sums = Sums(k, tile, memory.dtype, tile.group)
@@ -146,7 +149,8 @@ class _Item:
 
     def _accumulate(self, sums: Sums, weights: Matrix, block: Index, number: Index) -> None:
         tile, k, problem = self.tile, self.k, self.problem
-        run = problem.dense_run if tile.depth % problem.dense_run == 0 else tile.depth
+        run = problem.dense_run if is_multiple(tile.depth, problem.dense_run) else tile.depth
+        length = (problem.k - block * run).at_most(run) if isinstance(problem.k, Dim) else run
         with k.loop(tile.depth // run, "run") as outer:
 
             def left(row: Index, depth: Index) -> Index:
@@ -161,7 +165,7 @@ class _Item:
             start += (number * tile.depth + outer * run) * share
             ahead = self.panels and Ahead(self.panels, start, share * tile.group)
             lhs = Matrix(k.memory(self.lhs.slot), left)
-            sums.add_product(lhs, weights.moved(outer * run), run, ahead)
+            sums.add_product(lhs, weights.moved(outer * run), length, ahead)
 
     def _fetch_epilogue(self, first_row: Index) -> None:
         tile, problem = self.tile, self.problem
@@ -175,7 +179,7 @@ class _Item:
         """From memory, the epilogue can be a loop: one copy of its code compiles much faster."""
         tile, problem = self.tile, self.problem
         # Whole half vectors cost less than masks.
-        width = tile.width // 2 if 2 * (problem.n % tile.width) == tile.width else tile.width
+        width = tile.width // 2 if problem.n % tile.width * 2 == tile.width else tile.width
         with self.k.loops([tile.rows, tile.columns // width]) as (row, vector):
             column = vector * width + lanes(width)
             m, n = first_row + row, self.panel * tile.columns + column
@@ -208,6 +212,8 @@ def _group(region: Region, device: DeviceDescription) -> int:
 def _block_depth(problem: Contraction, limit: int, group: int) -> int:
     """Whole runs, or equal parts of one, so that addresses advance evenly within a block."""
     run = problem.dense_run
+    if isinstance(run, Dim):
+        return limit
     if run <= limit:
         return run * max(divisors(problem.k // run, limit // run))
     depth = group * max(divisors(run // group, limit // group), default=0)

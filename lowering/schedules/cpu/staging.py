@@ -30,7 +30,7 @@ def addressable_lhs(launches: Launches, problem: Contraction, group: int) -> Lhs
             widths[axis] = padding
 
     dtype = spec.dtype if group > 1 else spec.dtype.widened
-    if not any(map(any, widths)) and spec.dtype is dtype:
+    if not any(map(graph.is_padded, widths)) and spec.dtype is dtype:
         in_place = _in_place(problem, group)
         if in_place is not None:
             return in_place
@@ -44,7 +44,7 @@ def addressable_lhs(launches: Launches, problem: Contraction, group: int) -> Lhs
         def element(at: Coordinates, mask: Mask) -> Value:
             source = tuple(at[axes.index(axis)] - low for axis, (low, _) in enumerate(widths))
             for position, size, width in zip(source, spec.shape, widths):
-                mask &= Mask.within(position, size) if any(width) else ALWAYS
+                mask &= Mask.within(position, size) if graph.is_padded(width) else ALWAYS
             return k.load(problem.lhs, source, mask, fill=0)
 
         with each_computed(k, launches.device, shape, element) as (at, value, mask):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
+from ....support.sizes import typical
 from ...codegen.builder import KernelBuilder
 from ...codegen.coordinates import Mask
 from ...codegen.index import Index, lanes
@@ -52,6 +53,7 @@ class Shape:
 
 def best_shape(m: int, n: int, device: DeviceDescription, most_vectors: int = 8) -> Shape:
     """The columns never depend on m, so that programs for other inputs share packed weights."""
+    m, n = typical(m), typical(n)
     width = min(device.vector_width, power_of_two_above(n))
 
     def best(m: int, choices: Iterable[int]) -> Shape:

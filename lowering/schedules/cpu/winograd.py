@@ -10,6 +10,7 @@ from typing import Self, cast
 from ....dialects import graph
 from ....support.device import DeviceDescription
 from ....support.dtypes import Array, DType
+from ....support.sizes import typical
 from ...codegen.coordinates import Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
@@ -52,7 +53,8 @@ class Winograd(Shape, PackingSchedule):
     @classmethod
     def _ranked(cls, op: graph.WinogradConvOp, device: DeviceDescription) -> list[Self]:
         _, channels, outputs = graph.shape_of(op.weights)
-        shape = best_shape(patches := math.prod(op.patches), outputs, device, most_vectors=4)
+        patches = typical(math.prod(op.patches))
+        shape = best_shape(patches, outputs, device, most_vectors=4)
         blocks = ceil_div(channels, MOST_DEPTH)
         steps = ceil_div(channels, shape.width)
         depth = shape.width * max(divisors(steps, ceil_div(steps, blocks)))
@@ -68,7 +70,7 @@ class Winograd(Shape, PackingSchedule):
 
     def _cycles(self, op: graph.WinogradConvOp, device: DeviceDescription) -> float:
         """For each position and input channel, in the units of `step_cycles`."""
-        chunks = ceil_div(math.prod(op.patches), self.tiles * self.rows)
+        chunks = ceil_div(typical(math.prod(op.patches)), self.tiles * self.rows)
         items = chunks * ceil_div(op.spec.shape[-1], self.panels * self.columns)
         transform = 8 * self.tiles * self.rows / self.width
         products = self.panels * (self.tiles * self.step_cycles + 4 * self.vectors)
@@ -98,7 +100,7 @@ class _Item:
         self.blocks = ceil_div(self.channels, tile.depth)
         self.bands = ceil_div(self.outputs, tile.panels * tile.columns)
         chunks = ceil_div(self.patches, self.held)
-        if graph.spec_of(op.input).size > graph.spec_of(op.weights).size:
+        if typical(graph.spec_of(op.input).size) > graph.spec_of(op.weights).size:
             (chunk, self.band), _ = k.grid([chunks, self.bands])
         else:
             (self.band, chunk), _ = k.grid([self.bands, chunks])

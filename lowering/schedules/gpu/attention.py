@@ -11,6 +11,7 @@ from ....dialects import graph
 from ....dialects.kernel import LINE_BYTES
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
+from ....support.sizes import highest, typical
 from ...codegen.coordinates import Coordinates, Mask, unflatten
 from ...codegen.index import Index
 from ...codegen.region_kernel import RegionKernel
@@ -39,7 +40,9 @@ class TiledAttention(Schedule):
     @classmethod
     def accepts(cls, region: Region) -> bool:
         op = region.anchor
-        return isinstance(op, graph.AttentionOp) and cls._takes(op.spec.dtype)
+        return (
+            isinstance(op, graph.AttentionOp) and op.has_fixed_heads and cls._takes(op.spec.dtype)
+        )
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
@@ -65,7 +68,7 @@ class TiledAttention(Schedule):
         *_, count, depth = graph.shape_of(op.key)
         depth, width = (n + -n % 16 for n in (depth, op.spec.shape[-1]))
         longest = LINE_BYTES[-1] // unit.staged_dtype(dtype).itemsize
-        stages = 1 + (count > self.keys)
+        stages = 1 + (highest(count) > self.keys)
         return [
             unit.lhs_layout(rows, depth, dtype, math.gcd(depth, longest), 1),
             unit.rhs_layout(self.keys, depth, dtype, math.gcd(depth, longest), stages),
@@ -85,13 +88,13 @@ class TiledAttention(Schedule):
         )
 
     def cost(self, op: graph.AttentionOp, device: DeviceDescription) -> float:
-        (*batch, queries, _), layouts = op.spec.shape, self.layouts(op)
+        (*batch, queries, _), layouts = op.spec.typical.shape, self.layouts(op)
         shape = AttentionShape(
             groups=math.prod(batch) * ceil_div(queries, self.rows * self.teams),
             teams=self.teams,
             team_rows=self.rows,
             keys=self.keys,
-            steps=ceil_div(graph.shape_of(op.key)[-2], self.keys),
+            steps=ceil_div(typical(graph.shape_of(op.key)[-2]), self.keys),
             depth=layouts[0].length,
             width=layouts[2].length,
             local_bytes=sum(layout.nbytes for layout in layouts),
@@ -129,7 +132,7 @@ class WgmmaAttention(TiledAttention):
 
 def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> list[TiledAttention]:
     """Those that fit a GPU, the best first."""
-    if device.kind != "gpu" or op.spec.dtype.widened is not DType.FLOAT32:
+    if device.kind != "gpu" or op.spec.dtype.widened is not DType.FLOAT32 or not op.has_fixed_heads:
         return []
     matrix_kinds = [MmaAttention, WgmmaAttention] if op.spec.dtype.is_half else []
     kinds = [kind for kind in matrix_kinds if kind.SUMS.FEATURE in device.features]

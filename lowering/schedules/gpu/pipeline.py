@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from ....dialects import kernel
 from ....support.device import DeviceDescription
+from ....support.sizes import highest
 from ...codegen.builder import KernelBuilder
 from ...codegen.coordinates import Mask
 from ...codegen.index import Index
@@ -42,13 +43,13 @@ class Pipeline:
                 k.insert(kernel.AwaitCopiesOp(self.ahead - 1))
             self.barrier()
             yield step
-            if self.ahead < self.steps:
+            if self.ahead < highest(self.steps):
                 with k.when(Mask.below(step + self.ahead, self.steps)):
                     for feed in self.feeds:
                         feed.stash(step + self.ahead)
 
     def fetch_ahead(self, step: Index) -> None:
-        if self.ahead < self.steps:
+        if self.ahead < highest(self.steps):
             with self.k.when(Mask.below(step + self.ahead, self.steps)):
                 coming = self.k.as_index(self.k.index(step + self.ahead), self.steps)
                 for feed in self.feeds:

@@ -9,6 +9,7 @@ from ....dialects import graph
 from ....dialects.kernel import CHUNK_BYTES, LINE_BYTES
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
+from ....support.sizes import Dim, is_open, maximum, typical_shape
 from ...codegen.coordinates import Coordinates, Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
@@ -121,7 +122,8 @@ def _sizes(region: Region, is_packed: bool) -> Sizes:
     problem = contraction_of(region.anchor)
     rhs = "packed" if is_packed else "wide" if problem.rhs_runs_along_n() else "deep"
     dtype, tf32 = graph.dtype_of(problem.lhs), graph.allows_tf32(region.dispatch)
-    return Sizes(problem.batch, problem.m, problem.n, problem.k, dtype, rhs, tf32)
+    batch, m, n, k = typical_shape((problem.batch, problem.m, problem.n, problem.k))
+    return Sizes(batch, m, n, k, dtype, rhs, tf32, has_open_k=isinstance(problem.k, Dim))
 
 
 class _Group:
@@ -137,10 +139,13 @@ class _Group:
     ) -> None:
         self.tile, self.k, self.device, self.problem = tile, k, device, problem
         self.partials, self.sizes, unit = partials, _sizes(k.region, bool(tile.packed)), tile.SUMS
-        self.steps, self.is_wide = tile.steps(self.sizes), self.sizes.is_wide(unit)
+        self.is_wide, self.ahead = self.sizes.is_wide(unit), tile.ahead(unit, self.sizes)
+        # The first fetches are unconditional, so each needs a step that waits for it.
+        self.steps = maximum(ceil_div(problem.k, tile.parts * tile.slices * tile.depth), self.ahead)
 
         bands, panels = ceil_div(problem.m, tile.rows), ceil_div(problem.n, tile.columns)
-        together = max(divisors(bands, BANDS_TOGETHER)) if panels > BANDS_TOGETHER else 1
+        is_broad = not is_open((bands, panels)) and panels > BANDS_TOGETHER
+        together = max(divisors(bands, BANDS_TOGETHER)) if is_broad else 1
         grid = tile.parts, problem.batch, bands // together, panels, together
         (self.part, self.batch, band, panel, offset), self.item = k.grid(grid, tile.threads(unit))
         self.first_row = (band * together + offset) * tile.rows
@@ -161,8 +166,7 @@ class _Group:
         shared = tile.slice_elements if unit.staged_dtype(self.sizes.dtype) is DType.FLOAT32 else 0
         lhs, rhs = allocate(k, tile.layouts(unit, self.sizes), unit.FEATURE is not None, shared)
         feeds = self._lhs_feed(lhs), self._rhs_feed(rhs)
-        ahead = tile.ahead(unit, self.sizes)
-        pipeline = Pipeline(k, self.device, feeds, self.steps, ahead, unit.IS_BACKGROUND)
+        pipeline = Pipeline(k, self.device, feeds, self.steps, self.ahead, unit.IS_BACKGROUND)
 
         depth = self.slice * tile.depth
         corner = (depth, self.team_column) if self.is_wide else (self.team_column, depth)

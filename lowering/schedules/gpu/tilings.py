@@ -25,6 +25,8 @@ class Sizes:
     rhs: Literal["packed", "wide", "deep"]
     """Whether the right operand is laid out to order, or has its neighbours along n or along k."""
     tf32: bool
+    has_open_k: bool = False
+    """The sizes are typical ones, so an open k may take any number of steps."""
 
     @property
     def possible_units(self) -> list[type[Sums]]:
@@ -66,7 +68,8 @@ class Tiling:
     def ahead(self, unit: type[Sums], sizes: Sizes) -> int:
         """How many steps are fetched before their turn."""
         steps = self.steps(sizes)
-        return steps if steps <= self.stages else self.stages - 1 - unit.IS_BACKGROUND
+        are_all_held = steps <= self.stages and not sizes.has_open_k
+        return steps if are_all_held else self.stages - 1 - unit.IS_BACKGROUND
 
     @property
     def slice_elements(self) -> int:
@@ -74,7 +77,8 @@ class Tiling:
         return self.slices * self.rows * self.columns * (self.slices > 1)
 
     def layouts(self, unit: type[Sums], sizes: Sizes) -> tuple[Layout, Layout]:
-        length, stages = self.slices * self.depth, min(self.stages, self.steps(sizes))
+        length = self.slices * self.depth
+        stages = self.stages if sizes.has_open_k else min(self.stages, self.steps(sizes))
         lhs = unit.lhs_layout(self.rows, length, sizes.dtype, self.depth, stages)
         if sizes.is_wide(unit):
             return lhs, unit.wide_layout(
@@ -125,7 +129,7 @@ def _tilings(unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> Itera
             is_idle = sizes.k <= max(steps * slices * (parts - 1), slices - 1) * depth
             if is_idle or down * across * slices * unit.TEAM > MOST_THREADS:
                 continue
-            for stages in sorted({min(count, steps) for count in counts}):
+            for stages in sorted({n if sizes.has_open_k else min(n, steps) for n in counts}):
                 tiling = Tiling(rows, columns, tall, wide, depth, stages, slices, parts)
                 if tiling.ahead(unit, sizes) > 0 and tiling.fits(unit, sizes, device):
                     yield tiling

@@ -1,0 +1,73 @@
+"""The open sizes of one run: first those of its inputs, then each that it reads from the device."""
+
+import math
+from collections.abc import Mapping
+from functools import lru_cache
+
+import numpy as np
+import pyopencl as cl
+
+from ..support.dtypes import Array, TensorSpec
+from ..support.manifest import Manifest, ReadSize
+from ..support.sizes import Size
+from ..support.sizes.matching import Measured, SizeMismatchError, solve
+from ..support.sizes.values import SizeValues
+from .devices import Device
+from .memory import allocate
+
+MOST_EXTENT = 2**31 - 2**24
+"""Kernels count in 32 bits, and a last tile counts a little past the end."""
+REMEMBERED_SHAPES = 256
+
+
+class RunSizes:
+    """`values` is another object whenever a size has changed, so others can tell by identity."""
+
+    def __init__(self, device: Device, queue: cl.CommandQueue, manifest: Manifest) -> None:
+        self._queue, self._manifest, self._signature = queue, manifest, manifest.signature
+        self._entries = next((buffer.sizes for buffer in manifest.buffers if buffer.sizes), ())
+        self._values_at = lru_cache(REMEMBERED_SHAPES)(_CheckedValues(manifest, self._entries))
+        self._write: cl.Event | None = None
+        self.table = allocate(device, 8 * len(self._entries))
+        self.values = SizeValues({})
+
+    def start(self, inputs: Mapping[str, Array]) -> None:
+        if self._entries:
+            self._change(self._signature.sizes_for(inputs))
+
+    def learn(self, step: ReadSize, count: int) -> None:
+        measured = Measured(step.size, count, f"{step.place} {count}")
+        self._change(solve([measured], self.values.symbols))
+
+    def spec(self, number: int) -> TensorSpec:
+        """Of a buffer, whose size must be known by now."""
+        spec = self._manifest.buffers[number].spec
+        return spec.with_shape([*map(self.values, spec.shape)]) if self._entries else spec
+
+    def room(self, spec: TensorSpec) -> int:
+        """Bytes. An empty axis counts as 1, since a kernel may read what it then masks off."""
+        return math.prod(max(self.values(size), 1) for size in spec.shape) * spec.dtype.itemsize
+
+    def _change(self, symbols: Mapping[str, int]) -> None:
+        values, table = self._values_at(tuple(symbols.items()))
+        if values is not self.values:
+            self._write = cl.enqueue_copy(self._queue, self.table, table, is_blocking=False)
+            self.values = values
+
+
+class _CheckedValues:
+    def __init__(self, manifest: Manifest, entries: tuple[Size, ...]) -> None:
+        self._extents, self._entries = manifest.extents, entries
+
+    def __call__(self, symbols: tuple[tuple[str, int], ...]) -> tuple[SizeValues, Array]:
+        """With the table for kernels, which has 0 for a size that is not known yet."""
+        values = SizeValues(dict(symbols))
+        for extent in filter(values.knows, self._extents):
+            if values(extent) > MOST_EXTENT:
+                listed = ", ".join(f"{name} = {value}" for name, value in symbols)
+                raise SizeMismatchError(
+                    f"at {listed}, a tensor has {values(extent):,} elements; "
+                    f"with open sizes the limit is {MOST_EXTENT:,}"
+                )
+        table = [values(size) if values.knows(size) else 0 for size in self._entries]
+        return values, np.array(table, np.int64)
