@@ -14,14 +14,14 @@ from ..passes.driver import run_pass
 from ..passes.observers import observing
 from ..passes.optimize import Optimize
 from ..runtime.compiled import CompiledProgram
-from ..runtime.saved import save
+from ..runtime.saved import SavedGraph, save
 from ..support.device import Target, checked_target
 from ..support.dtypes import Array, TensorSpec
 from ..support.errors import InputError
 from ..support.progress import activity
 from .excerpts import trimmed
 from .pass_registry import PassLike, as_passes
-from .reference import ReferenceProgram, saved_graph
+from .reference import ReferenceProgram, module_of, saved_graph
 
 
 class Program:
@@ -42,6 +42,13 @@ class Program:
     def to_module(self) -> ModuleOp:
         """A copy of the IR, which shares the weights."""
         return self._module.clone()
+
+    def __getstate__(self) -> SavedGraph:
+        """As text, since `pickle` would overflow the stack on the chain of ops."""
+        return saved_graph(self._module)
+
+    def __setstate__(self, saved: SavedGraph) -> None:
+        self.__init__(module_of(saved))
 
     def __str__(self) -> str:
         return print_ir(self._module)

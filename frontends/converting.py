@@ -42,6 +42,10 @@ class ImportOptions:
     fixes_trivial_sizes: bool = False
     """Whether a dimension that is typically 0 or 1 is fixed at that."""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.outputs, str):  # a name, and not its letters
+            object.__setattr__(self, "outputs", [self.outputs])
+
 
 class Registrar(Protocol):
     def __call__(self, *operators: str) -> Callable[[ConverterT], ConverterT]: ...

@@ -14,7 +14,7 @@ from ..model_builder import ModelBuilder
 from ..open_shapes import input_shapes
 from ..pieces import Value
 from .reading import dtype_from_tf
-from .schema import Message
+from .schema import GraphDef, Message
 from .scope import SOURCES, Graph, Scope, check_size, data_edges, is_known, reachable, split_edge
 
 _NEVER_OUTPUTS = (*SOURCES, "Const", "NoOp", "Assert")
@@ -26,12 +26,19 @@ _FIRST_WITH_SCALAR_SHAPES = 22
 class TensorFlowModel:
     def __init__(self, proto: Message, nhwc: bool = True) -> None:
         """Without `nhwc`, four-dimensional inputs and outputs have their channels first."""
-        self._graph, self._nhwc = Graph(proto.node), nhwc
+        self._proto, self._graph, self._nhwc = proto, Graph(proto.node), nhwc
         self._states_scalars = not 0 < proto.versions.producer < _FIRST_WITH_SCALAR_SHAPES
         self._functions = {each.signature.name: each for each in proto.library.function}
         sources = [node for node in proto.node if node.op in SOURCES]
         self.inputs = {n.name: self._declaration(n) for n in sources if not data_edges(n)}
         self.defaulted_inputs = {n.name: self._declaration(n) for n in sources if data_edges(n)}
+
+    def __getstate__(self) -> tuple[bytes, bool]:
+        """`pickle` cannot find the classes of a private schema."""
+        return self._proto.SerializeToString(), self._nhwc
+
+    def __setstate__(self, state: tuple[bytes, bool]) -> None:
+        self.__init__(GraphDef.FromString(state[0]), state[1])
 
     def required_inputs(self, options: ImportOptions) -> list[str]:
         return [node.name for node in self._needed(options) if node.name in self.inputs]

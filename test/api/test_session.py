@@ -74,6 +74,7 @@ def test_sizes_that_depend_on_data():
 
 def test_a_name_alone_is_not_taken_for_its_letters():
     model = make_model([node("Neg", ["x"], ["negated"])], {"x": W}, ["negated"])
+    assert list(clave.parse_onnx(model, outputs="negated").outputs) == ["negated"]
     session = clave.InferenceSession(model, "ref", outputs="negated")
     assert_close(session.run("negated", {"x": W}), [-W])
     with pytest.raises(clave.InputError, match="no output 'other'"):

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import Graph
-from onnx_models import small_network
+from onnx_models import CASES, small_network
 
 import clave
 from clave.runtime.signals import keeping_signal_handlers
@@ -91,14 +91,22 @@ def test_programs_and_sessions_pickle(target, tmp_path):
     np.testing.assert_equal(pickle.loads(pickle.dumps(session)).run(None, INPUTS), outputs)
 
 
-def test_a_long_reference_program_pickles():
+def test_a_long_program_pickles():
     g = Graph()
     y = g.input(3)
     for _ in range(1001):
         y = -y
     g.output(y)
-    copy = pickle.loads(pickle.dumps(g.program().compile("ref", optimize=False)))
+    compiled = pickle.loads(pickle.dumps(g.program())).compile("ref", optimize=False)
+    copy = pickle.loads(pickle.dumps(compiled))
     np.testing.assert_equal(*copy.run(g.inputs).values(), -g.inputs["x0"])
+
+
+def test_a_tensorflow_session_pickles():
+    case = CASES / "tf/family_control"
+    session, inputs = clave.InferenceSession(case / "model.pb", "ref"), np.load(case / "inputs.npz")
+    copy = pickle.loads(pickle.dumps(session))
+    np.testing.assert_equal(copy.run(None, dict(inputs)), session.run(None, dict(inputs)))
 
 
 def test_a_session_says_why_it_cannot_be_pickled():
