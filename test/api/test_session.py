@@ -19,7 +19,7 @@ MODEL = make_model(
 
 
 def test_it_describes_itself_as_onnxruntime_does():
-    session = clave.InferenceSession(MODEL.SerializeToString(), "ref")
+    session = clave.InferenceSession(MODEL.SerializeToString(), "ref", open_sizes=False)
     (x,) = session.get_inputs()
     assert (x.name, x.type, x.shape) == ("x", "tensor(float)", ["rows", 24])
     assert [output.name for output in session.get_outputs()] == ["y", "a"]
