@@ -19,7 +19,7 @@ MODEL = make_model(
 
 
 def test_it_describes_itself_as_onnxruntime_does():
-    session = clave.InferenceSession(MODEL.SerializeToString(), "ref", open_sizes=False)
+    session = clave.InferenceSession(MODEL.SerializeToString(), "ref")
     (x,) = session.get_inputs()
     assert (x.name, x.type, x.shape) == ("x", "tensor(float)", ["rows", 24])
     assert [output.name for output in session.get_outputs()] == ["y", "a"]
@@ -27,7 +27,8 @@ def test_it_describes_itself_as_onnxruntime_does():
 
 
 def test_threads_compile_each_shape_once_and_share_the_weights():
-    session, feeds = clave.InferenceSession(MODEL), [{"x": random(n, 24)} for n in [1, 7, 300] * 4]
+    session = clave.InferenceSession(MODEL, open_sizes=False)
+    feeds = [{"x": random(n, 24)} for n in [1, 7, 300] * 4]
     with ThreadPoolExecutor(4) as pool:
         for feed, outputs in zip(feeds, pool.map(lambda feed: session.run(None, feed), feeds)):
             assert_close(outputs, run_onnxruntime(MODEL, feed))
