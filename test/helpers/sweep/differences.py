@@ -191,15 +191,14 @@ DIFFERENCES = {
         ),
         Difference(
             "com.microsoft.DecoderMaskedMultiHeadAttention",
-            lambda case: case.input(4) is not None and case.input(8) > 1
-            and case.input(4).shape[1] == 1 < case.attributes["num_heads"],
-            "A bias of one head is that of all heads. With beams, onnxruntime reads beyond it.",
+            lambda c: c.input(4) is not None and len(c.input(4)) > 1 and c.input(8) > 1,
+            "A bias has a row for each beam of each sequence. With several beams, onnxruntime "
+            "adds other rows than a query's own.",
         ),
         Difference(
-            "com.microsoft.DecoderMaskedMultiHeadAttention",
-            lambda case: case.input(3) is not None and min(case.input(9).shape[:2]) > 1,
-            "A mask has a row for each beam of each sequence. onnxruntime takes the row with the "
-            "sequence's number.",
+            "com.microsoft.QLinearAveragePool",
+            lambda c: c.get("auto_pad") == "VALID" and c.get("ceil_mode") and c.get("strides"),
+            "As in AveragePool, no window passes the end under VALID.",
         ),
         Difference(
             "com.microsoft.MatMulNBits",

@@ -162,8 +162,9 @@ def _attend(
         seen = _from_beams(key, past.beams, first), _from_beams(value, past.beams, first)
     scale = node.attribute("scale", 0.0) or query.shape[3] ** -0.5
     end, wide = first + new[0].shape[2], query.widened() if node.wants(3) else query
-    biases = [] if bias is None else [heads.resized(bias, -1, key.shape[2])]
-    biases += _masks(node, mask, wide, key, first, end)
+    if bias is not None and isinstance(end, Tensor):
+        bias = heads.resized(bias, -1, key.shape[2])
+    biases = [*filter(None, [bias]), *_masks(node, mask, wide, key, first, end)]
     if not node.wants(3):
         result = heads.attend(query, *seen, scale, biases)
         return Attended(heads.join_heads(result), key, value, query)
@@ -192,7 +193,7 @@ def _masks(
 ) -> Iterator[Tensor]:
     """As biases. The new keys are those from `first` to `end`."""
     masked = max(node.attribute("mask_filter_value", -10000.0), -query.dtype.limits.largest)
-    if mask is not None:
+    if mask is not None and mask.shape[1:] != (1,):  # one for all keys would change nothing
         yield heads.as_bias(kept_keys(mask, query, key, first), query, masked)
     if isinstance(end, Tensor):
         yield heads.as_bias(heads.key_positions(key) < end, query)

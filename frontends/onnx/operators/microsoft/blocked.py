@@ -13,7 +13,7 @@ from .....support.errors import ModelError
 from ...node import Node, converts
 from ..quantized import for_each_in_block
 from .common import as_standard, plus
-from .fused_layers import activated_by_list
+from .fused_layers import activated_by_list, pooled
 
 
 def _names(*op_types: str) -> list[str]:
@@ -85,7 +85,7 @@ def conv(node: Node) -> Tensor:
 @converts(*_names("MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"))
 def pool(node: Node) -> Tensor:
     node.ignore("storage_order")  # it has no output for positions
-    return _blocked(as_standard(node, node.op_type, _unblocked(node[0])))
+    return _blocked(pooled(node, node.op_type, _unblocked(node[0])))
 
 
 @converts(*_names("Upsample"))

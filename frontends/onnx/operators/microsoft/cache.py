@@ -20,6 +20,18 @@ class Step:
 
     first: Tensor
     end: Tensor
+    capacity: int
+    """The rows of the present."""
+
+
+def step_of(node: Node) -> Step:
+    end, given = node[5].cast(DType.INT64).reshape([-1]) + 1, node.optional(16)
+    first = end - (given.cast(DType.INT64) if given else end.minimum(node[0].shape[1]))
+    past, is_sliding = node.optional(3), node.flag("sliding_window_cache")
+    if past is None or is_sliding:
+        return Step(first, end, past.shape[2] if past else node[0].shape[1])
+    # A past that has room keeps its length, so that all steps in one buffer share a program.
+    return Step(first, end, int(node.builder.value_of(node[6].reshape([]).maximum(past.shape[2]))))
 
 
 @dataclass(frozen=True)
@@ -45,21 +57,18 @@ def updated(node: Node, name: str, x: Tensor, step: Step) -> Cache:
 
 
 def _written(node: Node, past: Tensor | None, x: Tensor, step: Step) -> Cache:
-    is_sliding = node.flag("sliding_window_cache")
     if past is None:
         return Cache(x, 0, x)
-    if is_sliding:
+    if node.flag("sliding_window_cache"):
         return _slid(past, x, step, node.required("local_window_size"))
-    # A past that has room keeps its length, so that all steps in one buffer share a program.
-    length = int(node.builder.value_of(node[6].reshape([]).maximum(past.shape[2])))
-    present = heads.resized(past, 2, length)
+    present = heads.resized(past, 2, step.capacity)
     present = heads.written_at(present, x, step.first) if x.shape[2] else present
     return Cache(present, 0, present)
 
 
 def _slid(past: Tensor, x: Tensor, step: Step, window: int) -> Cache:
     """Whenever the buffer overflows, it drops all the rows that have left the window."""
-    capacity = past.shape[2]
+    capacity = step.capacity
     if not 0 < window <= capacity:
         raise ModelError(f"a cache of {capacity} rows cannot slide with a window of {window}")
     dropped = capacity - window + 1

@@ -1,9 +1,13 @@
 """Products, convolutions and pools, fused with transposes or an activation."""
 
+import math
+
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from ....layers.named_activations import named_activation
+from ....layers.windows import window_sizes
 from ...node import Node
+from ..windows import Window
 from .common import as_standard, channels_first, converts, plus
 
 
@@ -58,6 +62,16 @@ def channels_last_conv(node: Node) -> Tensor:
     """Unlike those of NhwcFusedConv, its weights have their channels last too."""
     weights, bias = node[1].move_axis(-1, 1), node.optional(2)
     return channels_first(lambda x: as_standard(node, "Conv", x, weights, bias), node[0])
+
+
+def pooled(node: Node, op_type: str, x: Tensor) -> Tensor:
+    """Unlike the standard average, onnxruntime's count what `ceil_mode` adds past the padding."""
+    y = as_standard(node, op_type, x)
+    if not (node.flag("ceil_mode") and node.flag("count_include_pad")):
+        return y
+    window = Window(node, tuple(node.required("kernel_shape")), x.shape[2:])
+    counted = window_sizes(window.axes, window.padding, y.shape[2:], True)
+    return y * (counted / math.prod(window.shape))
 
 
 @converts("NhwcMaxPool")

@@ -7,19 +7,17 @@ from functools import reduce
 
 from .....dialects import graph
 from .....dialects.graph import Tensor
-from .....support.dtypes import DType
 from .....support.errors import ModelError
 from ....layers import attention as heads
 from ...node import Node
-from .cache import Cache, Step, updated
+from .cache import Cache, Step, step_of, updated
 from .common import converts
 
 
 @converts("GroupQueryAttention")
 def group_query_attention(node: Node) -> list[Tensor]:
     query, key, value = _projections(node)
-    end, given = node[5].cast(DType.INT64).reshape([-1]) + 1, node.optional(16)
-    step = Step(end - (given.cast(DType.INT64) if given else end.minimum(query.shape[2])), end)
+    step = step_of(node)
     query, key = _normalized(node, query, "q", 14), _normalized(node, key, "k", 15)
     query, key = _rotated(node, [query, key], step)
     keys, values = updated(node, "k", key, step), updated(node, "v", value, step)

@@ -1,16 +1,13 @@
 """The operators that onnxruntime's quantisers write for integer activations."""
 
-import math
-
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
-from ....layers.windows import window_sizes
 from ...node import Node
 from ..quantized import dynamically_multiplied, multiplied
 from ..recurrent import Product, recurrence
-from ..windows import Window
 from .common import as_standard, channels_first, converts, plus
+from .fused_layers import pooled
 
 
 def _real(node: Node, position: int) -> Tensor:
@@ -49,16 +46,8 @@ def softmax(node: Node) -> Tensor:
 
 @converts("QLinearAveragePool", "QLinearGlobalAveragePool")
 def pool(node: Node) -> Tensor:
-    def average(x: Tensor) -> Tensor:
-        y = _in_float(node, x)
-        if not (node.flag("ceil_mode") and node.flag("count_include_pad")):
-            return y
-        # Unlike AveragePool, it also counts what `ceil_mode` adds beyond the padding.
-        window = Window(node, tuple(node.required("kernel_shape")), x.shape[2:])
-        counted = window_sizes(window.axes, window.padding, y.shape[2:], True)
-        return y * (counted / math.prod(window.shape))
-
-    y = channels_first(average, _real(node, 0), node.flag("channels_last"))
+    op_type, are_last = node.op_type.removeprefix("QLinear"), node.flag("channels_last")
+    y = channels_first(lambda x: pooled(node, op_type, x), _real(node, 0), are_last)
     return _coded(node, y, 3, node[0])
 
 
