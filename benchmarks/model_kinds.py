@@ -68,6 +68,8 @@ class BuiltIn(RealModel):
 class Exported(RealModel):
     network: Callable[[], Any]
     dynamo: bool = False
+    open_axes: tuple[tuple[int, str], ...] = ()
+    """Of every input, beside the batch."""
 
     def module(self) -> Any:
         """A PyTorch module from the inputs, in order, to the network's first output."""
@@ -89,13 +91,13 @@ class Exported(RealModel):
     def create(self, path: Path) -> None:
         import torch
 
-        inputs = self.inputs(2)
+        inputs, named = self.inputs(2), {0: "batch", **dict(self.open_axes)}
         if self.dynamo:
-            shapes = (tuple({0: "batch"} for _ in inputs),)
+            shapes = (tuple(named for _ in inputs),)
             options = {"dynamic_shapes": shapes, "external_data": False, "verbose": False}
         else:
             # Constant folding would merge the batch norms, which is Clave's job.
-            axes = {name: {0: "batch"} for name in [*inputs, "output"]}
+            axes = dict.fromkeys(inputs, named) | {"output": {0: "batch"}}
             options = {"dynamic_axes": axes, "do_constant_folding": False, "opset_version": 17}
         torch.onnx.export(
             self.module(),

@@ -71,7 +71,14 @@ def open_sizes_of_type(type_: Attribute) -> Shape:
 
 def spec_of(value: SSAValue | Attribute) -> TensorSpec:
     """The shape and element type of a tensor or a buffer. All shapes are read through here."""
-    type_ = value if isinstance(value, Attribute) else value.type
+    type_ = value.type if isinstance(value, SSAValue) else value
+    # Kept on the type, since hashing one for a cache costs as much as reading it.
+    if (spec := vars(type_).get("_spec")) is None:
+        spec = vars(type_)["_spec"] = _read_spec(type_)
+    return spec
+
+
+def _read_spec(type_: Attribute) -> TensorSpec:
     if type(type_) not in (TensorType, MemRefType):
         raise VerifyException(f"expected a tensor, not {type_}")
     shaped = cast(TensorType, type_)

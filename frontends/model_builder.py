@@ -59,6 +59,8 @@ class ModelBuilder(graph.GraphBuilder):
         self._location: LocationAttr = UnknownLoc()
         self._defaults: dict[SSAValue, Array] = {}
         self._known: dict[SSAValue, Array] = {}
+        self._symbols: dict[SSAValue, tuple[Symbol, ...]] = {}
+        """For each value that depends on open sizes, their symbols."""
         self._answers = iter(answers)
         self._held: WeakValueDictionary[int, graph.Tensor] = WeakValueDictionary()
         builder = Builder(InsertPoint.at_end(self.body), operation_insertion_handler=[self._mark])
@@ -92,7 +94,7 @@ class ModelBuilder(graph.GraphBuilder):
 
     def is_known(self, tensor: graph.Tensor) -> bool:
         """Whether `value_of` needs neither a run nor an input's default."""
-        return not self._sources(tensor.value) and not self._open_sizes(tensor.value)
+        return tensor.value not in self._symbols and not self._sources(tensor.value)
 
     def sizes_of(self, tensor: graph.Tensor, most: Size = LARGEST) -> list[Size]:
         """Like `value_of`, for integers that may stay open. They are in row-major order.
@@ -102,9 +104,9 @@ class ModelBuilder(graph.GraphBuilder):
         if self.assumptions is not None and not self.is_known(tensor):
             if (sizes := self._shapes.derived(tensor.value)) is not None:
                 return sizes
-            sources = self._sources(tensor.value)
-            is_fixed = sources <= self._defaults.keys() and not self._open_sizes(tensor.value)
-            if not is_fixed and tensor.dtype.is_integer:
+            has_symbols = tensor.value in self._symbols
+            varies = has_symbols or not self._sources(tensor.value) <= self._defaults.keys()
+            if varies and tensor.dtype.is_integer:
                 bind = partial(self._bind, self.assumptions, highest(most))
                 return [
                     self._shapes.element(tensor.value, n, bind) for n in range(tensor.spec.size)
@@ -113,17 +115,17 @@ class ModelBuilder(graph.GraphBuilder):
 
     def integers_of(self, tensor: graph.Tensor) -> list[Size]:
         """Like `sizes_of`, for integers that may be negative, and so cannot depend on data."""
-        sizes = self._shapes.derived(tensor.value) if self._open_sizes(tensor.value) else None
+        sizes = self._shapes.derived(tensor.value) if tensor.value in self._symbols else None
         return [int(value) for value in self.value_of(tensor).flat] if sizes is None else sizes
 
     def value_of(self, tensor: graph.Tensor) -> Array:
         """Computes a tensor that decides a shape. An input it needs is fixed at its default."""
         value, sources = tensor.value, self._sources(tensor.value)
         if sources <= self._defaults.keys():
-            if open_sizes := self._open_sizes(value):
+            if value in self._symbols:
                 derived = self._shapes.derived(value)
                 if derived is None or is_open(derived):
-                    symbols = symbols_of(derived or open_sizes)
+                    symbols = symbols_of(derived) if derived else self._symbols[value]
                     raise OpenSizeError("it needs their values", sum(x.size for x in symbols))
                 return np.array(derived, tensor.dtype.numpy).reshape(tensor.shape)
             self._known |= {source: self._defaults[source] for source in sources}
@@ -177,13 +179,6 @@ class ModelBuilder(graph.GraphBuilder):
         if (owner if isinstance(owner, Block) else owner.parent) is not self.body:
             raise VariesError
 
-    def _open_sizes(self, value: SSAValue) -> list[Size]:
-        """Those on which a value depends."""
-        if self.assumptions is None:
-            return []
-        ops = (x.owner for x in cone([value], self._known.keys()) if isinstance(x.owner, Operation))
-        return [size for op in ops for inner in op.walk() for size in graph.open_sizes_of(inner)]
-
     def _sources(self, value: SSAValue) -> set[SSAValue]:
         """The inputs of the function, or of a region, on which an unknown value depends."""
         return {x for x in cone([value], self._known.keys()) if isinstance(x, BlockArgument)}
@@ -205,6 +200,11 @@ class ModelBuilder(graph.GraphBuilder):
 
     def _mark(self, op: Operation) -> None:
         op.location, self._count = self._location, checked_nodes(self._count + 1)
+        if self.assumptions is not None:
+            own = symbols_of(size for inner in op.walk() for size in graph.open_sizes_of(inner))
+            inherited = (symbol for x in op.operands for symbol in self._symbols.get(x, ()))
+            if symbols := tuple(dict.fromkeys((*own, *inherited))):
+                self._symbols.update(dict.fromkeys(op.results, symbols))
 
 
 def cone(values: Sequence[SSAValue], given: Container[SSAValue]) -> set[SSAValue]:

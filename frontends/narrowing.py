@@ -8,7 +8,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import combinations
+from itertools import chain, combinations
 from typing import TypeAlias
 
 from ..support.sizes import (
@@ -47,8 +47,9 @@ class Narrower:
             return self._deciding(extreme, size)
         latest_first = sorted(symbols_of([size]), key=self._position, reverse=True)
         solved = (x for symbol in latest_first for x in self._solved_for(symbol, size))
-        merged = (_merged(later, earlier) for later, earlier in combinations(latest_first, 2))
-        candidates = (*solved, *merged, *_multiples(size))
+        pairs = sorted(combinations(latest_first, 2), key=lambda pair: pair[0].like != pair[1].like)
+        merged = (_merged(later, earlier) for later, earlier in pairs)
+        candidates = chain(solved, merged, _multiples(size))
         return next((x for x in candidates if x and same(bound(size, x), 0)), None)
 
     def to_not_negative(self, size: Size) -> Revision | None:
@@ -135,10 +136,10 @@ def _multiples(size: Size) -> Iterator[Revision]:
     period = math.lcm(*(n for n in divisors if not isinstance(n, Dim)))
     symbols = symbols_of([size])
     for step in (n for n in range(2, min(period, 4096) + 1) if period % n == 0):
-        for is_whole in True, False:
-            each = [_periodic(x, step, 0 if is_whole else x.like % step) for x in symbols]
-            yield from each
-            yield {name: value for revision in each for name, value in revision.items()}
+        # Typical sizes that the model takes must still be taken.
+        each = [_periodic(x, step, x.like % step if example(size) == 0 else 0) for x in symbols]
+        yield from each
+        yield {name: value for revision in each for name, value in revision.items()}
 
 
 def _periodic(symbol: Symbol, step: int, offset: int) -> Revision:

@@ -4,6 +4,7 @@ as new symbols where it depends on data."""
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -43,6 +44,7 @@ class ShapeReader:
         self._ratios: dict[SSAValue, list[_Ratio] | None] = {}
         self._bound: dict[tuple[int, int], Size] = {}
         self._numbers: dict[SSAValue, int] = {}
+        self._numbered_ops = 0
         self._structures: dict[Hashable, int] = {}
 
     def derived(self, value: SSAValue) -> list[Size] | None:
@@ -96,8 +98,9 @@ class ShapeReader:
 
     def _number(self, value: SSAValue) -> int:
         """Equal for values that the same ops compute from the same inputs."""
-        for op in self._body.ops if value not in self._numbers else ():
-            for result in (x for x in op.results if x not in self._numbers):
+        for op in islice(self._body.ops, self._numbered_ops, None):
+            self._numbered_ops += 1
+            for result in op.results:
                 structure = self._structure(op), result.index
                 self._numbers[result] = self._structures.setdefault(structure, id(result))
         return self._numbers.get(value, id(value))

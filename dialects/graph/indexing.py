@@ -82,7 +82,7 @@ class GatherOp(IndexedOp):
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
         result = spec.with_shape(spec.shape[: self.axis] + self.index_shape() + self.trailing_shape)
-        has_elements = highest(spec.size) > 0 or highest(result.size) == 0
+        has_elements = highest(spec.size) > 0 or result.size == 0
         require(has_elements, "there is nothing to gather from an empty tensor")
         return result
 

@@ -1,14 +1,14 @@
 """What an operator's converter sees of a node, and how converters are registered."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import onnx
 
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
-from ...support.sizes import Size
+from ...support.sizes import Dim, Size, required
 from ..converting import Attributes, from_front, registrar
 from ..pieces import Value
 from .reading import array_from_onnx, dtype_from_onnx
@@ -74,7 +74,9 @@ class Node:
 
     def expect(self, name: str, value: object) -> None:
         """Refuses an attribute unless it is absent or has this value."""
-        if (found := self.attribute(name, value)) != value:
+        with required():
+            is_other = (found := self.attribute(name, value)) != value
+        if is_other:
             raise ModelError(f"its attribute {name!r} is {found!r}; only {value!r} is supported")
 
     def attribute(self, name: str, default: T) -> T:
@@ -82,9 +84,9 @@ class Node:
         if not self.has(name):
             return default
         value = self.required(name)
-        if not isinstance(value, type(default)):
-            raise ModelError(f"attribute {name!r} should be of type {type(default).__name__}")
-        return value
+        if not isinstance(value, kind := int if isinstance(default, Dim) else type(default)):
+            raise ModelError(f"attribute {name!r} should be of type {kind.__name__}")
+        return cast(T, value)
 
     def required(self, name: str) -> Any:
         if not self.has(name):

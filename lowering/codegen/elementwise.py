@@ -11,6 +11,7 @@ from .memory import round_to
 from .values import Value
 
 _ROUNDER = 1.5 * 2**23
+_HUGE_ANGLE = 2.0**22
 
 
 def apply_elementwise(
@@ -29,6 +30,8 @@ def apply_elementwise(
             return from_bits(to_bits(operands[0], graph.dtype_of(op.input)), op.dtype)
         case graph.AddOp() | graph.SubOp() | graph.MulOp() | graph.NegOp():
             return _wrapping(op.name.removeprefix("graph."), *operands)
+        case graph.SinOp() | graph.CosOp() | graph.TanOp():
+            return _of_angle(op.name.removeprefix("graph."), *operands)
         case _ if type(op) in _SPELLED_OUT:
             return _SPELLED_OUT[type(op)](*operands)
         case _ if (name := op.name.removeprefix("graph.")) in kernel.ARITHMETIC:
@@ -43,6 +46,17 @@ def _wrapping(operation: str, x: Value, *others: Value) -> Value:
         return x.apply(operation, *others)
     first, *rest = (value.bitcast(unsigned(x.dtype)) for value in (x, *others))
     return first.apply(operation, *rest).bitcast(x.dtype)
+
+
+def _of_angle(function: str, x: Value) -> Value:
+    """On PoCL, one huge angle in a vector spoils the small ones beside it, so they go apart."""
+    if x.width == 1:
+        return x.apply(function)
+    k, is_huge = x.builder, x.apply("abs") > _HUGE_ANGLE
+    result = k.tile(function, is_huge.select(x.like(0), x).apply(function))
+    with k.when(is_huge.combine_lanes("max")):
+        result.assign(is_huge.select(x.apply(function), result.value))
+    return result.value
 
 
 def _cast(x: Value, dtype: DType) -> Value:

@@ -5,7 +5,9 @@ import math
 import numpy as np
 import pytest
 from graphs import Graph, kind_for, scheduled
+from onnx_models import make_model, node
 
+import clave
 from clave.dialects import graph
 
 pytestmark = pytest.mark.kernel
@@ -44,3 +46,14 @@ def test_error_bounds(op, exact, ulps):
     np.testing.assert_array_equal(actual[-3:], rounded[-3:])
     allowed = ulps * np.spacing(np.abs(rounded[finite])) + FLUSHED
     assert (np.abs(actual[finite] - expected[finite]) / allowed).max() <= 1
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("operator", ["Sin", "Cos", "Tan"])
+def test_a_huge_angle_leaves_its_neighbours_alone(operator):
+    x = np.tile(np.float32([1e-4, 0.5, 1e-3, 1e-6, 0.01, -1e-4, 2, 3]), (4, 2))
+    x[:, -1] = 1e6, 2**23, 1e9, np.inf
+    model = make_model([node(operator, ["x"], ["y"])], {"x": x})
+    (y,) = clave.InferenceSession(model).run(None, {"x": x})
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(y, getattr(np, operator.lower())(x), rtol=1e-5)
