@@ -47,14 +47,17 @@ def minilm() -> RealModel:
 
 
 # The first sizes are timed. The others are the smallest, primes, and the bounds or large ones.
+TEXTS = (1, 128), (1, 1), (3, 37), (1, 512)
+SOUNDS = (1, 16000), (1, 400), (3, 7919), (1, 80000)
+PICTURES = (1, 224, 224), (1, 1, 1), (3, 97, 211), (1, 480, 640)
 CASES = {
-    "minilm": (minilm(), sentences, [(1, 128), (1, 1), (3, 37), (2, 512)]),
-    "bert": (reopened("bert", LENGTH), sentences, [(1, 128), (1, 1), (3, 37), (1, 512)]),
-    "distilgpt2": (reopened("distilgpt2", LENGTH), prompts, [(1, 128), (1, 1), (3, 37), (1, 1024)]),
-    "wav2vec2": (reopened("wav2vec2", LENGTH), sounds, [(1, 16000), (1, 400), (3, 7919), (1, 80000)]),
-    "detr": (reopened("detr", SIDES), pictures, [(1, 224, 224), (1, 1, 1), (2, 97, 211), (1, 480, 640)]),
-    "resnet50": (reopened("resnet50", SIDES), pictures, [(1, 224, 224), (1, 1, 1), (3, 97, 211), (1, 480, 640)]),
-}  # fmt: skip
+    "minilm": (minilm(), sentences, TEXTS),
+    "bert": (reopened("bert", LENGTH), sentences, TEXTS),
+    "distilgpt2": (reopened("distilgpt2", LENGTH), prompts, (*TEXTS[:-1], (1, 1024))),
+    "wav2vec2": (reopened("wav2vec2", LENGTH), sounds, SOUNDS),
+    "detr": (reopened("detr", SIDES), pictures, PICTURES),
+    "resnet50": (reopened("resnet50", SIDES), pictures, PICTURES),
+}
 
 
 def peer_session(model: RealModel) -> onnxruntime.InferenceSession:
