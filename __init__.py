@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         ModelError,
         PatternError,
     )
+    from .support.sizes import OpenSizeError
 
     __version__: str
 
@@ -64,6 +65,7 @@ _MODULES = {
         "ModelError",
         "PatternError",
     ],
+    "support.sizes": ["OpenSizeError"],
 }
 
 __all__ = [
@@ -83,6 +85,7 @@ __all__ = [
     "ModelError",
     "Op",
     "OpenCLKernel",
+    "OpenSizeError",
     "PatternError",
     "Program",
     "TensorSpec",

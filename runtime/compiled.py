@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from ..support.dtypes import Array, TensorSpec
 from ..support.errors import DeviceError
-from ..support.inputs import checked_inputs, is_device_array
+from ..support.inputs import KnownForms, checked_inputs, is_device_array
 from ..support.signature import Signature
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ class CompiledProgram(ABC):
 
     def __init__(self, device: str, signature: Signature) -> None:
         self._device, self._signature = device, signature
+        self._is_on_device = KnownForms[bool]()
 
     @property
     def device(self) -> str:
@@ -60,8 +61,12 @@ class CompiledProgram(ABC):
 
         If any input is a pyopencl array, so are the outputs, and nothing passes through the host.
         """
-        checked = self._checked(inputs)
-        on_device = any(map(is_device_array, checked.values()))
+        if (on_device := self._is_on_device.get(inputs)) is None:
+            checked = self._checked(inputs)
+            on_device = any(map(is_device_array, checked.values()))
+            self._is_on_device.add(inputs, checked, on_device)
+        else:
+            checked = dict(inputs)
         return self._run_on_device(checked) if on_device else self._run(checked)
 
     def repeatable(

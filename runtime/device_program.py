@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, nullcontext
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pyopencl as cl
 
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from pyopencl.array import Array as DeviceArray
 
 _OUT_OF_MEMORY = "ALLOCATION_FAILURE|OUT_OF_HOST_MEMORY|OUT_OF_RESOURCES"
+
+T = TypeVar("T")
 
 
 class _Loaded(NamedTuple):
@@ -104,12 +106,31 @@ class DeviceProgram(CompiledProgram):
         return self._loaded
 
     def _run(self, inputs: dict[str, Array]) -> dict[str, Array]:
-        with self._borrowed_context() as context:
-            return context.run(inputs)
+        return self._in_context(ExecutionContext.run, inputs)
 
     def _run_on_device(self, inputs: dict[str, Any]) -> "dict[str, DeviceArray]":
-        with self._borrowed_context() as context:
-            return context.run_on_device(inputs)
+        return self._in_context(ExecutionContext.run_on_device, inputs)
+
+    def _in_context(self, run: Callable[[ExecutionContext, Any], T], inputs: object) -> T:
+        """After the first run it enters no context manager, which would outlast a small one."""
+        if not self._has_run:
+            with self._borrowed_context() as context:
+                return run(context, inputs)
+        context = self._idle_context()
+        try:
+            outputs = run(context, inputs)
+        except Exception:
+            with self._reporting("running"):
+                raise
+        self._idle.put(context)
+        return outputs
+
+    def _idle_context(self) -> ExecutionContext:
+        require_own_driver()
+        try:
+            return self._idle.get_nowait()
+        except Empty:
+            return self.new_context()
 
     @contextmanager
     def _repeatable(self, inputs: dict[str, Array]) -> Generator[Callable[[], object]]:
@@ -121,11 +142,7 @@ class DeviceProgram(CompiledProgram):
     @contextmanager
     def _borrowed_context(self) -> Generator[ExecutionContext]:
         """A context that a run leaves by an error is dropped, with whatever state it holds."""
-        require_own_driver()
-        try:
-            context = self._idle.get_nowait()
-        except Empty:
-            context = self.new_context()
+        context = self._idle_context()
         # A driver may generate code at a kernel's first launch.
         guard = nullcontext() if self._has_run else keeping_signal_handlers()
         with self._reporting("running"), guard:

@@ -1,20 +1,17 @@
 """Enqueuing kernels without events, each of which would hold a GPU up for about 2 µs."""
 
 import ctypes
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import starmap
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from pyopencl import _cl  # pyright: ignore[reportPrivateUsage]
 
-from ..support.errors import DeviceError
 from ..support.sizes import Size, is_open
 from ..support.sizes.values import SizeValues
+from .eventless import driver_function, refusal
 from .run_sizes import RunSizes
 
 
@@ -49,9 +46,8 @@ class Launcher:
     def __call__(self) -> None:
         if self._values is None or (self._is_open and self._values is not self._sizes.values):
             self._resize(self._sizes.values)
-        for status in filter(bool, starmap(_enqueue(), self._calls)):
-            reason = cl.status_code.to_string(status, "error %d")
-            raise DeviceError(f"the OpenCL driver refused to launch a kernel: {reason}")
+        for status in filter(None, starmap(driver_function("clEnqueueNDRangeKernel"), self._calls)):
+            raise refusal("launch a kernel", status)
 
     def _resize(self, values: SizeValues) -> None:
         for kernel, items in zip(self._kernels, self._items):
@@ -63,10 +59,3 @@ class Launcher:
         handles = ctypes.c_void_p(self._queue.int_ptr), ctypes.c_void_p(bound.kernel.int_ptr)
         group_size = ctypes.c_size_t(bound.group_size)
         return *handles, 1, None, ctypes.byref(items), ctypes.byref(group_size), 0, None, None
-
-
-@cache
-def _enqueue() -> Callable[..., int]:
-    """From the library that pyopencl uses, whose own call always makes an event."""
-    library = "OpenCL.dll" if sys.platform == "win32" else _cl.__file__
-    return ctypes.CDLL(library).clEnqueueNDRangeKernel

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import attrgetter
 
 import numpy as np
 import pyopencl as cl
 
-from ..support.dtypes import Array, TensorSpec
+from ..support.dtypes import Array, Shape, TensorSpec
 from ..support.manifest import Manifest, ReadSize
+from ..support.signature import Signature
 from ..support.sizes import Size
 from ..support.sizes.matching import Measured, SizeMismatchError, solve
 from ..support.sizes.values import SizeValues
@@ -19,25 +21,29 @@ MOST_EXTENT = 2**31 - 2**24
 """Kernels count in 32 bits, and a last tile counts a little past the end."""
 REMEMBERED_SHAPES = 256
 
+Symbols = tuple[tuple[str, int], ...]
+_shape = attrgetter("shape")
+
 
 class RunSizes:
     """`values` is another object whenever a size has changed, so others can tell by identity."""
 
     def __init__(self, device: Device, queue: cl.CommandQueue, manifest: Manifest) -> None:
-        self._queue, self._manifest, self._signature = queue, manifest, manifest.signature
+        self._queue, self._manifest = queue, manifest
         self._entries = next((buffer.sizes for buffer in manifest.buffers if buffer.sizes), ())
         self._values_at = lru_cache(REMEMBERED_SHAPES)(_CheckedValues(manifest, self._entries))
+        self._symbols_at = lru_cache(REMEMBERED_SHAPES)(partial(_symbols, manifest.signature))
         self._write: cl.Event | None = None
         self.table = allocate(device, 8 * len(self._entries))
         self.values = SizeValues({})
 
     def start(self, inputs: Mapping[str, Array]) -> None:
         if self._entries:
-            self._change(self._signature.sizes_for(inputs))
+            self._change(self._symbols_at(tuple(inputs), *map(_shape, inputs.values())))
 
     def learn(self, step: ReadSize, count: int) -> None:
         measured = Measured(step.size, count, f"{step.place} {count}")
-        self._change(solve([measured], self.values.symbols))
+        self._change(tuple(solve([measured], self.values.symbols).items()))
 
     def spec(self, number: int) -> TensorSpec:
         """Of a buffer, whose size must be known by now."""
@@ -48,18 +54,22 @@ class RunSizes:
         """Bytes. An empty axis counts as 1, since a kernel may read what it then masks off."""
         return math.prod(max(self.values(size), 1) for size in spec.shape) * spec.dtype.itemsize
 
-    def _change(self, symbols: Mapping[str, int]) -> None:
-        values, table = self._values_at(tuple(symbols.items()))
+    def _change(self, symbols: Symbols) -> None:
+        values, table = self._values_at(symbols)
         if values is not self.values:
             self._write = cl.enqueue_copy(self._queue, self.table, table, is_blocking=False)
             self.values = values
+
+
+def _symbols(signature: Signature, names: tuple[str, ...], *shapes: Shape) -> Symbols:
+    return tuple(signature.sizes_at(dict(zip(names, shapes))).items())
 
 
 class _CheckedValues:
     def __init__(self, manifest: Manifest, entries: tuple[Size, ...]) -> None:
         self._extents, self._entries = manifest.extents, entries
 
-    def __call__(self, symbols: tuple[tuple[str, int], ...]) -> tuple[SizeValues, Array]:
+    def __call__(self, symbols: Symbols) -> tuple[SizeValues, Array]:
         """With the table for kernels, which has 0 for a size that is not known yet."""
         values = SizeValues(dict(symbols))
         for extent in filter(values.knows, self._extents):

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import starmap
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyopencl as cl
+from pyopencl import _cl  # pyright: ignore[reportPrivateUsage]
 
 from ..support.dtypes import Array, TensorSpec, as_bytes
 
@@ -19,6 +20,11 @@ MOST_PINNED_BYTES = 256 << 20
 
 T = TypeVar("T")
 
+# `enqueue_copy` takes longer to choose between these than they take. After the array come an
+# offset, events to wait for, and whether to block.
+_write: Callable[..., cl.Event] = cast(Any, _cl)._enqueue_write_buffer
+_read: Callable[..., cl.Event] = cast(Any, _cl)._enqueue_read_buffer
+
 
 class Transfers:
     """For a device that shares the host's memory."""
@@ -28,21 +34,19 @@ class Transfers:
         self._writes: list[cl.Event] = []  # pyopencl would wait for one that is dropped
 
     def write(self, target: cl.Buffer, array: Array) -> None:
-        self._writes.append(
-            cl.enqueue_copy(self._queue, target, as_bytes(array), is_blocking=False)
-        )
+        self._writes.append(_write(self._queue, target, as_bytes(array), 0, None, False))
 
     def read(self, sources: Sequence[tuple[cl.Buffer, TensorSpec]]) -> list[Array]:
-        """Ends a run."""
-        arrays = [np.empty(spec.shape, spec.dtype.numpy) for _, spec in sources]
-        reads = [
-            cl.enqueue_copy(self._queue, as_bytes(array), buffer, is_blocking=False)
-            for array, (buffer, _) in zip(arrays, sources)
-            if array.size
-        ]
-        for event in reversed(self._writes + reads):
-            event.wait()
-        self._writes.clear()
+        """Ends a run, and waits for all of it."""
+        arrays, reads = list[Array](), list[cl.Event]()
+        for buffer, spec in sources:
+            arrays.append(array := np.empty(spec.shape, spec.dtype.numpy))
+            if array.size:
+                reads.append(_read(self._queue, buffer, as_bytes(array), 0, None, False))
+        self._queue.finish()
+        if self._writes or reads:
+            cl.wait_for_events(self._writes + reads)  # which tells of a command that has failed
+            self._writes.clear()
         return arrays
 
 
@@ -60,18 +64,12 @@ class PinnedTransfers(Transfers):
             return offset, pinned
 
         for offset, pinned in _mapped(staged, self._pieces(array)):
-            self._writes.append(
-                cl.enqueue_copy(self._queue, target, pinned, dst_offset=offset, is_blocking=False)
-            )
+            self._writes.append(_write(self._queue, target, pinned, offset, None, False))
 
     def read(self, sources: Sequence[tuple[cl.Buffer, TensorSpec]]) -> list[Array]:
         arrays = [np.empty(spec.shape, spec.dtype.numpy) for _, spec in sources]
         reads = [
-            (
-                piece,
-                pinned,
-                cl.enqueue_copy(self._queue, pinned, buffer, src_offset=offset, is_blocking=False),
-            )
+            (piece, pinned, _read(self._queue, buffer, pinned, offset, None, False))
             for array, (buffer, _) in zip(arrays, sources)
             for offset, piece, pinned in self._pieces(array)
         ]
@@ -81,6 +79,7 @@ class PinnedTransfers(Transfers):
             piece[:] = pinned
 
         list(_mapped(deliver, reads))
+        self._queue.finish()
         self._writes.clear()
         self._used = 0
         return arrays

@@ -1,14 +1,42 @@
 """Checking the arrays that a user gives to a run."""
 
 import math
-from collections.abc import Collection, Mapping
-from typing import Any, cast
+from collections.abc import Collection, Hashable, Mapping
+from operator import attrgetter
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from .dtypes import Array, DType, TensorSpec
 from .errors import InputError
 from .sizes import Dim
+
+REMEMBERED_FORMS = 512
+
+T = TypeVar("T")
+_form = attrgetter("__class__", "dtype", "shape", "strides")
+
+
+class KnownForms(Generic[T]):
+    """What was found out about inputs that needed no conversion, for others of the same form.
+
+    A form is all that checks look at: names, types, shapes and strides.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, T] = {}
+
+    def get(self, given: Any) -> T | None:
+        try:
+            return self._known.get((type(given), *given, *map(_form, given.values())))
+        except (AttributeError, TypeError):  # not a dict of arrays
+            return None
+
+    def add(self, given: Mapping[str, Any], checked: Mapping[str, Array], found: T) -> None:
+        if type(given) is dict and all(checked.get(x, self) is given[x] for x in given):
+            if len(self._known) >= REMEMBERED_FORMS:
+                self._known.clear()
+            self._known[dict, *given, *map(_form, given.values())] = found
 
 
 def checked_inputs(

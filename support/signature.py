@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .dtypes import Array, TensorSpec
+from .dtypes import Array, Shape, TensorSpec
 from .sizes import Symbol, example, symbols_of
 from .sizes.matching import measure, solve
 
@@ -27,8 +27,11 @@ class Signature:
 
     def sizes_for(self, arrays: Mapping[str, Array]) -> dict[str, int]:
         """The value of each open dimension, for inputs whose ranks and fixed sizes are right."""
-        shapes = ((name, self.inputs[name].shape, array.shape) for name, array in arrays.items())
-        return solve(each for shape in shapes for each in measure(*shape)) if self.symbols else {}
+        return self.sizes_at({name: array.shape for name, array in arrays.items()})
+
+    def sizes_at(self, shapes: Mapping[str, Shape]) -> dict[str, int]:
+        measured = (measure(name, self.inputs[name].shape, shape) for name, shape in shapes.items())
+        return solve(each for sizes in measured for each in sizes) if self.symbols else {}
 
     def sample_inputs(self, seed: int = 0) -> dict[str, Array]:
         """Floats are normally distributed. Integers span their table, or else are 0 and 1.
