@@ -1,6 +1,8 @@
 """A model as a value."""
 
+import operator
 import os
+from functools import partial
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -10,7 +12,6 @@ from ..dialects.sampling import signature_of
 from ..dialects.storage import write_ir
 from ..dialects.text import new_context, print_ir, verify_ir
 from ..passes.checking import RewriteChecker
-from ..passes.driver import run_pass
 from ..passes.observers import observing
 from ..passes.optimize import Optimize
 from ..runtime.compiled import CompiledProgram
@@ -19,7 +20,9 @@ from ..support.device import Target, checked_target
 from ..support.dtypes import Array, TensorSpec
 from ..support.errors import InputError
 from ..support.progress import activity
+from ..support.size_ranges import SizeRange, ranges_of
 from .excerpts import trimmed
+from .fixing import fixing_sizes, run_named, with_sizes
 from .pass_registry import PassLike, as_passes
 from .reference import ReferenceProgram, module_of, saved_graph
 
@@ -38,6 +41,16 @@ class Program:
     @property
     def outputs(self) -> dict[str, TensorSpec]:
         return graph.runnable_specs(self._function)[1]
+
+    @property
+    def open_sizes(self) -> dict[str, SizeRange]:
+        """For each open dimension of the inputs, its `low`, `high` and `typical` size."""
+        return ranges_of(graph.input_symbols(self._function))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether any size is left to a run: one of an input, or one that depends on data."""
+        return bool(graph.symbols(self._module))
 
     def to_module(self) -> ModuleOp:
         """A copy of the IR, which shares the weights."""
@@ -65,21 +78,40 @@ class Program:
             )
 
     def sample_inputs(self, seed: int = 0) -> dict[str, Array]:
-        """Random arrays for the inputs that have no default, with indices in range."""
+        """Random arrays for the inputs that have no default, with indices in range.
+
+        Open dimensions have their typical size. For others, call it after `bind_sizes`.
+        """
         return signature_of(self._function).sample_inputs(seed)
+
+    def bind_sizes(self, /, **sizes: int) -> "Program":
+        """A new program with these open dimensions fixed, or else all, at their typical size."""
+        try:
+            values = {name: operator.index(size) for name, size in sizes.items()}
+        except TypeError:
+            raise InputError(f"sizes should be whole numbers, not {sizes!r:.80}") from None
+        typical = {name: each.typical for name, each in self.open_sizes.items()}
+        return Program(with_sizes(self._module, values or typical))
 
     def trim(self, count: int) -> "Program":
         """A new program without the last `count` ops, which gives the last value left."""
         return Program(trimmed(self._function, count))
 
     def run_passes(self, *passes: PassLike, check_rewrites: bool = False) -> "Program":
-        """A new program, after pipelines such as `"cse,dce"`, passes or rewrite patterns."""
-        module, context = self.to_module(), new_context()
-        with observing(*[RewriteChecker()] * check_rewrites):
-            for pass_ in as_passes(passes):
-                run_pass(pass_, context, module)
-                verify_ir(module)
-        return Program(module)
+        """A new program, after pipelines such as `"cse,dce"`, passes or rewrite patterns.
+
+        An open size that one of them cannot do without is fixed, with a warning.
+        """
+        steps, context = list(as_passes(passes)), new_context()
+
+        def attempt(module: ModuleOp) -> Program:
+            with observing(*[RewriteChecker()] * check_rewrites):
+                for pass_ in steps:
+                    run_named(pass_, context, module)
+                    verify_ir(module)
+            return Program(module)
+
+        return fixing_sizes(self._module, attempt)
 
     def optimize(self) -> "Program":
         return self.run_passes(Optimize())
@@ -100,9 +132,11 @@ class Program:
 
         `tune` searches for schedules that `tuning_file` lacks, for that many seconds or a minute.
         """
-        kind, signature = checked_target(target), signature_of(self._function)
+        kind = checked_target(target)
+        graph.runnable_specs(self._function)  # refuses a program that cannot run
+        prepared = partial(_prepared, optimize=optimize, fast_math=fast_math)
         if kind == "ref":
-            return ReferenceProgram(self._prepared(optimize, fast_math))
+            return ReferenceProgram(fixing_sizes(self._module, prepared))
 
         from ..runtime.devices import choose_device
         from .compiling import compile_for
@@ -110,16 +144,21 @@ class Program:
 
         chosen = choose_device(None if kind == "auto" else kind, device)
         tuner = Tuner.of(tune, tuning_file) if tune or tuning_file is not None else None
-        module = self._prepared(optimize, fast_math)
-        if tf32:
-            graph.allow_tf32(module)
-        return compile_for(chosen, module, signature.index_limits, portable, tuner)
 
-    def _prepared(self, optimize: bool, fast_math: bool) -> ModuleOp:
-        module = self.to_module()
-        if not fast_math:
-            graph.disable_fast_math(module)
-        if optimize:
-            with activity("Optimising"):
-                run_pass(Optimize(), new_context(), module)
-        return module
+        def attempt(module: ModuleOp) -> CompiledProgram:
+            index_limits = signature_of(graph.main_function(module)).index_limits
+            prepared(module)
+            if tf32:
+                graph.allow_tf32(module)
+            return compile_for(chosen, module, index_limits, portable, tuner)
+
+        return fixing_sizes(self._module, attempt)
+
+
+def _prepared(module: ModuleOp, optimize: bool, fast_math: bool) -> ModuleOp:
+    if not fast_math:
+        graph.disable_fast_math(module)
+    if optimize:
+        with activity("Optimising"):
+            run_named(Optimize(), new_context(), module)
+    return module
