@@ -71,7 +71,7 @@ class Builder:
         if name in self._builder.names.values():
             raise InputError(f"there is a parameter {name!r} already")
         with self._adding(f"the parameter {name!r}"):
-            if min(spec.shape, default=0) < 0:
+            if any(size < 0 for size in spec.shape):
                 raise ValueError("a length is negative")
             return self._builder.input(name, TensorSpec(tuple(spec.shape), spec.dtype))
 

@@ -46,7 +46,12 @@ def register_op(
     ways = [way for way in (device_compute, decompose, kernel) if way is not None]
     if len(ways) > 1 or not (ways or compute):
         raise InputError(f"{name!r} needs compute, or one of device_compute, decompose and kernel")
-    shape = shape or (decompose and partial(_traced_specs, decompose))
+    if decompose is not None:
+        shape = (
+            partial(_traced_if_open, shape, decompose)
+            if shape
+            else partial(_traced_specs, decompose)
+        )
     if shape is None:
         raise InputError(f"{name!r} needs a shape function")
     if kernel is not None:
@@ -77,6 +82,15 @@ def _traced_specs(
     from .program import Program
 
     return list(Program(_traced(decompose, specs, attributes)).outputs.values())
+
+
+def _traced_if_open(
+    shape: Function, decompose: Function, /, *specs: TensorSpec, **attributes: Any
+) -> Any:
+    """A decomposition that needs a size must say so while the importer can still fix it."""
+    if any(spec.is_open for spec in specs):
+        _traced(decompose, specs, attributes)
+    return shape(*specs, **attributes)
 
 
 def _interpreted(decompose: Function, /, *arrays: Array, **attributes: Any) -> list[Array]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .dtypes import Array, TensorSpec
 from .errors import CustomOpError, Error
+from .sizes import Dim, OpenSizeError, Symbol, required, strict, symbols_of
 
 Function = Callable[..., Any]
 
@@ -27,11 +28,30 @@ class CustomOperator:
     decompose: Function | None = None
 
     def result_specs(self, inputs: Sequence[TensorSpec], attributes: str) -> list[TensorSpec]:
-        with self.blamed("shape function"):
-            specs = as_list(self.shape(*inputs, **json.loads(attributes)))
-            if not specs or not all(isinstance(spec, TensorSpec) for spec in specs):
-                raise TypeError("it should give a TensorSpec, or a list of them")
-            return [TensorSpec(tuple(map(_length, spec.shape)), spec.dtype) for spec in specs]
+        """With open sizes, any failure is an `OpenSizeError`, on which an importer fixes them."""
+        if not (symbols := symbols_of(size for spec in inputs for size in spec.shape)):
+            with self.blamed("shape function"):
+                return self._specs(inputs, attributes)
+        try:
+            with strict():
+                specs = self._specs(inputs, attributes)
+            # `isinstance`, `str` and a dict's keys all tell an open size from a number.
+            for values in _probes(symbols):
+                numbers = self._specs([spec.bound(values) for spec in inputs], attributes)
+                if numbers != [spec.bound(values) for spec in specs]:
+                    raise ValueError("it gives other shapes for numbers")
+        except OpenSizeError:
+            raise
+        except Exception as error:
+            message = f"the shape function of {self.name!r} cannot take open sizes: {error}"
+            raise OpenSizeError(message, sum(symbol.size for symbol in symbols)) from error
+        return specs
+
+    def _specs(self, inputs: Sequence[TensorSpec], attributes: str) -> list[TensorSpec]:
+        specs = as_list(self.shape(*inputs, **json.loads(attributes)))
+        if not specs or not all(isinstance(spec, TensorSpec) for spec in specs):
+            raise TypeError("it should give a TensorSpec, or a list of them")
+        return [TensorSpec(tuple(map(_length, spec.shape)), spec.dtype) for spec in specs]
 
     def computed(
         self, inputs: Sequence[Array], attributes: str, specs: Sequence[TensorSpec]
@@ -79,7 +99,18 @@ def as_list(results: object) -> list[Any]:
     return list(cast(Sequence[Any], results)) if isinstance(results, list | tuple) else [results]
 
 
+def _probes(symbols: Sequence[Symbol]) -> list[dict[str, int]]:
+    """The typical sizes, the least, and ones that differ from those and from each other."""
+    return [
+        {symbol.name: symbol.like for symbol in symbols},
+        {symbol.name: symbol.low for symbol in symbols},
+        {x.name: min(x.like + 1 + n, x.high) for n, x in enumerate(symbols)},
+    ]
+
+
 def _length(size: int) -> int:
-    if int(size) != size or size < 0:
-        raise ValueError(f"{size} is not the length of an axis")
-    return int(size)
+    length = size if isinstance(size, Dim) else int(size)
+    with required():
+        if length == size and size >= 0:
+            return length
+    raise ValueError(f"{size} is not the length of an axis")

@@ -139,3 +139,41 @@ def test_mistakes_leave_the_builder_sound(mistake, message):
         mistake(b, x)
     b.add_result("y", -x)
     np.testing.assert_equal(b.finish().compile("ref").run({"x": X}), {"y": -X})
+
+
+def open_model():
+    result = model()
+    result.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
+    return result
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("way", WAYS)
+def test_open_sizes(way):
+    clave.register_op("com.example.Scale", **WAYS[way])
+    compiled = clave.parse_onnx(open_model(), open_sizes=True).compile()
+    for x in random(1, 5), random(7, 5):
+        np.testing.assert_allclose(compiled.run({"x": x})["y"], np.maximum(x, 0) * 2.5 + x, 1e-6)
+
+
+def rows_by_type(x, by):
+    return x if isinstance(x.shape[0], int) else x.with_shape([1, 5])
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        {"shape": lambda x, by: x.with_shape(np.array(x.shape)), "compute": lambda x, by: x * by},
+        {"shape": lambda x, by: {128: x}[x.shape[0]], "compute": lambda x, by: x * by},
+        {"shape": rows_by_type, "compute": lambda x, by: x * by},
+        {"decompose": lambda x, by: x * (by * 128 / x.shape[0])},
+        {"shape": same, "decompose": lambda x, by: x * (by * 128 / x.shape[0])},
+    ],
+)
+def test_an_operator_that_needs_numbers_fixes_its_sizes(way):
+    clave.register_op("com.example.Scale", **way)
+    with pytest.warns(UserWarning, match="'rows' is fixed at 128, since .*Scale node 'own'"):
+        program = clave.parse_onnx(open_model(), 128, open_sizes=True)
+    x = random(128, 5)
+    actual = program.compile("ref").run({"x": x})["y"]
+    np.testing.assert_allclose(actual, np.maximum(x, 0) * 2.5 + x, 1e-6)
