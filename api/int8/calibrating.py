@@ -34,6 +34,7 @@ def checked_samples(module: ModuleOp, calibration: object) -> Iterator[Sample]:
     ):
         try:
             sample = checked_inputs(given, signature.inputs, signature.optional)
+            signature.sizes_for(sample)
         except InputError as error:
             raise InputError(f"calibration sample {number}: {error}") from None
         for name, array in sample.items():

@@ -50,6 +50,8 @@ def similarity(actual: Iterable[Outputs], expected: Iterable[Outputs]) -> float:
 
 def _cosine(actual: Array, expected: Array) -> float:
     """Without each row's mean taken off, the logits of any two images would look alike."""
+    if actual.shape != expected.shape:  # data decides a size
+        return 0
     known = np.isfinite(expected)
     a, e = (np.where(known, x, 0).astype(np.float64) for x in (actual, expected))
     if e.size and e.ndim and e.shape[-1] >= SHORTEST_CENTRED:

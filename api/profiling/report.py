@@ -12,6 +12,8 @@ from ...runtime.compiled import CompiledProgram
 from ...runtime.device_program import DeviceProgram
 from ...support.dtypes import Array
 from ...support.manifest import Manifest, Work
+from ...support.signature import Signature
+from ...support.sizes import bound, is_open, symbols_of
 from .ceilings import Ceilings, measure_ceilings
 from .measuring import TimedLaunch, launch_times, run_times
 
@@ -52,6 +54,10 @@ class Profile:
     range_ms: tuple[float, float]
     inferences_per_s: float
     compile_s: float
+    sizes: dict[str, int] = field(default_factory=dict[str, int])
+    """What the open dimensions of the inputs were."""
+    counted_at: dict[str, int] = field(default_factory=dict[str, int])
+    """Empty, unless operations and bytes are counted at these typical sizes, and not the run's."""
     # The reference has no kernels, and so none of the rest.
     ceilings: Ceilings | None = None
     launch_overhead_ms: float = 0
@@ -77,6 +83,7 @@ def profile(
             times = run_times(run, iterations)
     ms = sorted(1e3 * seconds for seconds in times)
     median, quarter = statistics.median(ms), len(ms) // 4
+    sizes = Signature(compiled.inputs, {}).sizes_for(inputs)
     found = Profile(
         compiled.device,
         with_transfers,
@@ -84,19 +91,20 @@ def profile(
         median,
         quartiles_ms=(ms[quarter], ms[-1 - quarter]),
         range_ms=(ms[0], ms[-1]),
-        inferences_per_s=1e3 * _batch_size(compiled) / median,
+        inferences_per_s=1e3 * _batch_size(compiled, sizes) / median,
         compile_s=compile_seconds,
+        sizes=sizes,
     )
     if isinstance(compiled, DeviceProgram):
         _add_kernels(found, compiled, inputs)
     return found
 
 
-def _batch_size(compiled: CompiledProgram) -> int:
+def _batch_size(compiled: CompiledProgram, values: Mapping[str, int]) -> int:
     """The first dimension, if all inputs and outputs of two or more dimensions share it."""
     specs = [*compiled.inputs.values(), *compiled.outputs.values()]
-    sizes = {spec.shape[0] for spec in specs if spec.rank > 1}
-    return sizes.pop() if len(sizes) == 1 else 1
+    sizes = {bound(spec.shape[0], values) for spec in specs if spec.rank > 1}
+    return sizes.pop() if len(sizes) == 1 and not is_open(sizes) else 1
 
 
 def _add_kernels(found: Profile, compiled: DeviceProgram, inputs: Mapping[str, Array]) -> None:
@@ -105,12 +113,10 @@ def _add_kernels(found: Profile, compiled: DeviceProgram, inputs: Mapping[str, A
     found.ceilings = ceilings = measure_ceilings(compiled.target)
     gaps = (b.start_us - a.start_us - a.duration_us for a, b in pairwise(found.timeline))
     found.launch_overhead_ms = sum(gaps) / 1e3
-    own = [each for each in manifest.buffers if each.offset is None and each.weights is None]
-    found.memory_bytes = {
-        "weights": sum(spec.nbytes for spec in manifest.weights.values()),
-        "arena": manifest.arena_bytes,
-        "inputs": sum(buffer.spec.nbytes for buffer in own),
-    }
+    symbols = symbols_of(size for each in manifest.buffers for size in each.spec.shape)
+    usual = {symbol.name: symbol.like for symbol in symbols}
+    found.counted_at = {} if usual == found.sizes else usual
+    found.memory_bytes = _memory_bytes(manifest, usual | found.sizes)
     rows = partial(_rows, found.timeline, manifest, ceilings)
     found.kernels = rows(lambda name: name)
     found.kinds = rows(lambda name: _work(manifest, name).kind)
@@ -118,6 +124,21 @@ def _add_kernels(found: Profile, compiled: DeviceProgram, inputs: Mapping[str, A
     found.code = {
         match[1]: Code(match[0].replace(" loc(unknown)", ""), manifest.kernels[match[1]].source)
         for match in functions
+    }
+
+
+def _memory_bytes(manifest: Manifest, sizes: Mapping[str, int]) -> dict[str, int]:
+    blocks, own = dict[int, int](), 0
+    for buffer in manifest.buffers:
+        size = buffer.spec.bound(sizes).nbytes
+        if buffer.offset is not None:
+            blocks[buffer.offset] = max(blocks.get(buffer.offset, 0), size)
+        elif buffer.weights is None:
+            own += size
+    return {
+        "weights": sum(spec.nbytes for spec in manifest.weights.values()),
+        "arena": sum(blocks.values()) if manifest.is_open else manifest.arena_bytes,
+        "inputs": own,
     }
 
 

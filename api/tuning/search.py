@@ -23,6 +23,7 @@ from ...runtime.devices import Device, list_devices
 from ...support.device import DeviceDescription
 from ...support.errors import FileError, InputError, IRError
 from ...support.progress import counted
+from ...support.sizes import OpenSizeError
 from .problems import Problem
 from .results import Winner, add_results, read_results
 from .trials import Timing, Trials
@@ -102,14 +103,16 @@ class Tuner:
             region.dispatch.schedule = host.ScheduleAttr(winner.choice)
         try:
             schedule_of(group[0]).emit(Launches(group[0], device))
-        except IRError as error:
+        except (IRError, OpenSizeError) as error:
             raise InputError(f"{self.file} has a bad entry for {winner.problem}: {error}") from None
 
 
 def _choices(region: Region, device: DeviceDescription) -> list[host.ScheduleChoice]:
     default = proposal(region, device)
-    schedules = dict.fromkeys([default, *default.alternatives(region, device)])
-    return [schedule.as_attribute().data for schedule in schedules]
+    schedules = [default]
+    with suppress(OpenSizeError):  # a schedule of the user's may know only fixed sizes
+        schedules += default.alternatives(region, device)
+    return [schedule.as_attribute().data for schedule in dict.fromkeys(schedules)]
 
 
 def _winner(problem: Problem, timings: Sequence[Timing]) -> Winner:

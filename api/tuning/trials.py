@@ -44,12 +44,13 @@ class Trials:
         alone: AbstractContextManager[object],
     ) -> None:
         self._device, self._alone = device, alone
-        self._module, inputs = problem.with_data()
+        self._module, (inputs, *self._other_inputs) = problem.with_data()
         host.set_device(self._module, description)
         naive = self._built(host.ScheduleChoice("naive"))
         with alone:
             self._inputs = {name: naive.to_device(array) for name, array in inputs.items()}
-            self._expected = [x.astype(np.float32) for x in naive.run(inputs).values()]
+            expected = _outputs(naive, [inputs, *self._other_inputs])
+            self._expected = [x.astype(np.float32) for x in expected]
             self._ballast = allocate(device, CACHE_BYTES)
         values = (x for op in self._module.walk() for x in op.operands)
         dtypes = {graph.dtype_of(x) for x in values}
@@ -58,13 +59,17 @@ class Trials:
         self._tolerance = max(halves, default=FLOAT32_ERROR)
 
     def timings(self, schedules: Sequence[host.ScheduleChoice], deadline: float) -> list[Timing]:
-        """Of those that build and give right results, in order, until `time.time()` is past."""
+        """Of those that build and give right results, in order, until `time.time()` is past.
+
+        One that does not hold at every value of an open size fails to build.
+        """
         found: list[Timing] = []
         for schedule in schedules:
             try:
                 program = self._built(schedule)
                 with self._alone:
                     microseconds, outputs = self._timed(program)
+                    outputs += _outputs(program, self._other_inputs)
             except Error:
                 continue
             if all(map(self._agrees, outputs, self._expected)):
@@ -86,7 +91,7 @@ class Trials:
             cl.enqueue_fill_buffer(queue, self._ballast, np.zeros(4, np.uint32), 0, CACHE_BYTES)
             context.upload(self._inputs)
             launches = context.profiled_run()
-            spans.append((launches[-1][2] - launches[0][1]) / 1e3)
+            spans.append((launches[-1][2] - launches[0][1]) / 1e3 if launches else 0)
         return statistics.median(spans[1:]), list(context.download().values())
 
     def _agrees(self, actual: Array, expected: Array) -> bool:
@@ -97,3 +102,7 @@ class Trials:
             actual, expected = actual[finite], expected[finite]
         bound = self._tolerance * np.abs(expected).max(initial=0)
         return bool(np.abs(actual - expected).max(initial=0) <= bound)
+
+
+def _outputs(program: DeviceProgram, feeds: Sequence[dict[str, Array]]) -> list[Array]:
+    return [output for inputs in feeds for output in program.run(inputs).values()]

@@ -1,11 +1,11 @@
 """`verify --per-instruction`: each op and each fused kernel, alone."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from xdsl.ir import Operation
 
-from ...dialects import graph, host
+from ...dialects import host
 from ...dialects.locations import node_names
 from ...lowering.pipeline import form_regions
 from ...lowering.region import Region
@@ -42,9 +42,9 @@ def check_alone(
 ) -> Iterator[Check]:
     """For each op that depends on an input, the worst of its results."""
     trace = Trace(program, inputs)
-    for ops in _batches(trace.ops):
+    for ops in _batches(trace):
         sample = trace.sample([op] for op in ops)
-        actual = compile_(sample.program).run({})
+        actual = compile_(sample.program).run(sample.inputs)
         found: dict[object, list[Difference]] = {}
         for name, value in sample.sources.items():
             error = difference(actual[name], sample.expected[name], tolerance)
@@ -55,11 +55,11 @@ def check_alone(
             yield Check(title, node_names(op), worst)
 
 
-def _batches(ops: Sequence[Operation]) -> Iterator[list[Operation]]:
+def _batches(trace: Trace) -> Iterator[list[Operation]]:
     batch, size = list[Operation](), 0
-    for op in ops:
+    for op in trace.ops:
         batch.append(op)
-        size += sum(graph.spec_of(result).nbytes for result in op.results)
-        if size > BATCH_BYTES or op is ops[-1]:
+        size += sum(trace.value(result).nbytes for result in op.results)
+        if size > BATCH_BYTES or op is trace.ops[-1]:
             yield batch
             batch, size = [], 0

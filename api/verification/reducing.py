@@ -19,7 +19,7 @@ from ..program import Program
 from ..reference import ReferenceProgram
 from .comparing import Difference, Tolerance, mismatches
 from .isolating import Compiler, check_alone, fused
-from .tracing import Trace
+from .tracing import Sample, Trace
 
 MOST_OPS_TO_DROP_SINGLY = 32
 
@@ -27,7 +27,8 @@ MOST_OPS_TO_DROP_SINGLY = 32
 @dataclass(frozen=True)
 class Fault:
     reproducer: Program
-    """It carries its inputs, as their defaults."""
+    inputs: dict[str, Array]
+    """The reproducer's inputs with open sizes. It carries the others, as their defaults."""
     nodes: tuple[str, ...]
     """The source nodes of the reproducer's ops. The last gives the first wrong value."""
     op_count: int
@@ -46,7 +47,7 @@ def find_fault(
         if not ops:
             return {}
         sample = trace.sample([ops])
-        return mismatches(compiler(sample.program).run({}), sample.expected, tolerance)
+        return mismatches(compiler(sample.program).run(sample.inputs), sample.expected, tolerance)
 
     # If the optimiser alone shows the fault, the search needs no kernels.
     compilers = partial(Program.compile, target="ref"), compile_
@@ -55,12 +56,12 @@ def find_fault(
         return None
     ops = _shrunk(trace.ops, lambda ops: bool(wrong(compiler, ops)))
     sample = trace.sample([ops])
-    with observing(watcher := _Watcher(sample.expected, tolerance)):
+    with observing(watcher := _Watcher(sample, tolerance)):
         compiled = compiler(sample.program)
-    culprit = watcher.culprit or _wrong_kernels(sample.program, compile_, tolerance)
+    culprit = watcher.culprit or _wrong_kernels(sample, compile_, tolerance)
     nodes = tuple(dict.fromkeys(name for op in ops for name in node_names(op)))
-    *_, difference = mismatches(compiled.run({}), sample.expected, tolerance).values()
-    return Fault(sample.program, nodes, len(ops), difference, culprit)
+    *_, difference = mismatches(compiled.run(sample.inputs), sample.expected, tolerance).values()
+    return Fault(sample.program, sample.inputs, nodes, len(ops), difference, culprit)
 
 
 def _shrunk(ops: list[Operation], fails: Callable[[Sequence[Operation]], bool]) -> list[Operation]:
@@ -81,9 +82,9 @@ def _shrunk(ops: list[Operation], fails: Callable[[Sequence[Operation]], bool]) 
 class _Watcher(Observer):
     """Runs the reference on the IR after each rewrite and each pass, until there are buffers."""
 
-    def __init__(self, expected: Mapping[str, Array], tolerance: Tolerance) -> None:
+    def __init__(self, sample: Sample, tolerance: Tolerance) -> None:
         self.culprit: str | None = None
-        self._expected, self._tolerance = expected, tolerance
+        self._sample, self._tolerance = sample, tolerance
         self._passes: list[tuple[ModulePass, ModuleOp]] = []
 
     @contextmanager
@@ -100,11 +101,12 @@ class _Watcher(Observer):
         pass_, module = self._passes[-1]
         if self.culprit or any(isinstance(op, host.DownloadOp) for op in module.walk()):
             return
-        if mismatches(ReferenceProgram(module).run({}), self._expected, self._tolerance):
+        actual = ReferenceProgram(module).run(self._sample.inputs)
+        if mismatches(actual, self._sample.expected, self._tolerance):
             self.culprit = f"the pass {pass_.name}{detail}"
 
 
-def _wrong_kernels(program: Program, compile_: Compiler, tolerance: Tolerance) -> str:
-    checks = check_alone(fused(program), {}, compile_, tolerance)
+def _wrong_kernels(sample: Sample, compile_: Compiler, tolerance: Tolerance) -> str:
+    checks = check_alone(fused(sample.program), sample.inputs, compile_, tolerance)
     wrong = [f"the {check.title}" for check in checks if check.difference.faults]
     return " and ".join(wrong) or "the kernels together, or their memory plan: each is right alone"

@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 from distributed import LocalCluster
-from onnx_models import small_network
+from onnx_models import random, small_network
 
 import clave
 
@@ -77,3 +77,14 @@ def test_a_stored_result_is_taken_up_without_a_cluster(tmp_path):
     (result,) = clave.run_many(clave.load(samples / "chained.clave"), [stored], output=tmp_path)
     assert (tmp_path / "0.npz").read_bytes() == (samples / "result.npz").read_bytes()
     np.testing.assert_equal(result.outputs, dict(np.load(samples / "result.npz")))
+
+
+def test_items_of_different_shapes_share_an_open_program():
+    program = clave.parse_onnx(small_network()[0], open_sizes={"batch": (1, 4)})
+    given = [{"x": random(rows, 3, 8, 8)} for rows in (1, 4, 5, 3)]
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with LocalCluster(n_workers=1, protocol="tcp", **local) as cluster:
+        options = {"scheduler": cluster.scheduler_address, "target": "ref"}
+        results = list(clave.run_many(program, given, **options))
+    assert "'batch' should be in 1..4" in results.pop(2).error
+    assert [result.outputs["y"].shape for result in results] == [(1, 7), (4, 7), (3, 7)]

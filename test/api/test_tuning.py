@@ -4,12 +4,13 @@ from pathlib import Path
 import faults
 import numpy as np
 import pytest
-from graphs import Graph
+from graphs import Graph, assert_same_outputs
 
 import clave
 from clave.api.tuning import search
 from clave.api.tuning.results import read_results
 from clave.dialects import host
+from clave.lowering.schedules import SCHEDULES, Naive
 from clave.runtime.devices import choose_device
 
 SAMPLE = Path(__file__).parents[1] / "formats/1/tuning.json"
@@ -90,3 +91,30 @@ def test_a_bad_file_is_named_and_left_alone(product, tmp_path, text, message):
     with pytest.raises(clave.InputError, match=message):
         product.program().compile(tune=True, tuning_file=path)
     assert path.read_text() == text
+
+
+def test_open_sizes_are_tuned_with_schedules_that_always_hold(tmp_path, monkeypatch):
+    """The second schedule needs a number, which the typical size must not stand in for."""
+
+    class NeedsRows(Naive):
+        name = "needs_rows"
+
+        def emit(self, launches):
+            range(launches.region.shape[0])
+            super().emit(launches)
+
+    def choices(*arguments, all_=search._choices):
+        return [host.ScheduleChoice("needs_rows"), all_(*arguments)[0]]
+
+    monkeypatch.setitem(SCHEDULES, "needs_rows", NeedsRows)
+    monkeypatch.setattr(search, "_choices", choices)
+    g, path = Graph(), tmp_path / "tuning.json"
+    g.output(g.input(g.size("a", 5, 1) * g.size("b", 8, 3), 64) @ g.constant(64, 96))
+    g.output(g.input(g.size("a", 5, 1)), g.input(g.size("b", 8, 3)))
+    compiled = g.program().compile(tune=True, tuning_file=path)
+    assert winners(path)
+    assert "needs_rows" not in {winner.schedule for winner in winners(path)}
+    for inputs in g.feeds():
+        assert_same_outputs(compiled.run(inputs), g.program().compile("ref").run(inputs))
+    monkeypatch.setattr(search, "Trials", None)
+    assert schedules(g.program().compile(tune=True, tuning_file=path)) == schedules(compiled)
