@@ -14,6 +14,7 @@ from typing import NoReturn, cast
 from ..frontends.builtin import BUILTIN_MODELS
 from ..support.errors import Error
 from .interrupts import INTERRUPTED, ending_promptly
+from .size_flags import named_size
 
 _KIND_FLAGS = {
     "--onnx": "onnx",
@@ -59,7 +60,14 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("--batch", type=positive, metavar="N", help="the size of an open first dimension")
     repeated = partial(add, action="append", default=[])
     repeated("--input-shape", type=_named_shape, metavar="NAME=1,3,224,224", help="may be repeated")
-    repeated("--dim", type=_named_size, metavar="NAME=N", help="the size of a named dimension")
+    repeated(
+        "--dim",
+        type=named_size,
+        metavar="NAME=N",
+        help="the size of a named dimension, or its range: 1..512, 1.., or 1..512@128 with its "
+        "typical size",
+    )
+    add("--open-sizes", action="store_true", help="one program for all sizes, as a range implies")
     repeated("--output-name", "--output-names", metavar="NAME", help="any tensor, as an output")
     layouts = partial(group.add_mutually_exclusive_group().add_argument, dest="nhwc", default=None)
     layouts("--nhwc", action="store_true", help="a TensorFlow graph keeps its layout (default)")
@@ -99,13 +107,6 @@ def sizes(text: str) -> tuple[int, ...]:
     if not all(part.isdecimal() for part in parts):
         raise argparse.ArgumentTypeError(f"{text!r} should look like 1,3,224,224")
     return tuple(map(int, parts))
-
-
-def _named_size(text: str) -> tuple[str, int]:
-    name, _, size = text.rpartition("=")
-    if not name:
-        raise argparse.ArgumentTypeError(f"{text!r} should look like NAME=128")
-    return name.strip(), whole(size)
 
 
 def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:

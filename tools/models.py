@@ -3,14 +3,16 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..api.saving import program_of
 from ..runtime.saved import Executable, read_saved
-from ..support.dtypes import Shape, TensorSpec
-from ..support.errors import InputError
+from ..support.dtypes import Shape
+from ..support.errors import DynamicShapeError, InputError
 from ..support.formats import format_of
+from .size_flags import dimensions, flagged_sizes, ranges, require_as_stored
 
 if TYPE_CHECKING:
     from ..api.program import Program
@@ -47,13 +49,13 @@ def input_names(opened: Opened) -> list[str]:
 
 
 def import_options(arguments: Namespace, shapes: Mapping[str, Shape]) -> "ImportOptions":
-    """The flags outrank `shapes`."""
+    """For fixed sizes. The flags outrank `shapes`."""
     from ..frontends.converting import ImportOptions
 
     return ImportOptions(
         arguments.batch or 1,
         {**shapes, **dict(arguments.input_shape)},
-        dict(arguments.dim),
+        dimensions(arguments),
         arguments.output_name or None,
         arguments.skip_unknown_operators,
         arguments.loop_limit or ImportOptions.loop_limit,
@@ -61,19 +63,40 @@ def import_options(arguments: Namespace, shapes: Mapping[str, Shape]) -> "Import
 
 
 def imported(
-    opened: Opened, arguments: Namespace, shapes: Mapping[str, Shape] | None = None
+    opened: Opened, arguments: Namespace, shapes: Mapping[str, Shape] = {}
 ) -> "Program | Executable":
+    """`shapes` fix open dimensions or, where those are to stay open, are their typical sizes."""
     if isinstance(opened, Executable):
-        _require_as_stored(opened.manifest.signature.inputs, arguments)
+        require_as_stored(opened.manifest.signature.inputs, opened.manifest.is_open, arguments)
         return opened
 
     from ..api.loading import import_model
     from ..api.program import Program
 
     if isinstance(opened, Program):
-        _require_as_stored(opened.inputs, arguments)
+        require_as_stored(opened.inputs, opened.is_open, arguments)
         return opened
-    return import_model(opened, import_options(arguments, shapes or {}))
+    if ranges(arguments) is not None:
+        return import_model(opened, _open_options(opened, arguments, shapes))
+    try:
+        return import_model(opened, import_options(arguments, shapes))
+    except DynamicShapeError as error:
+        raise DynamicShapeError(f"{error}\nTo try open sizes, add --open-sizes") from None
+
+
+def with_flagged_sizes(
+    opened: Opened, arguments: Namespace, shapes: Mapping[str, Shape] = {}
+) -> "Program | Executable":
+    """Like `imported`, for a command that draws no inputs. There the flags fix a file's sizes."""
+    model = imported(opened, arguments, shapes)
+    if model is not opened or not (arguments.batch or arguments.dim or arguments.input_shape):
+        return model
+    if isinstance(model, Executable):
+        if flagged_sizes(model.manifest.signature.inputs, arguments):
+            raise InputError("the program is compiled already, so its open sizes cannot be fixed")
+        return model
+    sizes = flagged_sizes(model.inputs, arguments)
+    return model.bind_sizes(**sizes) if sizes else model
 
 
 def as_program(model: "Program | Executable") -> "Program":
@@ -81,14 +104,11 @@ def as_program(model: "Program | Executable") -> "Program":
     return program_of(model, "the stored IR") if isinstance(model, Executable) else model
 
 
-def _require_as_stored(inputs: Mapping[str, TensorSpec], arguments: Namespace) -> None:
-    shapes = {name: spec.shape for name, spec in inputs.items()}
-    changes = {
-        "--batch": arguments.batch and (arguments.batch,) not in [s[:1] for s in shapes.values()],
-        "--input-shape": any(shapes.get(name) != shape for name, shape in arguments.input_shape),
-        "--dim": arguments.dim,
-        "--output-name": arguments.output_name,
-        "--loop-limit": arguments.loop_limit,
-    }
-    for flag in (flag for flag, is_changed in changes.items() if is_changed):
-        raise InputError(f"{flag} is for ONNX and TensorFlow files; in this one, that is fixed")
+def _open_options(
+    model: "SourceModel", arguments: Namespace, shapes: Mapping[str, Shape]
+) -> "ImportOptions":
+    """A sequence, an optional and an input with a default are imported only by their shapes."""
+    plain = {name for name, x in model.inputs.items() if not (x.is_sequence or x.is_optional)}
+    options = import_options(arguments, {n: x for n, x in shapes.items() if n not in plain})
+    typical = {name: shape for name, shape in shapes.items() if name in plain}
+    return replace(options, open_sizes=ranges(arguments), typical_shapes=typical)

@@ -28,6 +28,11 @@ class ChainedModel:
     quantize: Callable[[Program], Program] | None = None
 
     @property
+    def is_open(self) -> bool:
+        """Its inputs have the shapes that it was imported with."""
+        return False
+
+    @property
     def inputs(self) -> Mapping[str, TensorSpec]:
         return self.signature.inputs
 

@@ -8,6 +8,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ...dialects import graph, host, kernel
 from ...dialects.definition import Op
 from ...dialects.locations import node_names
+from ...dialects.types import open_sizes_of_type
 from ...lowering.region import Region
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n", "\r": "", "\0": ""})
@@ -46,6 +47,8 @@ class _Drawing:
                 )
             elif isinstance(op, host.CopyOp | host.AppendOp):
                 yield from self._node([op.name], [op.source], [op.target])
+            elif isinstance(op, graph.BindOp | host.ReadSizeOp):
+                yield from self._node([f"size {op.size}"], reads, [], "hexagon")
             elif op.regions and not isinstance(op, host.DispatchOp):
                 yield from self._nested(op)
             elif op.results and self._is_shown(op):
@@ -106,9 +109,14 @@ class _Drawing:
         name = f"n{self._count}"
         yield f"{name} [label={_quoted(*label)}, shape={shape}]"
         for value in filter(self._sources.__contains__, reads):
-            type_ = "" if self._brief else f" [label={_quoted(str(value.type))}]"
+            type_ = "" if self._brief else f" [label={_quoted(_type_of(value))}]"
             yield f"{self._sources[value]} -> {name}{type_}"
         self._sources |= dict.fromkeys(writes, name)
+
+
+def _type_of(value: SSAValue) -> str:
+    """With the names of open sizes in their places, where IR has `?`."""
+    return str(graph.spec_of(value) if open_sizes_of_type(value.type) else value.type)
 
 
 def _quoted(*lines: str) -> str:

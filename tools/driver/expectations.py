@@ -12,7 +12,7 @@ from ...support.dtypes import Array
 from ...support.errors import InputError
 from ...support.formats import format_of
 from ..models import imported, open_file
-from .jobs import Job, Model
+from .jobs import Job, Model, is_open, runnable
 
 
 def expected_outputs(job: Job, arguments: Namespace, names: Sequence[str]) -> dict[str, Array]:
@@ -25,13 +25,22 @@ def expected_outputs(job: Job, arguments: Namespace, names: Sequence[str]) -> di
     elif holds_arrays(against):
         found = read_arrays([str(against)], names, "output")
     else:
-        own = Namespace(**vars(arguments) | {"model": None, "kind": None})
-        shapes = {name: array.shape for name, array in job.inputs.items()}
-        found = _reference(imported(open_file(against, own), own, shapes), job.inputs, against)
+        found = _reference(_other_model(against, job, arguments), job.inputs, against)
     if found.keys().isdisjoint(names):
         theirs, ours = (", ".join(map(repr, each)) or "nothing" for each in (found, names))
         raise InputError(f"{against} gives {theirs}, but the outputs are {ours}")
     return {name: found[name] for name in names if name in found}
+
+
+def _other_model(path: Path, job: Job, arguments: Namespace) -> Model:
+    """Beside an open program, it takes its sizes from the inputs, as it may name them otherwise."""
+    own = Namespace(**vars(arguments) | {"model": None, "kind": None})
+    shapes = {name: array.shape for name, array in job.inputs.items()}
+    if not is_open(job.model):
+        return imported(open_file(path, own), own, shapes)
+    vars(own).update(open_sizes=False, dim=[], input_shape=[], batch=None)
+    vars(own).update(trim=None, tf32=False, disable_fast_math=False)
+    return runnable(open_file(path, own), own, shapes)
 
 
 def _reference(model: Model, inputs: dict[str, Array], name: object) -> dict[str, Array]:

@@ -1,7 +1,8 @@
 """A model, as the flags shape it, with the inputs to run it on."""
 
+import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
@@ -11,10 +12,11 @@ from ...api.array_files import narrowed, read_arrays
 from ...api.saving import start
 from ...runtime.compiled import CompiledProgram
 from ...runtime.saved import Executable
-from ...support.dtypes import Array, DType
+from ...support.dtypes import Array, DType, Shape
 from ...support.errors import DynamicShapeError, InputError
 from ...support.inputs import checked_inputs
-from ..models import imported, input_names, open_file
+from ..models import Opened, imported, input_names, open_file
+from ..size_flags import ranges, signature_at, sizes_to_run
 
 if TYPE_CHECKING:
     from ...api.program import Program
@@ -42,29 +44,45 @@ class Job:
 
 
 def prepare(arguments: Namespace, input_files: Sequence[str]) -> Job:
-    """Given arrays fix open dimensions. They are checked at once, before a long compile."""
+    """Given arrays decide open dimensions. They are checked at once, before a long compile."""
     opened = open_file(arguments.file, arguments)
     given = read_arrays(input_files, input_names(opened), "input")
     shapes = {name: array.shape for name, array in given.items()}
-    try:
-        model = _shaped(imported(opened, arguments, shapes), arguments)
-    except DynamicShapeError:
-        if arguments.trim:
-            raise
-        from .chained import chained
-
-        model = chained(opened, arguments, shapes)
-    signature = model.manifest.signature if isinstance(model, Executable) else model
-    specs = signature.inputs
+    model = runnable(opened, arguments, shapes)
+    specs = model.manifest.signature.inputs if isinstance(model, Executable) else model.inputs
     given = {name: narrowed(array, specs.get(name)) for name, array in given.items()}
+    given = checked_inputs(given, specs, specs)
+    sizes = sizes_to_run(specs, arguments, shapes)
+    specs = {name: spec.bound(sizes) for name, spec in specs.items()}
     for value, names in enumerate([arguments.fill0, arguments.fill1]):
         for name in names:
             if name in given:
                 raise InputError(f"input {name!r} is given twice")
             spec = specs.get(name)
             given[name] = np.full(spec.shape, value, spec.dtype.numpy) if spec else np.zeros(0)
-    inputs = signature.sample_inputs(arguments.seed) | checked_inputs(given, specs, specs)
+    inputs = _samples(model, sizes, arguments.seed) | checked_inputs(given, specs, specs)
     return Job(_quantized(model, arguments), inputs, model)
+
+
+def runnable(opened: Opened, arguments: Namespace, shapes: Mapping[str, Shape]) -> Model:
+    """One program or, failing that, a chain of pieces."""
+    try:
+        return _shaped(imported(opened, arguments, shapes), arguments)
+    except DynamicShapeError as error:
+        stays_open = ranges(arguments) is not None
+        flags = map(vars(arguments).get, ("per_instruction", "reduce"))
+        if arguments.trim or (stays_open and (arguments.precision == "int8" or any(flags))):
+            raise
+        if stays_open:
+            cause = str(error).partition(": run it with")[0]
+            warnings.warn(f"running in pieces of fixed sizes, since {cause}", stacklevel=1)
+        from .chained import chained
+
+        return chained(opened, arguments, shapes)
+
+
+def is_open(model: Model) -> bool:
+    return model.manifest.is_open if isinstance(model, Executable) else model.is_open
 
 
 def adjusted(model: "Program | Executable", arguments: Namespace) -> "Program | Executable":
@@ -94,6 +112,19 @@ def rounded_to(arguments: Namespace) -> list[DType]:
         DType.BFLOAT16: precision == "bf16",
     }
     return [dtype for dtype, is_allowed in allowed.items() if is_allowed]
+
+
+def _samples(model: Model, sizes: Mapping[str, int], seed: int) -> dict[str, Array]:
+    if isinstance(model, Executable):
+        return signature_at(model.manifest.signature, sizes).sample_inputs(seed)
+    if not sizes:
+        return model.sample_inputs(seed)
+
+    from ...dialects.graph import main_function
+    from ...dialects.sampling import signature_of
+
+    function = main_function(cast("Program", model).to_module())
+    return signature_at(signature_of(function), sizes).sample_inputs(seed)
 
 
 def _shaped(model: "Program | Executable", arguments: Namespace) -> "Program | Executable":
@@ -136,7 +167,7 @@ def _quantized(model: ModelT, arguments: Namespace) -> ModelT:
         return quantize(model)
     if arguments.precision == "int8":
         raise DynamicShapeError(
-            "--int8 needs one static graph, but this model's sizes depend on data"
+            "--int8 needs one graph, but this model's sizes depend on data: try --open-sizes"
         )
     return cast(ModelT, replace(model, quantize=quantize))
 

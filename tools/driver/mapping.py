@@ -11,7 +11,7 @@ from ...api.cluster import run_many
 from ...runtime.saved import Executable
 from ...support.dtypes import Shape
 from ...support.errors import Error
-from ..models import imported, input_names, open_file
+from ..models import input_names, open_file, with_flagged_sizes
 from .jobs import adjusted, compiled
 
 VOTERS = 9
@@ -22,7 +22,7 @@ def map_(arguments: Namespace) -> int:
     """Each worker compiles for its own device, unless flags speak of one."""
     opened = open_file(arguments.file, arguments)
     shapes = _usual_shapes(arguments.inputs.expanduser(), input_names(opened))
-    model = adjusted(imported(opened, arguments, shapes), arguments)
+    model = adjusted(with_flagged_sizes(opened, arguments, shapes), arguments)
     if isinstance(model, Executable) or any(map(vars(arguments).get, _FOR_ONE_DEVICE)):
         model = compiled(model, arguments)
     options = {
@@ -39,7 +39,7 @@ def map_(arguments: Namespace) -> int:
 
 
 def _usual_shapes(folder: Path, names: list[str]) -> dict[str, Shape]:
-    """They fix the model's open dimensions. Among the first few files, bad ones are outvoted."""
+    """The fixed or typical size of open dimensions. Among the first few files, bad ones lose."""
     seen = Counter[tuple[tuple[str, Shape], ...]]()
     for path in array_sets(folder)[:VOTERS]:
         with suppress(Error):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from ...api.array_files import write_arrays
 from ...api.program import Program
 from ...api.verification.comparing import QUANTIZED_TOLERANCE, Tolerance, default_rms, difference
 from ...api.verification.isolating import check_alone, fused
@@ -26,7 +27,10 @@ def verify(arguments: Namespace) -> int:
     own_inputs = [str(against)] if against and any(against.glob("**/input_0.pb")) else []
     job = prepare(arguments, arguments.input or own_inputs)
     if (arguments.per_instruction or arguments.reduce) and not isinstance(job.model, Program):
-        raise InputError("-i and -r need one static graph, not a compiled or data-sized model")
+        raise InputError(
+            "-i and -r need one graph: a file that is not compiled, "
+            "with --open-sizes if its sizes depend on data"
+        )
     program = compiled(job.model, arguments)
     actual = program.run(job.inputs)
     with activity("Computing the expected outputs"):
@@ -95,10 +99,14 @@ def _reduce(program: Program, job: Job, arguments: Namespace, tolerance: Toleran
         return
     stem = arguments.model or arguments.file.stem
     fault.reproducer.save(path := arguments.output or Path(f"{stem}.reduced.mlir"))
+    inputs = "its inputs"
+    if fault.inputs:
+        write_arrays(arrays := path.with_name(f"{path.stem}.inputs.npz"), fault.inputs)
+        inputs = shlex.join(["--input", str(arrays)])
     print(f"\nFirst wrong value  {_listed(fault.nodes[-1:])}: {fault.difference}")
     print(f"At fault           {fault.culprit}")
     ops = f"{fault.op_count} op{'s' * (fault.op_count > 1)}"
-    print(f"Reproducer         {path}, with its inputs: {ops}, from {_listed(fault.nodes)}")
+    print(f"Reproducer         {path}, with {inputs}: {ops}, from {_listed(fault.nodes)}")
 
 
 def _listed(nodes: Iterable[str]) -> str:

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, BinaryIO
 from ...runtime.saved import Executable, SavedGraph
 from ...support.errors import InputError
 from ...support.files import replacing
-from ..models import as_program, imported, open_file
+from ...support.sizes import symbols_of
+from ..models import as_program, open_file, with_flagged_sizes
+from ..size_flags import open_symbols
 from .jobs import adjusted, compiled
 
 if TYPE_CHECKING:
@@ -43,6 +45,11 @@ def params(arguments: Namespace) -> None:
         inputs, outputs = model.inputs, {} if arguments.skip_unknown_operators else model.outputs
     for role, specs in ("input", inputs), ("output", outputs):
         sys.stdout.writelines(f"{role:<7}{name}: {spec}\n" for name, spec in specs.items())
+    shapes = (spec.shape for spec in (*inputs.values(), *outputs.values()))
+    given = open_symbols(inputs)
+    for symbol in symbols_of(size for shape in shapes for size in shape):
+        source = f"typically {symbol.like}" if symbol in given else "from data"
+        print(f"{'size':<7}{symbol.name} {symbol.range}, {source}")
 
 
 def compile_(arguments: Namespace) -> None:
@@ -91,7 +98,7 @@ def destination(path: Path | None) -> Generator[BinaryIO]:
 
 
 def _loaded(arguments: Namespace) -> "Program | Executable":
-    return adjusted(imported(open_file(arguments.file, arguments), arguments), arguments)
+    return adjusted(with_flagged_sizes(open_file(arguments.file, arguments), arguments), arguments)
 
 
 def _form(arguments: Namespace) -> str:

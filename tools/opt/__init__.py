@@ -5,14 +5,15 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.xdsl_opt_main import xDSLOptMain
 
+from ...api.fixing import fixing_sizes, run_named
 from ...api.pass_registry import available_passes, load_passes, parse_pipeline
 from ...dialects import DIALECTS, graph, storage
 from ...dialects.text import parse_ir, print_ir
-from ...passes.driver import run_pass
 from ...passes.observers import Observer, observing
 from ...support.errors import InputError, IRError
 from ...support.files import replacing
@@ -71,11 +72,9 @@ class ClaveOpt(xDSLOptMain):
         file: Path | None = None if str(self.args.input_file) == "-" else self.args.input_file
         kind = self.args.kind or FORMATS.get(file.suffix.lower() if file else "", "mlir")
         if self.args.model or kind != "mlir":
-            from ..models import as_program, imported, open_file
+            from ..models import as_program, open_file, with_flagged_sizes
 
-            return [as_program(imported(open_file(file, self.args), self.args)).to_module]
-        if self.args.input_shape or self.args.batch or self.args.dim or self.args.output_name:
-            raise InputError("IR has fixed shapes and outputs: those flags are for models")
+            return [as_program(with_flagged_sizes(open_file(file, self.args), self.args)).to_module]
         name = str(file or "<stdin>")
         text = (
             storage.read_text(file) if file else storage.decode_text(sys.stdin.buffer.read(), name)
@@ -90,9 +89,23 @@ class ClaveOpt(xDSLOptMain):
                 "weights": weights,
                 "verify": not self.args.disable_verify,
             }
-            readers.append(partial(parse_ir, placed, name, **options))
+            readers.append(partial(self._read_ir, placed, name, **options))
             lines_before += chunk.count("\n")
         return readers
+
+    def _read_ir(self, text: str, name: str, **options: Any) -> ModuleOp:
+        """The flags for sizes fix those that it has left open."""
+        module, flags = parse_ir(text, name, **options), self.args
+        if not any(
+            [flags.input_shape, flags.batch, flags.dim, flags.output_name, flags.open_sizes]
+        ):
+            return module
+        if not graph.symbols(module):
+            raise InputError("IR has fixed shapes and outputs: those flags are for models")
+        from ...api.program import Program
+        from ..models import as_program, with_flagged_sizes
+
+        return as_program(with_flagged_sizes(Program(module), flags)).to_module()
 
     def _process(self, read: Callable[[], ModuleOp]) -> ModuleOp | str:
         """The module after the passes or, if the output is something else, that text."""
@@ -100,17 +113,21 @@ class ClaveOpt(xDSLOptMain):
             module = read()
             if self.args.disable_fast_math:
                 graph.disable_fast_math(module)
-            for step in self.steps:
-                run_pass(step, self.ctx, module)
-            if self.args.run:
-                return outputs.results(module)
-            if self.args.target == "opencl":
-                return outputs.opencl(module, self.ctx)
-            return outputs.check_lines(module) if self.args.target == "checks" else module
+            is_open = bool(graph.symbols(module))
+            return fixing_sizes(module, self._output) if is_open else self._output(module)
         except IRError as error:
             if not self.args.verify_diagnostics:
                 raise
             return f"{error}\n"
+
+    def _output(self, module: ModuleOp) -> ModuleOp | str:
+        for step in self.steps:
+            run_named(step, self.ctx, module)
+        if self.args.run:
+            return outputs.results(module)
+        if self.args.target == "opencl":
+            return outputs.opencl(module, self.ctx)
+        return outputs.check_lines(module) if self.args.target == "checks" else module
 
     def _write(self, results: list[ModuleOp | str]) -> None:
         """Nothing is written until all is done, so a failure leaves an old file as it was."""

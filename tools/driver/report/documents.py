@@ -20,9 +20,15 @@ def as_trace(profile: Profile, name: str) -> str:
         {"ph": "M", "name": f"{level}_name", "args": {"name": title}, **track}
         for level, title in (("process", name), ("thread", profile.device))
     ]
+    rate = "GFLOP/s, counting typical sizes" if profile.counted_at else "GFLOP/s"
     for timed in profile.timeline:
         row = rows[timed.kernel]
-        facts = {"nodes": timed.nodes, "schedule": row.schedules[0], "GFLOP/s": row.gflops}
+        facts: dict[str, Any] = {
+            "nodes": timed.nodes,
+            "schedule": row.schedules[0],
+            rate: row.gflops,
+        }
+        facts |= {"sizes": profile.sizes} if profile.sizes else {}
         times = {"ts": timed.start_us, "dur": timed.duration_us}
         events.append(
             {"ph": "X", "name": row.name, "cat": row.kind, "args": facts, **times, **track}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ....api.profiling.report import Profile, Row
+from ....support.size_ranges import listed_sizes
 
 SHOWN_NODES = 2
 
@@ -24,6 +25,13 @@ def headlines(profile: Profile) -> dict[str, str]:
         "Run": f"{profile.median_ms:.3f} ms median of {profile.iterations} ({spread})",
         "Rate": f"{profile.inferences_per_s:.1f} inferences/s, {transfers} host transfers",
     }
+    if profile.sizes:
+        facts["Sizes"] = listed_sizes(profile.sizes)
+    if profile.counted_at:
+        facts["Caution"] = (
+            "GFLOP/s, GB/s and ceilings count the work at the typical sizes "
+            f"({listed_sizes(profile.counted_at)}), not this run's"
+        )
     if ceilings := profile.ceilings:
         overhead = f"{profile.launch_overhead_ms:.3f} ms of overhead between them"
         empty = f"an empty one takes {ceilings.launch_us:.1f} µs"
