@@ -32,7 +32,7 @@ def test_a_machine_with_no_device(driver, monkeypatch):
     from clave.runtime import devices
 
     monkeypatch.setattr(devices, "platforms", list)
-    monkeypatch.setattr(devices, "list_devices", devices.list_devices.__wrapped__)
+    monkeypatch.setattr(devices, "_devices", devices._devices.__wrapped__)
     assert "no OpenCL device was found. For a GPU" in driver("run", "net.onnx", status=1)
     assert "y: float32[1, 7]" in driver("run", "net.onnx", "--ref")
 
