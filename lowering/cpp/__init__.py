@@ -9,13 +9,18 @@ from string import Template
 
 import numpy as np
 
-from ...support.dtypes import Array, DType, TensorSpec, as_bytes
+from ...support.dtypes import Array, DType, as_bytes
 from ...support.manifest import Manifest
+from ...support.sizes import lowest
 from .host_code import HostCode
 from .spelling import braced, float_literal, indented, string_literal
+from .tables import signature_comment, tables
 
 LINES_IN_A_STRING = 100
 """Some compilers take only short string literals."""
+
+TEMPLATES = "CMakeLists.txt", "model.h", "model.cpp", "run.cpp", "npy.hpp"
+RUNTIME = "clave_runtime.hpp", "clave_size.hpp", "clave_dimensions.hpp", "clave_resizing.hpp"
 
 Contents = Sequence[bytes | memoryview]
 
@@ -42,8 +47,9 @@ def cpp_project(
         "input_count": len(signature.inputs),
         "required_count": len(signature.inputs) - len(signature.optional),
         "output_count": len(signature.outputs),
-        "signature": "\n".join(_signature(manifest)),
-        "tensors": "\n".join(_tensors(manifest, name)),
+        "dimension_count": len(code.sizes.symbols),
+        "signature": "\n".join(signature_comment(manifest, code.sizes)),
+        "tables": "\n".join(tables(manifest, code.sizes, name)),
         "embedding": _filled("embedding.inc", name=name) if embed_weights else "",
         "needs": _needs(manifest, device),
         "options": string_literal(" ".join(manifest.build_options)),
@@ -52,14 +58,17 @@ def cpp_project(
             for edit in manifest.binary_edits
         ),
         "setup": "\n".join(indented(code.setup, 2)),
+        "matching": "\n".join(indented(code.sizes.matching, 2)),
+        "fitting": "\n".join(indented(code.fitting, 2)),
+        "outputs": "\n".join(indented(code.outputs, 3)),
+        "checks": "\n".join(indented(code.checks, 2)),
         "steps": "\n".join(indented(code.steps, 2)),
         "members": "\n".join(indented(code.members)),
         "weights": embedded if embed_weights else from_file,
         "input_formats": ", ".join(_npy_format(x.dtype) for x in signature.inputs.values()),
         "output_formats": ", ".join(_npy_format(x.dtype) for x in signature.outputs.values()),
     }
-    templates = "CMakeLists.txt", "model.h", "model.cpp", "run.cpp", "npy.hpp", "clave_runtime.hpp"
-    texts = {each.replace("model", name): _filled(each, **values) for each in templates}
+    texts = {each.replace("model", name): _filled(each, **values) for each in TEMPLATES + RUNTIME}
     texts["kernels.inc"] = "".join(_kernels(manifest))
     return {file: [text.encode()] for file, text in texts.items()} | {f"{name}.weights": stored}
 
@@ -74,29 +83,6 @@ def _kernels(manifest: Manifest) -> Iterator[str]:
         yield f'R"opencl({"".join(lines[start : start + LINES_IN_A_STRING])})opencl",\n'
 
 
-def _roles(manifest: Manifest) -> dict[str, Mapping[str, TensorSpec]]:
-    return {"input": manifest.signature.inputs, "output": manifest.signature.outputs}
-
-
-def _signature(manifest: Manifest) -> Iterator[str]:
-    for role, specs in _roles(manifest).items():
-        for position, (name, spec) in enumerate(specs.items()):
-            yield f" *   {role} {position}: {string_literal(name)}, {spec}"
-
-
-def _tensors(manifest: Manifest, model: str) -> Iterator[str]:
-    """Each table ends with an entry that has no name."""
-    for role, specs in _roles(manifest).items():
-        rows: list[str] = []
-        for position, (name, spec) in enumerate(specs.items()):
-            lengths = f"{role}{position}_lengths"
-            yield f"static const size_t {lengths}[] = {braced(spec.shape or [1])};"
-            is_optional = int(role == "input" and name in manifest.defaults)
-            names = string_literal(name), string_literal(spec.dtype.name.lower())
-            rows.append(braced([*names, spec.rank, lengths, spec.nbytes, is_optional]) + ",")
-        yield from (f"const {model}_tensor {model}_{role}s[] = {{", *indented([*rows, "{},"]), "};")
-
-
 def _needs(manifest: Manifest, device: str) -> str:
     kernels, specs = manifest.kernels.values(), [buffer.spec for buffer in manifest.buffers]
     features = [*manifest.features, *["float64"] * any(x.dtype is DType.FLOAT64 for x in specs)]
@@ -108,7 +94,7 @@ def _needs(manifest: Manifest, device: str) -> str:
             braced(f"std::string({string_literal(name)})" for name in features),
             group_size,
             max((kernel.local_bytes for kernel in kernels), default=0),
-            max(spec.nbytes for spec in specs),
+            max(lowest(spec.nbytes) for spec in specs),
         ]
     )
 

@@ -1,12 +1,16 @@
 """The statements that create a program's buffers, and that run it."""
 
-import textwrap
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...support.chains import COUNTERS, counter_bytes, launch_arguments
+from ...support.dtypes import TensorSpec
 from ...support.errors import ModelError
-from ...support.manifest import Branch, Call, Copy, Launch, Loop, Manifest, Step
-from .spelling import braced, indented, string_literal
+from ...support.manifest import Branch, Call, Copy, Launch, Loop, Manifest, ReadSize, Step
+from ...support.sizes import Dim, Size, lowest, maximum
+from .size_code import SizeCode, in_comment
+from .spelling import braced, indented, string_literal, wrapped
 
 
 class HostCode:
@@ -15,26 +19,33 @@ class HostCode:
     def __init__(self, manifest: Manifest, offsets: Mapping[str, int]) -> None:
         self._manifest, self._offsets = manifest, offsets
         self._bindings: list[str] = []
-        self.steps = [*self._uploads(), *self._steps(manifest.steps, 0), *self._downloads()]
+        self._growing = _growing_blocks(manifest)
+        self.sizes = SizeCode(manifest)
+        self.steps = [*self._uploads(), *self._steps(manifest.steps, 0)]
+        self.checks = list(self._checks())
         self.setup = [*self._buffers(), *self._bindings]
+        self.fitting = list(map(wrapped, self._fitting()))
+        self.outputs = list(self._outputs())
         self.members = [
-            f"cl_mem buffer[{len(manifest.buffers)}] = {{}};",
+            *self.sizes.members,
             *(f"cl_mem default{n} = nullptr;" for n in self._defaults()),
-            "std::vector<Launch> launches;",
         ]
 
     def _defaults(self) -> dict[int, str]:
         return {self._manifest.inputs[name]: key for name, key in self._manifest.defaults.items()}
 
-    def _size(self, number: int) -> int:
-        return self._manifest.buffers[number].spec.nbytes
+    def _size(self, number: int) -> str:
+        return self.sizes.number(self._manifest.buffers[number].spec.nbytes)
 
     def _buffers(self) -> Iterator[str]:
         manifest = self._manifest
+        growing = {manifest.buffers[number].offset for number in self._growing}
         made: dict[int | str, str] = {}
+        yield f"buffer.resize({len(manifest.buffers)});"
         for offset, size in manifest.blocks.items():
             made[offset] = f"block{len(made)}"
-            yield f"const cl_mem {made[offset]} = allocate({size});"
+            source = "growing()" if offset in growing else f"allocate({size})"
+            yield f"const cl_mem {made[offset]} = {source};"
         for number, buffer in enumerate(manifest.buffers):
             size, key = self._size(number), buffer.weights or buffer.offset
             if key is not None and key in made:
@@ -43,13 +54,29 @@ class HostCode:
                 source = f"constant(weights, {self._offsets[buffer.weights]}, {size})"
                 made[buffer.weights] = f"buffer[{number}]"
             else:
-                source = f"allocate({size})"
-            yield f"buffer[{number}] = {source};  // {buffer.spec}"
+                source = "growing()" if number in self._growing else f"allocate({size})"
+            yield f"buffer[{number}] = {source};  // {in_comment(buffer.spec)}"
         for number, key in self._defaults().items():
             offset, size = self._offsets[key], self._size(number)
             yield f"default{number} = constant(weights, {offset}, {size});"
         if size := counter_bytes(manifest):
             yield f"const cl_mem counters = zeros({size});"
+
+    def _fitting(self) -> Iterator[str]:
+        if self._manifest.extents:
+            yield f"check_extents({braced(map(self.sizes, self._manifest.extents))});"
+        for number, buffer in enumerate(self._manifest.buffers):
+            if buffer.sizes:
+                yield f"write_table(buffer[{number}], {braced(map(self.sizes, buffer.sizes))});"
+        for number, tenants in self._growing.items():
+            rooms = dict.fromkeys(self.sizes(_room(spec)) for spec in tenants)
+            yield f"grow(buffer[{number}], {braced(rooms)});"
+
+    def _outputs(self) -> Iterator[str]:
+        for position, (name, n) in enumerate(self._manifest.outputs.items()):
+            spec = self._manifest.buffers[n].spec
+            fields = f"buffer[{n}]", braced(map(self.sizes, spec.shape)), self.sizes(spec.nbytes)
+            yield f"case {position}: return {braced(fields)};  // {string_literal(name)}"
 
     def _uploads(self) -> Iterator[str]:
         for position, (name, n) in enumerate(self._manifest.inputs.items()):
@@ -62,14 +89,10 @@ class HostCode:
             if buffer.faults:
                 yield f"fill(buffer[{n}], cl_int{{0}}, {self._size(n)});"
 
-    def _downloads(self) -> Iterator[str]:
-        for position, (name, n) in enumerate(self._manifest.outputs.items()):
-            read = f"read(outputs[{position}], buffer[{n}], {self._size(n)});"
-            yield f"{read}  // {string_literal(name)}"
+    def _checks(self) -> Iterator[str]:
         for n, buffer in enumerate(self._manifest.buffers):
             if buffer.faults:
                 yield f"check_status(buffer[{n}], {braced(map(string_literal, buffer.faults))});"
-        yield "finish();"
 
     def _steps(self, steps: Sequence[Step], depth: int) -> Iterator[str]:
         for step in steps:
@@ -89,8 +112,15 @@ class HostCode:
                     yield "}"
                 case Loop():
                     yield from self._loop(step, depth + 1)
+                case ReadSize():
+                    yield from self._read_size(step)
                 case Call():
                     raise ModelError(f"the custom operator {step.operator!r} cannot be exported")
+
+    def _read_size(self, step: ReadSize) -> Iterator[str]:
+        measured = f"read_size(buffer[{step.count}], {string_literal(step.place)})"
+        yield self.sizes.learning(step.size, measured)
+        yield "fit();"
 
     def _loop(self, loop: Loop, depth: int) -> Iterator[str]:
         done = f"done{depth}"
@@ -99,17 +129,38 @@ class HostCode:
         yield f"  fill(buffer[{loop.counter}], {done}, sizeof {done});"
         if loop.condition is not None:
             yield f"  if (!holds(buffer[{loop.condition}])) break;"
-        yield f"  if ({done} == {loop.limit}) {ending};"
+        yield f"  if ({done} == {self.sizes.number(loop.limit)}) {ending};"
         yield from indented(self._steps(loop.body, depth))
         yield "}"
 
     def _launch(self, launch: Launch) -> Iterator[str]:
-        kernel = self._manifest.kernels[launch.kernel]
+        """An open number is bound at its lowest, and set before each launch."""
+        kernel, bound = self._manifest.kernels[launch.kernel], f"launches[{len(self._bindings)}]"
         integers, numbers = launch_arguments(launch)
         buffers = ["counters" if n == COUNTERS else f"buffer[{n}]" for n in numbers]
-        sizes = f'"{launch.kernel}", {kernel.groups}, {kernel.group_size}'
-        binding = f"launches.push_back(bind({sizes}, {braced(integers)}, {braced(buffers)}));"
+        sizes = f'"{launch.kernel}", {lowest(kernel.groups)}, {kernel.group_size}'
+        arguments = f"{braced(map(lowest, integers))}, {braced(buffers)}"
+        self._bindings.append(wrapped(f"launches.push_back(bind({sizes}, {arguments}));"))
         for part in launch.parts or [launch]:
             yield f"// {part.kernel}: {', '.join(map(string_literal, part.nodes))}".rstrip(": ")
-        yield f"launch(launches[{len(self._bindings)}]);"
-        self._bindings.append("\n".join(textwrap.wrap(binding, 96, subsequent_indent=" " * 8)))
+        for position, integer in enumerate(integers):
+            if isinstance(integer, Dim):
+                yield f"set_argument({bound}, {position}, {self.sizes(integer)});"
+        groups = f", {self.sizes(kernel.groups)}" if isinstance(kernel.groups, Dim) else ""
+        yield f"launch({bound}{groups});"
+
+
+def _growing_blocks(manifest: Manifest) -> dict[int, list[TensorSpec]]:
+    """The tenants of each allocation whose size is open, by the number of its first buffer."""
+    first_at: dict[int, int] = {}
+    blocks = defaultdict[int, list[TensorSpec]](list)
+    for number, buffer in enumerate(manifest.buffers):
+        first = number if buffer.offset is None else first_at.setdefault(buffer.offset, number)
+        blocks[first].append(buffer.spec)
+    return {first: specs for first, specs in blocks.items() if any(x.is_open for x in specs)}
+
+
+def _room(spec: TensorSpec) -> Size:
+    """Bytes. An open axis counts as 1 or more, since a kernel may read what it then masks off."""
+    lengths = (maximum(size, 1) if isinstance(size, Dim) else size for size in spec.shape)
+    return math.prod(lengths) * spec.dtype.itemsize

@@ -65,6 +65,10 @@ class Rebuilder:
     def _statements(self, module: ModuleOp) -> Iterator[str]:
         function = graph.main_function(module)
         graph.runnable_specs(function)
+        if symbols := graph.symbols(module):
+            raise ModelError(
+                f"dimension {symbols[0].name!r} is open, but the C API builds only fixed shapes"
+            )
         defaults = graph.input_defaults(function)
         for name, value in graph.named_inputs(function).items():
             parameter = f"b.add_parameter({string_literal(name)}, {_shape(graph.spec_of(value))})"

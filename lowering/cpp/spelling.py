@@ -1,6 +1,7 @@
 """Text and numbers as C++ source."""
 
 import math
+import textwrap
 from collections.abc import Iterable
 
 
@@ -19,6 +20,14 @@ def float_literal(number: float) -> str:
 
 def braced(items: Iterable[object]) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
+
+
+def wrapped(statement: str) -> str:
+    """For the body of a method. It must hold no text with spaces."""
+    lines = textwrap.wrap(
+        statement, 96, subsequent_indent=" " * 8, break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(lines)
 
 
 def indented(lines: Iterable[str], depth: int = 1) -> list[str]:

@@ -5,9 +5,9 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from commands import call, output_of
+from commands import ROOT, call, output_of
 from graphs import Graph
-from onnx_models import small_network
+from onnx_models import make_model, node, small_network
 
 import clave
 from clave import DType
@@ -91,6 +91,56 @@ def test_control_flow_and_faults(portable):
     ):
         given, written = files_for(g.inputs | change, compiled.outputs)
         assert message in failure(*given, *written)
+
+
+def test_open_sizes_with_odd_names_loops_and_refusals():
+    g, odd = Graph(), 'seq*/\\\n)opencl"$'
+    batch, seq = g.size("batch", 2, 1, 5), g.size(odd, 16, 1, 67, high=100)
+    x, longer = g.input(batch, seq, 8), g.input(2 * seq + 1, batch)
+    _, (grown,), _ = graph.loop(g.builder, lambda _, s: (True, [s[0] * 1.01], []), [x], seq // 2)
+    _, _, rows = graph.loop(g.builder, lambda n, _: (True, [], [longer + 1]), [], batch)
+    g.output((grown @ g.constant(8, 5)).apply(graph.SoftmaxOp, axis=1), *rows)
+    g.output(longer.transpose([1, 0]) @ longer)
+    clave.export_cpp(compiled := g.program().compile(), "open")
+    build("open")
+    for inputs in g.feeds():
+        check_run(compiled, inputs)
+    for shapes, message in (
+        ([(1, 101, 8), (203, 1)], f"101 on axis 1, but dimension '{odd}' should be in 1..100"),
+        ([(0, 1, 8), (3, 0)], "0 on axis 0, but dimension 'batch' should be >= 1"),
+        ([(2, 1, 8), (3, 1)], "input 'open1' has 1 on axis 1, but dimension 'batch' is 2"),
+        ([(2, 1, 8), (4, 2)], f"4 on axis 0, but 2 * {odd} + 1 is 3"),
+        ([(2, 1, 7), (3, 2)], "has shape (2,1,7,), but should have (?,?,8,)"),
+        ([(50_000, 1, 8), (3, 50_000)], "with open sizes the limit is"),
+    ):
+        inputs = {n: np.zeros(shape, np.float32) for n, shape in enumerate(shapes)}
+        given, written = files_for(inputs, compiled.outputs)
+        assert message in failure(*given, *written)
+
+
+def test_sizes_from_data(tmp_path):
+    nodes = [
+        node("Greater", ["x", "zero"], ["is_positive"]),
+        node("NonZero", ["is_positive"], ["positions"]),
+        node("Gather", ["x", "positions"], ["values"]),
+        node("ReduceSum", ["values"], ["sum"]),
+    ]
+    x, constants = np.zeros(3, np.float32), {"zero": np.float32(0)}
+    model = make_model(nodes, {"x": x}, ["positions", "sum"], constants, {"x": ["n"]})
+    compiled = clave.parse_onnx(model, open_sizes={"n": (0, 5000)}).compile()
+    clave.export_cpp(compiled, "found")
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.16)
+        project(host CXX)
+        add_subdirectory(found)
+        add_executable(run found/run.cpp)
+        add_executable(host {ROOT}/test/system/Inputs/open_host.cpp)
+        target_link_libraries(run found_model)
+        target_link_libraries(host found_model)""")
+    build(".")
+    for values in [], [-1, -2], [-1, 4, -3], np.sin(np.arange(600)):
+        check_run(compiled, {"x": np.array(values, np.float32)})
+    assert call("build/host") == ""
 
 
 def test_a_quantised_model_with_odd_names_and_wrong_files(tmp_path):

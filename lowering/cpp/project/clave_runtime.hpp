@@ -321,6 +321,8 @@ class Runtime {
   // After an error, so that nothing still reads or writes the caller's memory.
   void drain() noexcept { clFinish(queue_.get()); }
 
+  cl_context context() const { return context_.get(); }
+
   const Device device;
 
  private:

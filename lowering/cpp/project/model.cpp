@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "clave_runtime.hpp"
+#include "clave_resizing.hpp"
 
 #ifdef __linux__
 #include <link.h>
@@ -16,7 +16,7 @@
 
 using namespace clave_runtime_1;
 
-${tensors}
+${tables}
 ${embedding}
 namespace {
 
@@ -72,22 +72,153 @@ class KeptSignals {
 struct KeptSignals {};
 #endif
 
+void require_pointer(bool is_given) {
+  if (!is_given) throw std::invalid_argument("an argument is a null pointer");
+}
+
+std::vector<Dimension> unknown_dimensions() {
+  std::vector<Dimension> dimensions;
+  for (auto* each = ${name}_dimensions; each->name; each++)
+    dimensions.emplace_back(each->name, each->lowest, each->highest, each->is_from_data);
+  return dimensions;
+}
+
+// Checks all but the open lengths.
+Lengths checked(const ${name}_tensor& input, const ${name}_shape& shape) {
+  if (input.is_optional && !shape.rank) return {input.lengths, input.lengths + input.rank};
+  if (shape.rank != input.rank)
+    throw std::invalid_argument("input '" + std::string(input.name) + "' has " +
+                                std::to_string(shape.rank) + " axes, but should have " +
+                                std::to_string(input.rank));
+  require_pointer(shape.lengths || !shape.rank);
+  const Lengths lengths(shape.lengths, shape.lengths + shape.rank);
+  for (size_t axis = 0; axis < input.rank; axis++)
+    if (!input.dimensions[axis])
+      require(on_axis(input.name, lengths, axis), input.lengths[axis], "its fixed length");
+  return lengths;
+}
+
+struct Output {
+  cl_mem memory;
+  std::vector<Size> lengths;
+  Size bytes;
+};
+
 }  // namespace
 
-struct ${name}_state : Runtime {
+struct ${name}_state : ResizableRuntime {
   explicit ${name}_state([[maybe_unused]] Weights weights)
-      : Runtime(${needs},
-                source, ${options}, ${edits}) {
+      : ResizableRuntime(${needs},
+                         source, ${options}, ${edits}) {
 ${setup}
   }
 
-  void run([[maybe_unused]] const void* const* inputs, [[maybe_unused]] void* const* outputs) {
+  // Finds the dimensions of the inputs.
+  void match([[maybe_unused]] const std::vector<Lengths>& shapes) {
+${matching}
+  }
+
+  // Prepares all that the known dimensions decide.
+  void fit() try {
+${fitting}
+  } catch (const std::overflow_error& error) {
+    throw std::overflow_error("at " + known_values(dimensions) + ", " + error.what());
+  }
+
+  void enqueue([[maybe_unused]] const void* const* inputs) {
 ${steps}
   }
 
-  bool has_run = false;
+  void wait() {
+${checks}
+    finish();
+  }
+
+  Output output(size_t index) const {
+    switch (index) {
+${outputs}
+    }
+    throw std::out_of_range("there is no output " + std::to_string(index));
+  }
+
+  void resize(const ${name}_shape* inputs) {
+    forget_dimensions();
+    try {
+      std::vector<Lengths> shapes;
+      for (size_t n = 0; ${name}_inputs[n].name; n++)
+        shapes.push_back(checked(${name}_inputs[n], inputs[n]));
+      match(shapes);
+      fit();
+    } catch (...) {
+      forget_dimensions();
+      throw;
+    }
+  }
+
+  // Without `outputs`, they stay on the device.
+  void run(const void* const* inputs, void* const* outputs) {
+    std::optional<KeptSignals> kept;  // a driver may generate code at a kernel's first launch
+    if (!std::exchange(has_run, true)) kept.emplace();
+    forget_results();
+    require_shapes();
+    for (size_t n = 0; outputs && ${name}_outputs[n].name; n++)
+      if (!output(n).bytes.is_known())
+        throw std::invalid_argument("the size of output '" + std::string(${name}_outputs[n].name) +
+                                    "' comes from data: use compute and read_output");
+    enqueue(inputs);
+    for (size_t n = 0; outputs && ${name}_outputs[n].name; n++) start_reading(n, outputs[n]);
+    wait();
+    has_results = true;
+  }
+
+  void start_reading(size_t index, void* target) {
+    const Output found = output(index);
+    read(target, found.memory, found.bytes.value());
+  }
+
+  // Of an output.
+  size_t known(Size size) const {
+    if (size.is_known()) return size.value();
+    require_shapes();
+    throw std::invalid_argument("the size of the output comes from data: call compute first");
+  }
+
+  void require_shapes() const {
+    for (const Dimension& each : dimensions)
+      if (!each.is_from_data && !each.is_known())
+        throw std::invalid_argument("dimension '" + each.name + "' is open: call resize first");
+  }
+
+  void forget_results() {
+    has_results = false;
+    for (Dimension& each : dimensions)
+      if (each.is_from_data) each.forget();
+  }
+
+  void forget_dimensions() {
+    has_results = false;
+    for (Dimension& each : dimensions) each.forget();
+  }
+
+  bool has_run = false, has_results = false;
+  std::vector<Dimension> dimensions = unknown_dimensions();
 ${members}
 };
+
+namespace {
+
+// After an error, nothing still reads or writes the caller's memory.
+template <class Work>
+int status_on(${name}_state* model, Work work) noexcept {
+  const int status = status_of([&] {
+    require_pointer(model);
+    work();
+  });
+  if (status && model) model->drain();
+  return status;
+}
+
+}  // namespace
 
 int ${name}_create(${name}_state** model, const char* weights) {
   return status_of([&] {
@@ -98,15 +229,48 @@ int ${name}_create(${name}_state** model, const char* weights) {
 }
 
 int ${name}_run(${name}_state* model, const void* const* inputs, void* const* outputs) {
-  const int status = status_of([&] {
-    if (!model || !outputs || (!inputs && ${name}_input_count > 0))
-      throw std::invalid_argument("an argument is a null pointer");
-    std::optional<KeptSignals> kept;  // a driver may generate code at a kernel's first launch
-    if (!std::exchange(model->has_run, true)) kept.emplace();
+  return status_on(model, [&] {
+    require_pointer(outputs && (inputs || ${name}_input_count == 0));
     model->run(inputs, outputs);
   });
-  if (status && model) model->drain();
-  return status;
+}
+
+int ${name}_resize(${name}_state* model, const ${name}_shape* inputs) {
+  return status_on(model, [&] {
+    require_pointer(inputs || ${name}_input_count == 0);
+    model->resize(inputs);
+  });
+}
+
+int ${name}_output_lengths(${name}_state* model, size_t index, size_t* lengths) {
+  return status_on(model, [&] {
+    Lengths found;
+    for (Size length : model->output(index).lengths) found.push_back(model->known(length));
+    require_pointer(lengths || found.empty());
+    std::copy(found.begin(), found.end(), lengths);
+  });
+}
+
+int ${name}_output_bytes(${name}_state* model, size_t index, size_t* bytes) {
+  return status_on(model, [&] {
+    require_pointer(bytes);
+    *bytes = model->known(model->output(index).bytes);
+  });
+}
+
+int ${name}_compute(${name}_state* model, const void* const* inputs) {
+  return status_on(model, [&] {
+    require_pointer(inputs || ${name}_input_count == 0);
+    model->run(inputs, nullptr);
+  });
+}
+
+int ${name}_read_output(${name}_state* model, size_t index, void* output) {
+  return status_on(model, [&] {
+    if (!model->has_results) throw std::invalid_argument("there are no outputs: call compute first");
+    model->start_reading(index, output);
+    model->finish();
+  });
 }
 
 void ${name}_destroy(${name}_state* model) { delete model; }

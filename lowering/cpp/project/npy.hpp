@@ -15,6 +15,7 @@
 namespace npy {
 
 using Shape = std::vector<size_t>;
+constexpr size_t any_length = SIZE_MAX;
 
 // A file holds the types that NumPy lacks in a wider one.
 struct Format {
@@ -28,7 +29,7 @@ struct Format {
 
 inline std::string spelled(const Shape& shape) {
   std::string text = "(";
-  for (size_t length : shape) text += std::to_string(length) + ",";
+  for (size_t length : shape) text += length == any_length ? "?," : std::to_string(length) + ",";
   return text + ")";
 }
 
@@ -80,7 +81,13 @@ inline std::string from_fortran_order(const std::string& data, const Shape& shap
   return result;
 }
 
-inline std::string read(const std::string& path, const Format& format, const Shape& shape) {
+struct Array {
+  Shape shape;
+  std::string data;
+};
+
+// `wanted` may have `any_length` for an axis.
+inline Array read_array(const std::string& path, const Format& format, const Shape& wanted) {
   const auto fail = [&](const std::string& why) { return std::invalid_argument(path + why); };
   std::ifstream file(path, std::ios::binary);
   if (!file) throw fail(" cannot be opened");
@@ -100,20 +107,29 @@ inline std::string read(const std::string& path, const Format& format, const Sha
   const std::string type = field("'descr':'", '\'');
   if (type.empty() || type.substr(1) != format.code)
     throw fail(" has type " + type + ", but should have " + format.code);
-  std::string lengths = field("'shape':(", ')');
-  lengths = "(" + lengths + (lengths.empty() || lengths.back() == ',' ? ")" : ",)");
-  if (lengths != spelled(shape))
-    throw fail(" has shape " + lengths + ", but should have " + spelled(shape));
+  Shape shape;
+  std::istringstream lengths(field("'shape':(", ')'));
+  for (size_t each; lengths >> each; lengths.ignore()) shape.push_back(each);
+  if (!lengths.eof()) throw fail(" is no .npy file");
+  const auto fits = [](size_t given, size_t own) { return given == own || own == any_length; };
+  if (!std::equal(shape.begin(), shape.end(), wanted.begin(), wanted.end(), fits))
+    throw fail(" has shape " + spelled(shape) + ", but should have " + spelled(wanted));
 
   const size_t size = format.file_bytes();
-  size_t bytes = size;
-  for (size_t each : shape) bytes *= each;
+  double claimed = size;  // which cannot overflow, as an integer could
+  for (size_t each : shape) claimed *= each;
+  if (!(claimed < 0x1p53)) throw fail(" is too large");
+  const auto bytes = static_cast<size_t>(claimed);
   std::string data(bytes, '\0');
   if (!file.read(data.data(), static_cast<std::streamsize>(bytes))) throw fail(" is cut short");
   if (type[0] == '>')
     for (size_t at = 0; at < bytes; at += size) std::reverse(&data[at], &data[at] + size);
   if (field("'fortran_order':", ',') == "True") data = from_fortran_order(data, shape, size);
-  return narrowed(data, format);
+  return {shape, narrowed(data, format)};
+}
+
+inline std::string read(const std::string& path, const Format& format, const Shape& shape) {
+  return read_array(path, format, shape).data;
 }
 
 inline void write(const std::string& path, const Format& format, const Shape& shape,

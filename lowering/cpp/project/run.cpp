@@ -12,8 +12,19 @@ namespace {
 const std::vector<npy::Format> input_formats = {${input_formats}};
 const std::vector<npy::Format> output_formats = {${output_formats}};
 
+static_assert(npy::any_length == ${name}_OPEN);
+
 npy::Shape shape_of(const ${name}_tensor& tensor) {
   return {tensor.lengths, tensor.lengths + tensor.rank};
+}
+
+std::string spelled_shape(const ${name}_tensor& tensor) {
+  std::string text = "(";
+  for (size_t axis = 0; axis < tensor.rank; axis++) {
+    const char* formula = tensor.dimensions[axis];
+    text += (formula ? formula : std::to_string(tensor.lengths[axis])) + ",";
+  }
+  return text + ")";
 }
 
 std::string usage() {
@@ -21,7 +32,7 @@ std::string usage() {
   const auto list = [&](const char* role, const ${name}_tensor* tensor) {
     for (; tensor->name; tensor++)
       text += std::string("\n  ") + role + tensor->name + ": " + tensor->type +
-              npy::spelled(shape_of(*tensor)) + (tensor->is_optional ? ", optional" : "");
+              spelled_shape(*tensor) + (tensor->is_optional ? ", optional" : "");
   };
   list("input  ", ${name}_inputs);
   list("output ", ${name}_outputs);
@@ -44,32 +55,38 @@ void run(const std::filesystem::path& program, const std::vector<std::string>& a
   if (!has_all && files.size() != ${required_count} + output_formats.size())
     throw std::invalid_argument(usage());
 
-  std::vector<std::string> given(input_formats.size()), results(output_formats.size());
+  std::vector<npy::Array> given(input_formats.size());
+  std::vector<npy::Shape> shapes(given.size());
   std::vector<const void*> inputs(given.size());
-  std::vector<void*> outputs;
   auto file = files.begin();
   for (size_t n = 0; n < given.size(); n++) {
     if (!has_all && ${name}_inputs[n].is_optional) continue;
-    given[n] = npy::read(*file++, input_formats[n], shape_of(${name}_inputs[n]));
-    inputs[n] = given[n].data();
-  }
-  for (size_t n = 0; n < results.size(); n++) {
-    results[n].resize(${name}_outputs[n].bytes);
-    outputs.push_back(results[n].data());
+    given[n] = npy::read_array(*file++, input_formats[n], shape_of(${name}_inputs[n]));
+    shapes[n] = given[n].shape;
+    inputs[n] = given[n].data.data();
   }
 
   ${name}::Model model(weights.empty() ? nullptr : weights.c_str());
-  model.run(inputs, outputs);
+  model.resize(shapes);
+  std::vector<std::string> results(output_formats.size());
+  const auto run_once = [&] {
+    model.compute(inputs);
+    for (size_t n = 0; n < results.size(); n++) {
+      results[n].resize(model.output_bytes(n));
+      model.read_output(n, results[n].data());
+    }
+  };
+  run_once();
   std::vector<std::chrono::duration<double, std::milli>> times;
   for (int n = 0; n < repeats; n++) {
     const auto start = std::chrono::steady_clock::now();
-    model.run(inputs, outputs);
+    run_once();
     times.push_back(std::chrono::steady_clock::now() - start);
   }
   std::sort(times.begin(), times.end());
   if (!times.empty()) std::cout << times[times.size() / 2].count() << " ms\n";
   for (size_t n = 0; n < results.size(); n++)
-    npy::write(*file++, output_formats[n], shape_of(${name}_outputs[n]), results[n]);
+    npy::write(*file++, output_formats[n], model.output_lengths(n), results[n]);
 }
 
 }  // namespace
