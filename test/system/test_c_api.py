@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from commands import ROOT, call, output_of
+from commands import ROOT, call, error_of, output_of
 from onnx_models import CASES, small_network
 
 import clave
@@ -78,6 +78,11 @@ def test_a_graph_is_rebuilt_from_cpp(is_printed, flags, tmp_path):
     np.testing.assert_equal(
         clave.load("rebuilt.clave").compile().run(inputs), program.compile().run(inputs)
     )
+
+
+def test_a_graph_with_open_sizes_is_not_rebuilt():
+    clave.parse_onnx("net.onnx", open_sizes=True).save("open.mlir")
+    assert "dimension 'batch' is open" in error_of("clave", "read", "open.mlir", "--cpp")
 
 
 def test_a_host_keeps_its_signals_and_may_fork(flags):

@@ -1,6 +1,7 @@
 """Shapes and arguments."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from ....support.dtypes import Array, DType, TensorSpec
 from ....support.errors import InputError
 from ....support.inputs import is_device_array
 from ....support.signature import Signature
+from ....support.sizes import Dim, Size, highest, lowest
 from ..handles import address, ffi
 
 
@@ -21,6 +23,21 @@ class Shape:
     @staticmethod
     def of(spec: TensorSpec) -> "Shape":
         return Shape(spec, tuple(math.prod(spec.shape[n + 1 :]) for n in range(spec.rank)))
+
+    def require_fixed(self) -> None:
+        if self.spec.is_open:
+            raise InputError(f"the shape {self.spec} is open: create one with the lengths you want")
+
+    @property
+    def fixed(self) -> TensorSpec:
+        """For all that needs the lengths as numbers."""
+        self.require_fixed()
+        return self.spec
+
+    def size(self, axis: int) -> Size:
+        if axis >= self.spec.rank:
+            raise InputError(f"the shape {self.spec} has no axis {axis}")
+        return self.spec.shape[axis]
 
 
 @dataclass(frozen=True)
@@ -65,20 +82,21 @@ def shape_rank(shape: Shape) -> int:
 
 
 def shape_lengths(shape: Shape) -> tuple[int, ...]:
-    return shape.spec.shape
+    return shape.fixed.shape
 
 
 def shape_strides(shape: Shape) -> tuple[int, ...]:
+    shape.require_fixed()
     return shape.strides
 
 
 def shape_elements(shape: Shape) -> int:
-    return shape.spec.size
+    return shape.fixed.size
 
 
 def shape_bytes(shape: Shape) -> int:
     """From the first element to the end of the last."""
-    last = sum((length - 1) * stride for length, stride in zip(shape.spec.shape, shape.strides))
+    last = sum((length - 1) * stride for length, stride in zip(shape.fixed.shape, shape.strides))
     return (last + 1) * shape.spec.dtype.itemsize if shape.spec.size else 0
 
 
@@ -86,8 +104,25 @@ def shape_equal(first: Shape, second: Shape) -> bool:
     return first == second
 
 
+def shape_is_open(shape: Shape) -> bool:
+    return shape.spec.is_open
+
+
+def shape_dimension_name(shape: Shape, axis: int) -> str:
+    return str(size) if isinstance(size := shape.size(axis), Dim) else ""
+
+
+def shape_dimension_lowest(shape: Shape, axis: int) -> int:
+    return max(lowest(shape.size(axis)), 0)
+
+
+def shape_dimension_highest(shape: Shape, axis: int) -> int:
+    """A product of dimensions may have a bound that no `size_t` holds."""
+    return min(highest(shape.size(axis)), sys.maxsize)
+
+
 def argument_create(shape: Shape, data: Any) -> Argument:
-    if data == ffi.NULL and shape.spec.size:
+    if shape.fixed.size and data == ffi.NULL:
         raise InputError("data is a null pointer")
     return _viewing(shape, ffi.buffer(data, shape_bytes(shape)) if shape.spec.size else b"")
 
@@ -95,7 +130,7 @@ def argument_create(shape: Shape, data: Any) -> Argument:
 def argument_create_on_device(shape: Shape, buffer: Any) -> Argument:
     import pyopencl as cl
 
-    if buffer == ffi.NULL or shape != Shape.of(shape.spec):
+    if buffer == ffi.NULL or shape != Shape.of(shape.fixed):
         raise InputError("an argument on a device needs a buffer, and row-major order")
     own: Any = cl.Buffer.from_int_ptr(address(buffer))
     if own.size < shape.spec.nbytes:

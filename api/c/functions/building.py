@@ -16,7 +16,7 @@ def builder_create() -> Builder:
 
 
 def builder_add_parameter(builder: Builder, name: str, shape: Shape) -> Tensor:
-    return builder.add_parameter(name, shape.spec)
+    return builder.add_parameter(name, shape.fixed)
 
 
 def builder_add_constant(builder: Builder, argument: Argument) -> Tensor:
@@ -24,7 +24,7 @@ def builder_add_constant(builder: Builder, argument: Argument) -> Tensor:
 
 
 def builder_add_allocation(builder: Builder, shape: Shape) -> Tensor:
-    return builder.add_allocation(shape.spec)
+    return builder.add_allocation(shape.fixed)
 
 
 def builder_add_instruction(

@@ -46,6 +46,8 @@ class _Functions:
     user: Any
 
     def specs(self, /, *inputs: TensorSpec, **attributes: Any) -> list[TensorSpec]:
+        # A function in C can give only fixed lengths, so it needs those of its inputs.
+        inputs = tuple(spec.with_shape([*map(int, spec.shape)]) for spec in inputs)
         outputs = ffi.new("clave_shape[]", self.output_count)
         with _lent("clave_shape", map(Shape.of, inputs)) as given:
             try:

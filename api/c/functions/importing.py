@@ -11,6 +11,8 @@ from ...loading import import_model, open_model
 from ..handles import ffi
 from .programs import Held
 
+_UNSET = int(ffi.cast("size_t", -1))
+
 
 @dataclass
 class Options:
@@ -19,6 +21,7 @@ class Options:
     loop_limit: int = DEFAULT_LOOP_LIMIT
     nhwc: bool = True
     outputs: list[str] = field(default_factory=list[str])
+    open_sizes: dict[str, tuple[int | None, ...]] | None = None
 
 
 def import_options_create() -> Options:
@@ -45,6 +48,18 @@ def import_options_add_output(options: Options, name: str) -> None:
     options.outputs.append(name)
 
 
+def import_options_set_open_sizes(options: Options, value: int) -> None:
+    options.open_sizes = (options.open_sizes or {}) if value else None
+
+
+def import_options_set_dimension_range(
+    options: Options, name: str, lowest: int, highest: int, typical: int
+) -> None:
+    ends = lowest, None if highest == _UNSET else highest
+    given = ends if typical == _UNSET else (*ends, typical)
+    options.open_sizes = (options.open_sizes or {}) | {name: given}
+
+
 def parse_onnx(path: str, options: Options | None = None) -> Held:
     return _imported(open_model(path, "onnx"), options or Options())
 
@@ -61,6 +76,8 @@ def parse_tf(path: str, options: Options | None = None) -> Held:
 
 
 def _imported(model: SourceModel, options: Options) -> Held:
+    if options.dimension is not None and options.open_sizes is not None:
+        raise InputError("a default dimension leaves no size open: set one or the other")
     defaults = {
         name: [size if isinstance(size, int) else options.dimension for size in declared.shape]
         for name, declared in model.inputs.items()
@@ -71,5 +88,6 @@ def _imported(model: SourceModel, options: Options) -> Held:
         input_shapes=defaults | options.shapes,
         outputs=options.outputs or None,
         loop_limit=options.loop_limit,
+        open_sizes=options.open_sizes,
     )
     return Held(import_model(model, chosen))

@@ -63,6 +63,15 @@ clave_status clave_shape_elements(size_t *result, clave_shape shape);
 clave_status clave_shape_bytes(size_t *result, clave_shape shape);
 clave_status clave_shape_equal(int *result, clave_shape first, clave_shape second);
 
+/* The shape of a program's parameter or output is open if a length is not known until a run. It then
+ * has no lengths, strides, elements or bytes, and serves no argument or builder: those are errors.
+ * An open axis has a name or a formula, such as "seq" or "seq // 2", and a range that holds every
+ * length that it can have. A fixed axis has an empty name, and its length at both ends. */
+clave_status clave_shape_is_open(int *result, clave_shape shape);
+clave_status clave_shape_dimension_name(const char **result, clave_shape shape, size_t axis);
+clave_status clave_shape_dimension_lowest(size_t *result, clave_shape shape, size_t axis);
+clave_status clave_shape_dimension_highest(size_t *result, clave_shape shape, size_t axis);
+
 /* Arguments. One that is created views your memory, or your cl_mem in a program's context. */
 clave_status clave_argument_create(clave_argument *result, clave_shape shape, void *data);
 clave_status clave_argument_create_on_device(clave_argument *result, clave_shape shape, void *buffer);
@@ -81,6 +90,13 @@ clave_status clave_import_options_set_input_shape(clave_import_options options, 
 clave_status clave_import_options_set_loop_limit(clave_import_options options, size_t limit);
 clave_status clave_import_options_set_nhwc(clave_import_options options, int nhwc);
 clave_status clave_import_options_add_output(clave_import_options options, const char *name);
+/* With open sizes, the dimensions that no input shape fixes stay open, and a run takes any shapes
+ * that fit. Setting a range turns them on. Kernels are chosen for the `typical` size. It and
+ * `highest` may be CLAVE_UNSET. */
+#define CLAVE_UNSET ((size_t)-1)
+clave_status clave_import_options_set_open_sizes(clave_import_options options, int value);
+clave_status clave_import_options_set_dimension_range(clave_import_options options, const char *name,
+                                                      size_t lowest, size_t highest, size_t typical);
 clave_status clave_parse_onnx(clave_program *result, const char *path, clave_import_options options);
 clave_status clave_parse_onnx_buffer(clave_program *result, const void *data, size_t size,
                                      clave_import_options options);
@@ -147,7 +163,8 @@ clave_status clave_value_shape(clave_shape *result, clave_value value);
 /* Custom operators. The handles that their functions get are lent for the call, and the shapes that
  * a shape function creates are taken over. A compute function fills its outputs: in host memory or,
  * if `on_device`, in buffers, by work on the cl_command_queue `queue`. A name such as
- * "com.example.Scale" also binds to that ONNX domain and type, unless others are given. */
+ * "com.example.Scale" also binds to that ONNX domain and type, unless others are given. Shapes
+ * here are never open. */
 typedef clave_status (*clave_shape_function)(void *user, const char *attributes, size_t count,
                                              const clave_shape *inputs, clave_shape *outputs);
 typedef clave_status (*clave_compute_function)(void *user, const char *attributes, void *queue,

@@ -43,6 +43,12 @@ class Handle {
 using Lengths = std::vector<size_t>;
 using Names = std::vector<const char*>;
 
+// An axis. A fixed one has no name.
+struct Dimension {
+  std::string name;
+  size_t lowest, highest;
+};
+
 struct Shape : Handle<clave_shape> {
   using Handle::Handle;
   Shape(clave_type type, const Lengths& lengths, const Lengths& strides = {})
@@ -54,6 +60,16 @@ struct Shape : Handle<clave_shape> {
   size_t elements() const { return call(clave_shape_elements, *this); }
   size_t bytes() const { return call(clave_shape_bytes, *this); }
   bool operator==(const Shape& other) const { return call(clave_shape_equal, *this, other); }
+
+  bool is_open() const { return call(clave_shape_is_open, *this); }
+  std::vector<Dimension> dimensions() const {
+    std::vector<Dimension> found(call(clave_shape_rank, *this));
+    for (size_t axis = 0; axis < found.size(); axis++)
+      found[axis] = {call(clave_shape_dimension_name, *this, axis),
+                     call(clave_shape_dimension_lowest, *this, axis),
+                     call(clave_shape_dimension_highest, *this, axis)};
+    return found;
+  }
 
  private:
   Lengths listed(const size_t* first) const { return {first, first + call(clave_shape_rank, *this)}; }
@@ -113,6 +129,11 @@ struct ImportOptions : Handle<clave_import_options> {
   void set_default_dimension(size_t n) { check(clave_import_options_set_default_dimension(*this, n)); }
   void set_input_shape(const std::string& name, const Lengths& lengths) {
     check(clave_import_options_set_input_shape(*this, name.c_str(), lengths.size(), lengths.data()));
+  }
+  void set_open_sizes(bool value) { check(clave_import_options_set_open_sizes(*this, value)); }
+  void set_dimension_range(const std::string& name, size_t lowest, size_t highest = CLAVE_UNSET,
+                           size_t typical = CLAVE_UNSET) {
+    check(clave_import_options_set_dimension_range(*this, name.c_str(), lowest, highest, typical));
   }
   void set_loop_limit(size_t limit) { check(clave_import_options_set_loop_limit(*this, limit)); }
   void set_nhwc(bool nhwc) { check(clave_import_options_set_nhwc(*this, nhwc)); }

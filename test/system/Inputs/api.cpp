@@ -108,6 +108,48 @@ static void importing_and_storing(const char* onnx, const char* graph_def) {
   assert(load("saved.txt", "JSON") == program);
 }
 
+static void open_sizes(const char* onnx) {
+  ImportOptions options;
+  options.set_open_sizes(true);
+  assert(parse_onnx(onnx, options).parameter_shape("x").dimensions()[0].highest == 2147483647);
+  options.set_dimension_range("batch", 2, 9, 4);
+  parse_onnx(onnx, options).compile().save("open.clave");
+  const auto compiled = load("open.clave");
+  const auto open = compiled.output_shape(0);
+  const auto axes = open.dimensions();
+  assert(open.is_open() && axes[0].name == "batch" && axes[0].lowest == 2 && axes[0].highest == 9);
+  assert(axes[1].name.empty() && axes[1].lowest == 7 && axes[1].highest == 7);
+
+  size_t size;
+  const size_t* sizes;
+  clave_argument x;
+  assert(clave_shape_lengths(&sizes, open) == CLAVE_BAD_INPUT && says("[batch, 7] is open"));
+  assert(clave_shape_strides(&sizes, open) == CLAVE_BAD_INPUT);
+  assert(clave_shape_elements(&size, open) == CLAVE_BAD_INPUT);
+  assert(clave_shape_bytes(&size, open) == CLAVE_BAD_INPUT);
+  assert(clave_shape_dimension_lowest(&size, open, 2) == CLAVE_BAD_INPUT && says("no axis 2"));
+  assert(clave_argument_create(&x, open, &size) == CLAVE_BAD_INPUT);
+  assert(clave_argument_generate(&x, open, 0) == CLAVE_BAD_INPUT);
+
+  const auto images = Argument::generate({CLAVE_FLOAT32, {10, 3, 8, 8}});
+  const auto first = [&](size_t n) { return Argument({CLAVE_FLOAT32, {n, 3, 8, 8}}, images.data()); };
+  const auto most = compiled.run({{"x", first(9)}})[0];
+  for (size_t batch : {2, 5})
+    assert(compiled.run({{"x", first(batch)}})[0] == Argument({CLAVE_FLOAT32, {batch, 7}}, most.data()));
+  try {
+    compiled.run({{"x", first(10)}});
+    assert(false);
+  } catch (const Error& error) {
+    assert(error.status == CLAVE_BAD_INPUT && says("dimension 'batch' should be in 2..9"));
+  }
+
+  clave_program program;
+  options.set_dimension_range("seq", 1);
+  assert(clave_parse_onnx(&program, onnx, options) == CLAVE_BAD_INPUT && says("dimension 'seq'"));
+  options.set_open_sizes(false);
+  assert(!parse_onnx(onnx, options).output_shape(0).is_open());
+}
+
 static void threads_and_cycles() {
   const auto compiled = sums_of_rows().compile();
   compiled.save("sums.clave");
@@ -133,5 +175,6 @@ int main(int, char** paths) {
   strides_and_device_memory();
   an_operator_on_the_device();
   importing_and_storing(paths[1], paths[2]);
+  open_sizes(paths[1]);
   threads_and_cycles();
 }
