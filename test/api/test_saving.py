@@ -14,9 +14,11 @@ import clave
 from clave.runtime import building
 from clave.runtime.devices import choose_device
 from clave.runtime.saved import save
+from clave.support.container import read_container
 
 MODEL, INPUTS = small_network(batch=2)
 SAMPLES = sorted(Path(__file__).parents[1].glob("formats/*/*"))
+OPEN_SAMPLES = Path(__file__).parents[1] / "formats/2"
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +145,7 @@ def test_json_may_be_reformatted_but_not_changed(compiled, tmp_path):
     document = json.loads(path.read_bytes())
     path.write_text(json.dumps(document, sort_keys=True, indent=4), "utf-8-sig", newline="\r\n")
     np.testing.assert_equal(clave.load(path).run(INPUTS), compiled.run(INPUTS))
-    for change, message in [({"version": 2}, "format 2.*upgrade"), ({"blobs": {}}, "checksum")]:
+    for change, message in [({"version": 3}, "format 3.*upgrade"), ({"blobs": {}}, "checksum")]:
         path.write_text(json.dumps(document | change))
         with pytest.raises(clave.ModelError, match=message):
             clave.load(path)
@@ -176,6 +178,62 @@ def test_files_of_every_format_still_open(sample):
     program = loaded.compile() if isinstance(loaded, clave.Program) else loaded
     inputs, outputs = (dict(np.load(sample.with_name(f"{n}.npz"))) for n in ("inputs", "outputs"))
     assert_close(program.run(inputs).values(), outputs.values())
+
+
+def test_a_stored_program_with_open_sizes_takes_any_that_fit():
+    compiled = clave.load(OPEN_SAMPLES / "compiled.clave")
+    reference = clave.load(OPEN_SAMPLES / "graph.mlir").compile("ref")
+    random = np.random.default_rng(0).standard_normal
+    for x in np.zeros((1, 1, 8), np.float32), random((2, 100, 8), np.float32):
+        assert_close(compiled.run({"x": x}).values(), reference.run({"x": x}).values())
+    with pytest.raises(clave.InputError, match=r"'seq length' should be in 1\.\.100"):
+        compiled.run({"x": np.zeros((1, 101, 8), np.float32)})
+
+
+@pytest.mark.parametrize(("open_sizes", "version"), [(False, 1), (True, 2)])
+def test_a_graph_is_written_in_the_oldest_format_that_holds_it(open_sizes, version, tmp_path):
+    program = clave.parse_onnx(small_network()[0], open_sizes=open_sizes)
+    for name in "a.mlir", "a.clave", "a.json":
+        program.save(tmp_path / name)
+        assert str(clave.load(tmp_path / name)) == str(program)
+    assert (tmp_path / "a.mlir").read_text().startswith(f"// Clave IR, format {version}\n")
+    assert read_container(tmp_path / "a.clave", False).version == version
+    assert read_container(tmp_path / "a.json", True).version == version
+
+
+def test_a_compiled_program_of_fixed_sizes_has_nothing_of_the_second_format(compiled):
+    container = compiled.executable().to_container()
+    manifest = container.description["manifest"]
+    assert container.version == 1
+    assert "extents" not in manifest
+    assert not any("sizes" in buffer for buffer in manifest["buffers"])
+
+
+BATCH = {"symbol": ["batch", 1, 2**31 - 1, 1]}
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        "batch",
+        None,
+        [[]],
+        [[-1, BATCH]],
+        [[1, {"power": [2, 3]}]],
+        [[1, {"floordiv": [[[1, BATCH]], 0]}]],
+        [[1, {"floordiv": [5, [[1, BATCH], [-4]]]}]],
+        [[1, {"symbol": ["batch", 5, 2, 1]}]],
+        [[1, {"symbol": ["unheard of", 1, 5, 1]}]],
+    ],
+    ids=str,
+)
+def test_a_damaged_size_is_one_error(size, tmp_path):
+    container = read_container(OPEN_SAMPLES / "compiled.clave", False)
+    container.description["manifest"]["buffers"][-1]["spec"]["shape"][0] = size
+    with (tmp_path / "a.clave").open("wb") as file:
+        container.write_binary(file)
+    with pytest.raises(clave.ModelError, match=r"a\.clave does not describe a program"):
+        clave.load(tmp_path / "a.clave")
 
 
 @pytest.mark.parametrize("sample", [path for path in SAMPLES if path.stem == "int8"], ids=str)
