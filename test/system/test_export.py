@@ -98,7 +98,7 @@ def test_open_sizes_with_odd_names_loops_and_refusals():
     batch, seq = g.size("batch", 2, 1, 5), g.size(odd, 16, 1, 67, high=100)
     x, longer = g.input(batch, seq, 8), g.input(2 * seq + 1, batch)
     _, (grown,), _ = graph.loop(g.builder, lambda _, s: (True, [s[0] * 1.01], []), [x], seq // 2)
-    _, _, rows = graph.loop(g.builder, lambda n, _: (True, [], [longer + 1]), [], batch)
+    _, _, rows = graph.loop(g.builder, lambda n, _: (True, [], [longer + 1]), [], -(-batch // 2))
     g.output((grown @ g.constant(8, 5)).apply(graph.SoftmaxOp, axis=1), *rows)
     g.output(longer.transpose([1, 0]) @ longer)
     clave.export_cpp(compiled := g.program().compile(), "open")
@@ -119,6 +119,7 @@ def test_open_sizes_with_odd_names_loops_and_refusals():
 
 
 def test_sizes_from_data(tmp_path):
+    """Without chains, so that launches have open numbers of groups, and some have none."""
     nodes = [
         node("Greater", ["x", "zero"], ["is_positive"]),
         node("NonZero", ["is_positive"], ["positions"]),
@@ -127,7 +128,7 @@ def test_sizes_from_data(tmp_path):
     ]
     x, constants = np.zeros(3, np.float32), {"zero": np.float32(0)}
     model = make_model(nodes, {"x": x}, ["positions", "sum"], constants, {"x": ["n"]})
-    compiled = clave.parse_onnx(model, open_sizes={"n": (0, 5000)}).compile()
+    compiled = clave.parse_onnx(model, open_sizes={"n": (0, 5000)}).compile(portable=True)
     clave.export_cpp(compiled, "found")
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.16)
