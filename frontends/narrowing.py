@@ -29,6 +29,9 @@ from ..support.sizes import (
 )
 from ..support.sizes.algebra import polynomial, split, terms_of
 
+LARGEST_MINIMUM = 2**24
+"""A condition that comes and goes may hold by chance for the last few numbers of a range."""
+
 Revision: TypeAlias = dict[str, Size]
 
 
@@ -120,14 +123,16 @@ def _narrowed(symbol: Symbol, size: Size) -> Revision | None:
     values = range(symbol.low, symbol.high + 1)
     rise = bisect_left(values, True, key=lambda low: holds(symbol.within(low, symbol.high)))
     fall = bisect_left(values[::-1], True, key=lambda high: holds(symbol.within(symbol.low, high)))
-    if rise < len(values):
-        low = values[rise]
-        # A typical size that was too small says nothing, and the smallest is far from typical.
-        like = symbol.like if symbol.like >= low else symbol.like * low
-        return {symbol.name: Symbol(symbol.name, low, symbol.high, like).size}
-    if fall < len(values):
-        return {symbol.name: symbol.within(symbol.low, symbol.high - fall).size}
-    return None
+    ranges = (symbol.low + rise, symbol.high), (symbol.low, symbol.high - fall)
+    found = [(low, high) for low, high in ranges if low <= min(high, LARGEST_MINIMUM)]
+    if example(size) >= 0:  # a typical size that the model takes must still be taken
+        found = [(low, high) for low, high in found if low <= symbol.like <= high]
+    if not found:
+        return None
+    low, high = max(found, key=lambda ends: ends[1] - ends[0])
+    # A typical size that was too small says nothing, and the smallest is far from typical.
+    like = symbol.like if symbol.like >= low else symbol.like * low
+    return {symbol.name: Symbol(symbol.name, low, high, like).size}
 
 
 def _multiples(size: Size) -> Iterator[Revision]:

@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array, DType, Shape, TensorSpec
 from ...support.limits import MOST_TENSOR_BYTES
-from ...support.sizes import lowest
+from ...support.sizes import Dim, lowest
 from ..definition import (
     op_definition,
     op_fields,
@@ -206,6 +206,8 @@ class ConvTransposeOp(WindowOp, CompositeOp):
         self.check_window()
         dtype = require_same_dtype(self.input, self.weights)
         require(dtype is not DType.BOOL, "the operands should be numbers")
+        open_sizes = (size for size in self.image_shape if isinstance(size, Dim))
+        require(all(size > 0 for size in open_sizes), "an open axis should not be empty")
         inputs, outputs, *_ = shape_of(self.weights)
         require(
             self.groups > 0 and inputs % self.groups == 0,

@@ -73,10 +73,14 @@ def check(seed):
         except SizeMismatchError:  # an open program may take fewer shapes than its model
             continue
         except clave.InputError:
-            with pytest.raises(clave.InputError):
+            with pytest.raises(clave.Error):
                 reference(model, inputs)
             continue
-        expected = reference(model, inputs)
+        try:
+            expected = reference(model, inputs)
+        except clave.ModelError:  # a static import refuses some empty tensors, as in a -1
+            assert not all(array.size for array in inputs.values())
+            continue
         growth = max(inputs[name].size / max(x.size, 1) for name, x in graph.inputs.items())
         for value in outputs if inputs is graph.inputs else stable(model, inputs, outputs):
             got, wanted = actual[value.name], expected[value.name]
