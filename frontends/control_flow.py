@@ -9,6 +9,7 @@ from ..dialects import graph
 from ..dialects.graph import Tensor
 from ..support.dtypes import DType
 from ..support.errors import ModelError
+from ..support.sizes import Size, is_open, maximum
 from .model_builder import ModelBuilder, VariesError
 from .pieces import Value
 
@@ -44,10 +45,10 @@ def repeat(
 ) -> list[Value]:
     """The last state and the stacked rows, after `count` iterations or once the condition fails.
 
-    To run more than `limit` times is an error.
+    To run more than `limit` times is an error, unless an open size gives the count.
     """
-    known = max(b.value_of(count).item(), 0) if count and b.is_known(count) else None
-    is_short = known is not None and known <= limit
+    known = None if count is None else _trip_count(b, count)
+    is_short = known is not None and (is_open([known]) or known <= limit)
 
     def goes_on(flag: Tensor, done: Tensor) -> Tensor:
         flag = flag.reshape([])
@@ -69,9 +70,18 @@ def repeat(
         first = goes_on(condition, zero)
         done, last, stacks = graph.loop(b, in_region, _tensors(state), most, first, not is_short)
     except (VariesError, VerifyException):
-        return _unrolled(b, body, state, condition, goes_on, known if is_short else None, limit)
-    size = most if is_counted or not stacks else b.value_of(done).item()
+        steps = int(known) if known is not None and is_short else None
+        return _unrolled(b, body, state, condition, goes_on, steps, limit)
+    (size,) = [most] if is_counted or not stacks else b.sizes_of(done, most)
     return [*last, *(stack.narrow(0, 0, size) for stack in stacks)]
+
+
+def _trip_count(b: ModelBuilder, count: Tensor) -> Size | None:
+    """None if it depends on data."""
+    if b.is_known(count):
+        return max(b.value_of(count).item(), 0)
+    sizes = graph.sizes_of(count.reshape([]).value) if b.assumptions else None
+    return None if sizes is None else maximum(sizes[0], 0)
 
 
 def _unrolled(

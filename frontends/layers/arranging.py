@@ -55,6 +55,15 @@ def split(x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
     return [x.narrow(axis, start, n) for start, n in zip(accumulate(sizes, initial=0), sizes)]
 
 
+def unstacked(x: Tensor, axis: int, count: int) -> list[Tensor]:
+    """For an axis whose length the operator prescribes."""
+    with required():
+        fits = x.shape[axis] == count
+    if not fits:
+        raise ModelError(f"axis {axis} of {list(x.shape)} should have {count} elements")
+    return x.unstack(axis)
+
+
 def depth_to_space(x: Tensor, block: int, channels_outermost: bool = False) -> Tensor:
     """With channels first."""
     batch, depth, height, width = x.shape

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...dialects import graph
 from ...dialects.graph import Tensor
+from ...support.sizes import is_open, minimum, same
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -22,6 +23,8 @@ def join_heads(x: Tensor) -> Tensor:
 def repeat_heads(x: Tensor, heads: int) -> Tensor:
     """For keys and values that several heads share."""
     batch, own, rows, width = x.shape
+    if is_open([own, heads]) and not same(own, heads):
+        return x.gather(x.builder.iota([heads], 0) / (heads // own), axis=1)
     repeated = x.broadcast([batch, own, heads // own, rows, width], [0, 1, 3, 4])
     return x if own == heads else repeated.reshape([batch, heads, rows, width])
 
@@ -33,8 +36,9 @@ def with_past(past: Tensor | None, x: Tensor) -> Tensor:
 def resized(x: Tensor, axis: int, size: int, fill: float = 0) -> Tensor:
     """Cut, or padded at its end."""
     widths = [(0, 0)] * x.rank
-    widths[axis] = (0, size - x.shape[axis])
-    return x.pad(widths, fill)
+    kept = minimum(size, x.shape[axis])
+    widths[axis] = (0, size - kept)
+    return x.narrow(axis, 0, kept).pad(widths, fill)
 
 
 def key_positions(key: Tensor) -> Tensor:
@@ -77,6 +81,13 @@ def distances(query: Tensor, key: Tensor, first_query: Tensor | int) -> Tensor:
 
 def as_bias(keep: Tensor, like: Tensor, masked: float = -math.inf) -> Tensor:
     return keep.select(like.builder.constant(0, like.dtype), masked)
+
+
+def usually_scaled(query: Tensor) -> tuple[Tensor, float]:
+    """A query and a scale that together divide by the root of the depth, which may be open."""
+    if not is_open([depth := query.shape[3]]):
+        return query, depth**-0.5
+    return query * query.builder.constant(depth, query.dtype).apply(graph.RsqrtOp), 1.0
 
 
 def attend(

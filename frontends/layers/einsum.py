@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ...dialects.graph import Tensor
 from ...support.errors import ModelError
+from ...support.sizes import same
 
 
 def einsum(equation: str, operands: Sequence[Tensor]) -> Tensor:
@@ -54,7 +55,7 @@ def _contract(a: Tensor, in_a: str, b: Tensor, in_b: str, needed: str) -> tuple[
     rows = "".join(c for c in in_a if c not in in_b and c in needed)
     columns = "".join(c for c in in_b if c not in in_a and c in needed)
     sizes = dict(zip(in_a, a.shape))
-    sizes |= {c: size for c, size in zip(in_b, b.shape) if sizes.get(c, 1) == 1}
+    sizes |= {c: size for c, size in zip(in_b, b.shape) if same(sizes.get(c, 1), 1)}
 
     def matrices(x: Tensor, labels: str, *groups: str) -> Tensor:
         wanted = "".join(groups)

@@ -28,6 +28,23 @@ def floor_divide(x: Tensor, divisor: Tensor) -> Tensor:
     return x / divisor - was_rounded_up.cast(x.dtype)
 
 
+def exact_quotient(x: Tensor, divisor: Tensor) -> Tensor:
+    """Of float32 values that are not negative, rounded as IEEE 754 says. A device's may be off by
+    a few units in the last place, so this divides the mantissas as integers."""
+    bits = [each.bitcast(DType.INT32).cast(DType.INT64) for each in (x, divisor)]
+    above, below = (each & 0x7FFFFF | 0x800000 for each in bits)
+    whole = (above << 30) / below
+    is_inexact = (whole * below < above << 30).cast(DType.INT64)  # and so not a tie
+    mantissa = (whole | is_inexact).cast(DType.FLOAT32).bitcast(DType.INT32)
+    exponent = ((bits[0] >> 23) - (bits[1] >> 23) - 30).cast(DType.INT32)
+    return (x > 0).select((mantissa + exponent * 2**23).bitcast(DType.FLOAT32), 0)
+
+
+def round_half_up(x: Tensor) -> Tensor:
+    """Unlike `floor(x + 0.5)`, it gives a device no product to fuse with a sum."""
+    return (((x * 2).apply(graph.FloorOp) + 1) * 0.5).apply(graph.FloorOp)
+
+
 def erfc(x: Tensor) -> Tensor:
     """1 - erf(x) loses every digit from x = 4 on, so this scales exp(-x²) by a polynomial."""
     size = abs(x).minimum(28)  # the result is then 0 in any type

@@ -12,6 +12,8 @@ from ...dialects import graph
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.limits import checked_folding, checked_pieces
+from ..model_builder import ModelBuilder
+from .counts import count_of
 
 
 class Tap(NamedTuple):
@@ -30,10 +32,14 @@ def cubic_taps(position: Tensor, a: float = -0.75) -> list[Tap]:
     low = position.apply(graph.FloorOp)
     taps: list[Tap] = []
     for step in range(-1, 3):
-        d = abs(position - low - step)
-        near, far = (d * (a + 2) - (a + 3)) * d * d + 1, (d - 1) * (d - 2) * (d - 2) * a
+        near, far = _cubic_pieces(abs(position - low - step), a)
         taps.append(Tap(low + step, near if step in (0, 1) else far))
     return taps
+
+
+def _cubic_pieces(d: Tensor, a: float) -> tuple[Tensor, Tensor]:
+    """The weight at a distance up to 1, and at one from 1 to 2."""
+    return (d * (a + 2) - (a + 3)) * d * d + 1, (d - 1) * (d - 2) * (d - 2) * a
 
 
 def weighted_taps(
@@ -61,9 +67,11 @@ def interpolate(image: Tensor, batch: Sequence[Tensor], taps: Sequence[Sequence[
     return reduce(Tensor.__add__, weighted_taps(image, batch, taps))
 
 
-def take_clamped(x: Tensor, axis: int, positions: Array) -> Tensor:
-    inside = positions.clip(0, x.shape[axis] - 1)
-    return x.gather(x.builder.constant(inside, DType.INT32), axis=axis)
+def take_clamped(x: Tensor, axis: int, positions: Array | Tensor) -> Tensor:
+    last = x.shape[axis] - 1
+    if isinstance(positions, Tensor):
+        return x.gather(positions.cast(DType.INT32).clamp(0, last), axis=axis)
+    return x.gather(x.builder.constant(positions.clip(0, last), DType.INT32), axis=axis)
 
 
 def resample(
@@ -96,3 +104,36 @@ def resample(
         for tap, weight in zip(taps.T, weights.T)
     )
     return reduce(Tensor.__add__, terms)
+
+
+def resample_open(
+    b: ModelBuilder,
+    x: Tensor,
+    axis: int,
+    sources: Tensor,
+    cubic: float | None = None,
+    squeeze: Tensor | float = 1,
+    exclude_outside: bool = False,
+) -> Tensor:
+    """The same at positions that a run computes."""
+    support = (1 if cubic is None else 2) / squeeze
+    is_computed = isinstance(support, Tensor)
+    radius = count_of(b, support.apply(graph.CeilOp)) if is_computed else math.ceil(support)
+    low = sources.apply(graph.FloorOp).unsqueeze([1])
+    steps = b.iota([2 * radius], 0, sources.dtype) + (1 - radius)
+    taps = low + steps
+    distance = abs((steps - (sources.unsqueeze([1]) - low)).cast(x.dtype))
+    distance *= squeeze.cast(x.dtype) if isinstance(squeeze, Tensor) else squeeze
+    if cubic is None:
+        weights = (1 - distance).maximum(0)
+    else:
+        near, far = _cubic_pieces(distance, cubic)
+        weights = (distance <= 1).select(near, (distance < 2).select(far, 0))
+    if exclude_outside:
+        weights = ((taps >= 0) & (taps < x.shape[axis])).select(weights, 0)
+    weights /= weights.reduce("add", [1], keep_axes=True)
+    weights = weights.unsqueeze(range(2, x.rank - axis + 1))
+    if is_computed:
+        return (take_clamped(x, axis, taps) * weights).reduce("add", [axis + 1])
+    pairs = zip(taps.unstack(1), weights.unstack(1))
+    return reduce(Tensor.__add__, (take_clamped(x, axis, tap) * weight for tap, weight in pairs))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
+from ...support.sizes import Size
 from ..converting import Attributes, from_front, registrar
 from ..pieces import Value
 from .reading import dtype_from_tf
@@ -52,6 +53,10 @@ class Node:
 
     def integers(self, position: int) -> list[int]:
         return self.builder.integers_of(self[position])
+
+    def sizes(self, position: int) -> list[Size]:
+        """An input whose elements may also depend on data, unless they are negative."""
+        return self.builder.sizes_of(self[position])
 
     def axis(self, position: int, rank: int | None = None) -> int:
         return from_front(self.constant(position).item(), self[0].rank if rank is None else rank)

@@ -17,7 +17,9 @@ def attention(node: Node) -> list[Tensor]:
         key, value = (heads.split_heads(x, node.required("kv_num_heads")) for x in (key, value))
     key, value = heads.with_past(node.optional(4), key), heads.with_past(node.optional(5), value)
     operands = [x.widened().cast(query.dtype.widened) for x in (query, key, value)]
-    biases, scale = _biases(node, *operands[:2]), node.attribute("scale", query.shape[3] ** -0.5)
+    biases, scale = _biases(node, *operands[:2]), node.attribute("scale", 0.0)
+    if not node.has("scale"):
+        operands[0], scale = heads.usually_scaled(operands[0])
     softcap, step = node.attribute("softcap", 0.0), node.attribute("qk_matmul_output_mode", 0)
     if softcap > 0 or node.wants(3):
         *steps, result = heads.attend_in_steps(

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from itertools import chain, cycle
 
-from ....dialects.graph import Tensor
+from ....dialects.graph import Tensor, sizes_of
 from ....support.dtypes import DType
 from ....support.errors import ModelError
+from ....support.sizes import same
 from ...control_flow import choose, repeat
 from ...converting import from_front
+from ...layers.counts import value_if_fixed
 from ...pieces import Value
 from ..node import Node, converts
 
@@ -35,8 +37,12 @@ def if_(node: Node) -> Sequence[Value]:
 def loop(node: Node) -> Sequence[Value]:
     b, state = node.builder, node.values[2:]
     count, holds, graph = node.optional(0), b.constant(True), node.required("body")
+    limit = node.scope.loop_limit
     if count and len(node.outputs) > len(state):  # it decides the length of the stacked outputs
-        count = b.constant(node.constant(0))
+        if (fixed := value_if_fixed(b, count)) is not None:
+            count = b.constant(fixed)
+        elif sizes_of(count.value) is None:
+            (limit,) = b.sizes_of(count.reshape([]).clamp(0, limit), limit)
 
     def body(done: Tensor, current: Sequence[Value]) -> Results:
         # The step and the condition are scalars, or vectors of one where the body says so.
@@ -45,7 +51,7 @@ def loop(node: Node) -> Sequence[Value]:
         again, *results = node.scope.call(graph, [*given, *current])
         return _tensor(again), results[: len(state)], results[len(state) :]
 
-    return repeat(b, body, state, node.optional(1) or holds, count, node.scope.loop_limit)
+    return repeat(b, body, state, node.optional(1) or holds, count, limit)
 
 
 @converts("Scan")
@@ -72,7 +78,7 @@ def _scan(
     holds, length = b.constant(True), scanned[0].shape[0]
 
     def row(x: Tensor, done: Tensor, backward: int) -> Tensor:
-        if not length:
+        if same(length, 0):
             return b.full(x.shape[1:], 0, x.dtype)
         if backward:
             done = (used - 1 - done).maximum(0) if used else length - 1 - done

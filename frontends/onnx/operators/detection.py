@@ -3,9 +3,15 @@
 import math
 from functools import reduce
 
+import numpy as np
+
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.errors import ModelError
+from ....support.sizes import highest, lowest, minimum, required, same
+from ...layers.arranging import unstacked
+from ...layers.counts import value_if_fixed
 from ...layers.sampling import Tap, linear_taps, weighted_taps
 from ...layers.selection import true_coordinates
 from ..node import Node, converts
@@ -23,7 +29,7 @@ def roi_align(node: Node) -> Tensor:
     modes = ["half_pixel", "output_half_pixel"][:: 1 if node.opset >= 16 else -1]
     is_centred = node.choice("coordinate_transformation_mode", *modes) == "half_pixel"
     boxes = node[1].widened() * node.attribute("spatial_scale", 1.0) - 0.5 * is_centred
-    left, top, right, bottom = boxes.reshape([*boxes.shape, 1, 1]).unstack(1)
+    left, top, right, bottom = unstacked(boxes.reshape([*boxes.shape, 1, 1]), 1, 4)
     bins = node.attribute("output_height", 1), node.attribute("output_width", 1)
     extents = [e if is_centred else e.maximum(1) for e in (bottom - top, right - left)]
     sizes, ratio = (
@@ -89,14 +95,26 @@ def non_max_suppression(node: Node) -> Tensor:
     """Each iteration takes the best box that is left, for every image and class at once."""
     b, scores = node.builder, node[1]
     batch, _, count = scores.shape
-    most = min(max(node.constant(2).item(), 0), count) if node.optional(2) else 0
-    first, second = node[0].reshape([batch, count, 2, 2]).unstack(2)
+    with required():
+        fits = node[0].shape == (batch, count, 4)
+    if not fits:
+        raise ModelError(f"the boxes should have the shape {[batch, count, 4]}")
+    boxes = node[0].reshape([batch, count, 2, 2])
+    if lowest(count) == 0 < highest(count):  # a box that is never chosen, so that one is the best
+        boxes = boxes.pad([(0, 0), (0, 1), (0, 0), (0, 0)])
+        scores, count = scores.pad([(0, 0), (0, 0), (0, 1)], math.nan), count + 1
+    fixed = value_if_fixed(b, node[2]) if node.optional(2) else np.array(0)
+    most = count if fixed is None else minimum(max(fixed.item(), 0), count)
+    first, second = boxes.unstack(2)
     if node.flag("center_point_box"):
         first, second = first - second / 2, first + second / 2
-    if not most:
+    if same(most, 0):
         return b.full([0, 3], 0, DType.INT64)
     low, high = first.minimum(second), first.maximum(second)
     overlap, floor = (x and x.reshape([]) for x in (node.optional(3), node.optional(4)))
+
+    def has_room(done: Tensor) -> Tensor:
+        return done < node[2].reshape([]).cast(done.dtype)
 
     def take_best(done: Tensor, state: list[Tensor]) -> Step:
         (left,) = state
@@ -107,10 +125,13 @@ def non_max_suppression(node: Node) -> Tensor:
         ratio = shared / (_area(*own) + _area(lows, highs) - shared)
         is_best = b.iota([count], 0).compare("eq", best.unsqueeze([2]))
         following = left & ~(is_best | (ratio > (overlap or 0)))
-        return following.reduce("max", range(3)), [following], [best, left.reduce("max", [2])]
+        goes_on = following.reduce("max", range(3))
+        goes_on = goes_on & has_room(done + 1) if fixed is None else goes_on
+        return goes_on, [following], [best, left.reduce("max", [2])]
 
     candidates = scores > floor if floor else scores.compare("eq", scores)
-    _, _, (chosen, is_real) = graph.loop(b, take_best, [candidates], most)
+    starts = fixed is not None or has_room(b.constant(0, DType.INT64))
+    _, _, (chosen, is_real) = graph.loop(b, take_best, [candidates], most, starts)
     image, kind, rank = true_coordinates(b, is_real.move_axis(0, 2)).unstack(0)
     return b.stack([image, kind, chosen.gather(rank, image, kind)], 1)
 

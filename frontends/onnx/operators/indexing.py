@@ -5,8 +5,11 @@ import math
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.sizes import same, same_shape
 from ...converting import from_front
 from ...layers import selection
+from ...layers.arranging import unstacked
+from ...layers.counts import count_of
 from ...layers.functions import floor_remainder
 from ..node import Node, converts
 
@@ -45,9 +48,9 @@ def _scatter(node: Node, x: Tensor, updates: Tensor, indices: list[Tensor], axis
 def scatter_elements(node: Node) -> Tensor:
     """With the axis last, the others are a batch. Indices that cover less are padded out."""
     x, indices, updates = (tensor.move_axis(node.axis(0), -1) for tensor in node.inputs)
-    part = x.slice([*map(range, indices.shape[:-1]), range(x.shape[-1])])
+    part = x.slice([*indices.spans[:-1], x.spans[-1]])
     result = _scatter(node, part, updates, [indices], x.rank - 1)
-    if part.shape != x.shape:
+    if not same_shape(part.shape, x.shape):
         widths = [(0, whole - size) for whole, size in zip(x.shape, part.shape)]
         result = (
             node.builder.full(part.shape, 1, DType.BOOL).pad(widths).select(result.pad(widths), x)
@@ -57,7 +60,9 @@ def scatter_elements(node: Node) -> Tensor:
 
 @converts("ScatterND")
 def scatter_nd(node: Node) -> Tensor:
-    return _scatter(node, node[0], node[2], node[1].unstack(-1), 0)
+    x, indices, updates = node[0], node[1], node[2]
+    depth = x.rank + indices.rank - 1 - updates.rank
+    return _scatter(node, x, updates, unstacked(indices, -1, depth), 0)
 
 
 @converts("TensorScatter")
@@ -87,7 +92,7 @@ def reverse_sequence(node: Node) -> Tensor:
 
 @converts("OneHot")
 def one_hot(node: Node) -> Tensor:
-    indices, depth = node[0].cast(DType.INT64), int(node.constant(1).item())
+    indices, depth = node[0].cast(DType.INT64), count_of(node.builder, node[1])
     if node.opset >= 11:
         indices = (indices < 0).select(indices + depth, indices)
     hot = selection.one_hot(indices, depth, node.axis(-1, indices.rank + 1))
@@ -97,7 +102,7 @@ def one_hot(node: Node) -> Tensor:
 @converts("Hardmax")
 def hardmax(node: Node) -> Tensor:
     x, axis = node[0], node.axis(-1 if node.opset >= 13 else 1)
-    if not x.spec.size:
+    if same(x.spec.size, 0):
         return x
     rows = x if node.opset >= 13 else x.reshape([*x.shape[:axis], math.prod(x.shape[axis:])])
     hot = selection.one_hot(rows.apply(graph.ArgReduceOp, "max", axis), rows.shape[axis], axis)

@@ -6,6 +6,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
+from ....support.sizes import same, same_shape
 from ...converting import from_front
 from ...layers.functions import local_response_norm
 from ..node import Node, converts
@@ -81,10 +82,11 @@ def _stashed(node: Node, statistic: Tensor) -> Tensor:
 def group_normalization(node: Node) -> Tensor:
     x = node[0].widened()
     batch, channels, *image = x.shape
-    groups = node.attribute("num_groups", channels)
+    groups = node.attribute("num_groups", 0) if node.has("num_groups") else channels
     rows = x.reshape([batch, groups, channels // groups * math.prod(image)])
     result = rows.apply(graph.LayerNormOp, 2, _epsilon(node))
-    if node[1].shape == (channels,):  # before opset 21 there is one scale a group
+    # Before opset 21 there is one scale a group.
+    if same(groups, channels) or not same_shape(node[1].shape, [groups]):
         result = result.reshape(x.shape)
     scale, bias = (node[position].widened().broadcast(result.shape, [1]) for position in (1, 2))
     return (result * scale + bias).reshape(x.shape).cast(node[0].dtype)

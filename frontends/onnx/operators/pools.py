@@ -9,6 +9,8 @@ from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import DType
 from ....support.limits import checked_folding, checked_pieces
+from ....support.sizes import Span, is_open, maximum, minimum
+from ...layers.counts import counts_of
 from ...layers.windows import window_sizes
 from ..node import Node, converts
 from .windows import Window
@@ -20,10 +22,9 @@ def _padding(node: Node, window: Window) -> Padding:
         return window.padding
     padding: list[tuple[int, int]] = []
     for a, (low, high) in zip(window.axes, window.padding):
-        last = math.ceil((a.size + low + high - a.reach) / a.stride) * a.stride
-        if last >= a.size + low:
-            last -= a.stride
-        padding.append((low, max(0, last + a.reach - a.size - low)))
+        high = maximum(high - 1, minimum(high + a.stride - 1, a.reach - 1))
+        unused = (a.size + low + high - a.reach) % a.stride
+        padding.append((low, high if is_open([unused]) else maximum(0, high - unused)))
     return tuple(padding)
 
 
@@ -39,10 +40,9 @@ def _pool(node: Node, x: Tensor) -> tuple[graph.PoolOp, Window]:
 @converts("AveragePool")
 def average_pool(node: Node) -> Tensor:
     op, window = _pool(node, node[0].widened())
-    sizes = window_sizes(
-        window.axes, window.padding, op.spec.shape[2:], node.flag("count_include_pad")
-    )
-    return (node.builder.insert(op) / sizes).cast(node[0].dtype)
+    sums, with_padding = node.builder.insert(op), node.flag("count_include_pad")
+    sizes = window_sizes(sums, window.axes, window.padding, sums.shape[2:], with_padding)
+    return (sums / sizes).cast(node[0].dtype)
 
 
 @converts("LpPool", "GlobalLpPool")
@@ -66,14 +66,14 @@ def max_pool(node: Node) -> list[Tensor]:
     if not node.wants(1):
         return [b.insert(op)]
     checked_pieces(math.prod(taps))
-    views = [op.strided_view(tap, outputs)[1:] for tap in np.ndindex(taps)]
     pooled = b.insert(op)
     order = [0, 1, *range(2, x.rank)[:: -1 if is_column_major else 1]]
     positions = b.iota([x.spec.size], 0).reshape([x.shape[axis] for axis in order]).transpose(order)
     x, positions, found = x.pad(widths), positions.pad(widths, -1), b.constant(-1, DType.INT64)
-    for view in reversed(views):
-        ranges = [*map(range, x.shape[:2]), *(range(s.start, s.stop, s.step) for s in view)]
-        seen, position = x.slice(ranges), positions.slice(ranges)
+    for tap in reversed(list(np.ndindex(taps))):
+        starts = (at * gap for at, gap in zip(tap, op.dilations))
+        spans = [*x.spans[:2], *map(Span, starts, outputs, op.strides)]
+        seen, position = x.slice(spans), positions.slice(spans)
         is_it = (seen.compare("eq", pooled) | seen.compare("ne", seen)) & (position >= 0)
         found = is_it.select(position, found)
     return [pooled, found]
@@ -85,15 +85,16 @@ def max_unpool(node: Node) -> Tensor:
     image = [
         (a.size - 1) * a.stride + a.window - sum(p) for a, p in zip(window.axes, window.padding)
     ]
-    shape = node.integers("output_shape", 2) or [*x.shape[:2], *image]
+    given = node.optional(2)
+    shape = (given and counts_of(node.builder, given, x.rank)) or [*x.shape[:2], *image]
     return node.builder.full([math.prod(shape)], 0, x.dtype).scatter(x, node[1]).reshape(shape)
 
 
 @converts("Col2Im")
 def col2im(node: Node) -> Tensor:
     """A transposed convolution that puts each channel at its own tap."""
-    x, image, block = node[0], node.constant(1).tolist(), node.constant(2).tolist()
-    window, taps = Window(node, tuple(block), image), math.prod(block)
+    x, image, block = node[0], node.builder.integers_of(node[1]), node.constant(2).tolist()
+    window, taps = Window(node, tuple(block), tuple(image)), math.prod(block)
     checked_folding(taps * taps)
     spans = [a.size + sum(pad) - a.reach for a, pad in zip(window.axes, window.padding)]
     outputs = [span // a.stride + 1 for span, a in zip(spans, window.axes)]

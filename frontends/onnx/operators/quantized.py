@@ -4,6 +4,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....dialects.graph.integer_layers import integer_conv, integer_dot, is_byte
 from ....support.dtypes import DType
+from ....support.sizes import example
 from ..node import Node, converts
 from .casts import saturated
 from .windows import convolution, convolve
@@ -16,9 +17,14 @@ def unpack_bits(packed: Tensor, bits: int) -> Tensor:
     return numbers.reshape([*packed.shape[:-1], packed.shape[-1] * 8 // bits])
 
 
+def _is_single(parameter: Tensor) -> bool:
+    """One whose size is open, and is not typically 1, has to match its axis."""
+    return example(parameter.spec.size) == 1 and parameter.spec.size == 1
+
+
 def _along(parameter: Tensor, x: Tensor, axis: int) -> Tensor:
     """A scale or a zero point that is one for the tensor, or one for each position of an axis."""
-    if parameter.spec.size == 1:
+    if _is_single(parameter):
         return parameter.reshape([])
     return parameter.broadcast(x.shape, [axis % x.rank]) if parameter.rank == 1 else parameter
 
@@ -36,7 +42,7 @@ def for_each_in_block(parameter: Tensor, axis: int, block: int, size: int) -> Te
 def _parameter(node: Node, position: int, dtype: DType) -> Tensor:
     """Of QuantizeLinear or DequantizeLinear, which may also have one for each block."""
     x, parameter = node[0], node[position].cast(dtype)
-    if parameter.spec.size == 1:
+    if _is_single(parameter):
         return parameter.reshape([])
     axis, block = node.axis(1), node.attribute("block_size", 0)
     if not block:
@@ -107,7 +113,7 @@ def _centred(x: Tensor, zero: Tensor | None, axis: int) -> Tensor:
 
 def _zero(x: Tensor, given: Tensor | None, axis: int) -> Tensor:
     """With as many axes as it needs to broadcast against `x`."""
-    if given is None or given.spec.size == 1:
+    if given is None or _is_single(given):
         return x.builder.constant(0, x.dtype) if given is None else given.reshape([])
     return given.reshape([-1, *[1] * (-1 - axis)]) if given.rank == 1 else given
 
@@ -126,7 +132,7 @@ def dynamically_multiplied(x: Tensor, w: Tensor, w_scale: Tensor, w_zero: Tensor
 
 def _convolved(node: Node, x_zero: Tensor | None, w: Tensor, w_zero: Tensor | None) -> Tensor:
     x = node[0]
-    if not (is_byte(x.dtype) and is_byte(w.dtype)) or (x_zero and x_zero.spec.size > 1):
+    if not (is_byte(x.dtype) and is_byte(w.dtype)) or (x_zero and not _is_single(x_zero)):
         return convolve(node, _centred(x, x_zero, 1), _centred(w, w_zero, 0))
     like = convolution(node, x, w.bitcast(x.dtype))
     like.drop_all_references()

@@ -7,6 +7,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
+from ....support.sizes import required
 from ...layers.named_activations import Function, named_activation
 from ..node import Node, converts
 
@@ -56,7 +57,9 @@ def _gru(cell: Cell, x: Tensor, state: list[Tensor]) -> list[Tensor]:
 
 def _lstm(cell: Cell, x: Tensor, state: list[Tensor]) -> list[Tensor]:
     (hidden, memory), given = state, cell.node.optional(7)
-    peepholes = _gates(given.widened().take(0, cell.direction), 3) if given else None
+    peepholes = given and _gates(
+        given.widened().take(0, cell.direction).reshape([3 * hidden.shape[-1]]), 3
+    )
     sums = _gates(x + cell.mix(hidden, range(4)), 4)
 
     def gate(number: int, seen: Tensor) -> Tensor:
@@ -88,7 +91,9 @@ def recurrent_layer(node: Node) -> list[Tensor]:
 
 
 def recurrence(node: Node, kind: str, size: int, products: Products) -> list[Tensor]:
-    if node.attribute("hidden_size", size) != size:
+    with required():
+        fits = not node.has("hidden_size") or node.required("hidden_size") == size
+    if not fits:
         raise ModelError(f"hidden_size should be {size}, as its weights have it")
     order = node.choice("direction", "forward", "reverse", "bidirectional")
     backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[order]
@@ -120,7 +125,9 @@ def _run(
 
     def own(position: int, shape: list[int], axis: int = 0) -> Tensor:
         given = node.optional(position)
-        return given.widened().take(axis, direction) if given else b.full(shape, 0, x.dtype)
+        if given is None:
+            return b.full(shape, 0, x.dtype)
+        return given.widened().take(axis, direction).broadcast_to(shape)
 
     input_bias, state_bias = _gates(own(3, [2 * gates * size]), 2)
     cell = Cell(node, direction, products(2, direction), state_bias, activations)

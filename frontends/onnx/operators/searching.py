@@ -9,7 +9,8 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.limits import checked_folding, checked_pieces
-from ....support.sizes import minimum
+from ....support.sizes import minimum, same
+from ...layers.counts import count_of
 from ...layers.selection import top_k, true_coordinates, true_positions
 from ..node import Node, converts
 
@@ -17,7 +18,7 @@ from ..node import Node, converts
 @converts("TopK")
 def top(node: Node) -> tuple[Tensor, Tensor]:
     node.ignore("sorted")  # without it, any order will do
-    k = node.required("k") if node.opset < 10 else node.sizes(1)[0]
+    k = node.required("k") if node.opset < 10 else count_of(node.builder, node[1])
     return top_k(node[0], k, node.axis(-1), node.flag("largest", True))
 
 
@@ -44,14 +45,16 @@ def compress(node: Node) -> Tensor:
 def unique(node: Node) -> list[Tensor]:
     b, (x, axis) = node.builder, _along_axis(node)
     count, is_sorted = x.shape[axis], node.flag("sorted", True)
-    if not count:
+    if same(count, 0):
         return [x, *[b.full([0], 0, DType.INT64)] * 3]
-    rows = x.move_axis(axis, 0).reshape([count, x.spec.size // count])
-    rows = rows if x.spec.size else b.full([count, 1], 0, x.dtype)
+    width = math.prod(graph.without_axes(x.shape, [axis]))
+    rows = x.move_axis(axis, 0).reshape([count, width])
+    rows = b.full([count, 1], 0, x.dtype) if same(width, 0) else rows
     order = _lexical_order(rows)
-    now, before = (rows.gather(order).narrow(0, start, count - 1) for start in (1, 0))
+    second = minimum(1, count)
+    now, before = (rows.gather(order).narrow(0, start, count - second) for start in (second, 0))
     differs = now.compare("ne", before) & (now.compare("eq", now) | before.compare("eq", before))
-    is_first = differs.reduce("max", [1]).pad([(1, 0)], True)
+    is_first = differs.reduce("max", [1]).pad([(1, 0)], True).narrow(0, 0, count)
     starts = true_positions(b, is_first)
     firsts, counts = order.gather(starts), starts.pad([(-1, 1)], count) - starts
     groups = is_first.cast(DType.INT64).apply(graph.ScanOp, "add", 0) - 1

@@ -7,6 +7,9 @@ import numpy as np
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.limits import checked_pieces
+from ....support.sizes import maximum, same
+from ...layers.arranging import unstacked
+from ...layers.counts import as_real
 from ...layers.sampling import Tap, cubic_taps, interpolate, linear_taps
 from ..node import Node, converts
 from .windows import Window, with_bias
@@ -15,13 +18,13 @@ from .windows import Window, with_bias
 @converts("AffineGrid")
 def affine_grid(node: Node) -> Tensor:
     """ONNX's own definition divides by zero on an axis of one pixel."""
-    b, theta, image = node.builder, node[0].widened(), node.constant(1).tolist()[2:]
+    b, theta, image = node.builder, node[0].widened(), node.sizes(1)[2:]
     is_aligned = node.flag("align_corners")
 
     def coordinates(axis: int) -> Tensor:
         size = image[axis]
         to_last = (size - 1 - b.iota(image, axis, theta.dtype)) * 2
-        return 1 - (to_last / max(size - 1, 1) if is_aligned else (to_last + 1) / size)
+        return 1 - (to_last / maximum(size - 1, 1) if is_aligned else (to_last + 1) / size)
 
     ones = b.full(image, 1, theta.dtype)
     points = b.stack([*map(coordinates, reversed(range(len(image)))), ones], -1)
@@ -33,7 +36,7 @@ def affine_grid(node: Node) -> Tensor:
 def grid_sample(node: Node) -> Tensor:
     x, grid = node[0].widened(), node[1].widened()
     image = (x if x.dtype.is_float else x.cast(grid.dtype)).move_axis(1, -1)
-    points = grid.cast(image.dtype).unstack(-1)[::-1]
+    points = unstacked(grid.cast(image.dtype), -1, x.rank - 2)[::-1]
     taps = [_grid_taps(node, point, size) for point, size in zip(points, x.shape[2:], strict=True)]
     result = interpolate(image, [node.builder.iota(grid.shape[:-1], 0)], taps)
     return result.move_axis(-1, 1).cast(node[0].dtype)
@@ -42,12 +45,13 @@ def grid_sample(node: Node) -> Tensor:
 def _grid_taps(node: Node, point: Tensor, size: int) -> list[Tap]:
     mode = node.choice("mode", "linear", "bilinear", "nearest", "cubic", "bicubic")
     padding = node.choice("padding_mode", "zeros", "border", "reflection")
-    low, span = (0, size - 1) if node.flag("align_corners") else (-0.5, size)
+    low, length = (0, size - 1) if node.flag("align_corners") else (-0.5, size)
+    span = as_real(length, point)
 
     def padded(position: Tensor) -> Tensor:
-        if padding == "reflection" and span:
-            phase = abs(position - low).combine(graph.RemOp, 2 * span)
-            position = low + span - abs(phase - span)
+        if padding == "reflection" and not same(length, 0):
+            phase = abs(position - low).combine(graph.RemOp, 2 * maximum(length, 1))
+            position = span + low - abs(phase - span)
         return position if padding == "zeros" else position.clamp(0, size - 1)
 
     position = (point + 1) * (span / 2) + low

@@ -3,6 +3,7 @@
 from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import Shape
+from ....support.sizes import maximum, required
 from ...layers.windows import Axis, halves
 from ..node import Node, converts
 
@@ -13,7 +14,8 @@ class Window:
     def __init__(self, node: Node, shape: Shape, image: Shape | None = None) -> None:
         image = image or node[0].shape[2:]
         self.shape = shape
-        node.expect("kernel_shape", list(shape))
+        with required():
+            node.expect("kernel_shape", list(shape))
         self.strides = tuple(node.attribute("strides", [1] * len(image)))
         self.dilations = tuple(node.attribute("dilations", [1] * len(image)))
         if not len(image) == len(shape) == len(self.strides) == len(self.dilations):
@@ -75,7 +77,8 @@ def conv_transpose(node: Node) -> Tensor:
             (a.size - 1) * a.stride + a.reach + extra - size
             for a, extra, size in zip(window.axes, extras, wanted[-len(extras) :], strict=True)
         ]
-        padding = tuple(window.halves(total) if total > 0 else (0, total) for total in totals)
+        lows = [window.halves(maximum(total, 0))[0] for total in totals]
+        padding = tuple((low, total - low) for low, total in zip(lows, totals))
     result = node[0].apply(
         graph.ConvTransposeOp,
         node[1].value,

@@ -26,7 +26,7 @@ def call(node: Node) -> list[Value]:
 
 def _truth(x: Tensor) -> Tensor:
     """Anything but a scalar holds unless it is empty, whatever its elements."""
-    return x.builder.constant(x.spec.size > 0) if x.rank else x.cast(DType.BOOL)
+    return x.builder.constant(x.spec.size) > 0 if x.rank else x.cast(DType.BOOL)
 
 
 @converts("If", "StatelessIf")

@@ -6,6 +6,7 @@ from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ...converting import from_front
 from ...layers import selection
+from ...layers.counts import count_of
 from ..node import Node, converts
 
 _SCATTERS: dict[str, graph.ScatterKind] = {
@@ -91,14 +92,15 @@ def tensor_scatter(node: Node) -> Tensor:
 
 @converts("ScatterNd")
 def scatter_nd(node: Node) -> Tensor:
-    zeros = node.builder.full(node.integers(2), 0, node[1].dtype)
+    zeros = node.builder.full(node.sizes(2), 0, node[1].dtype)
     return _scatter(node, zeros, node[0], node[1], "add")
 
 
 @converts("OneHot")
 def one_hot(node: Node) -> Tensor:
     axis = from_front(node.attribute("axis", -1), node[0].rank + 1)
-    return selection.one_hot(node[0], node.constant(1).item(), axis).select(node[2], node[3])
+    depth = count_of(node.builder, node[1])
+    return selection.one_hot(node[0], depth, axis).select(node[2], node[3])
 
 
 @converts("MatrixBandPart")

@@ -5,7 +5,9 @@ import string
 
 from ....dialects import graph
 from ....dialects.graph import Tensor
+from ....support.sizes import maximum
 from ...layers import functions
+from ...layers.counts import as_real
 from ...layers.einsum import einsum
 from ..node import Node, converts
 
@@ -70,7 +72,8 @@ def batch_norm(node: Node) -> list[Tensor]:
 def _mean_and_sample_variance(rows: Tensor) -> list[Tensor]:
     count, mean = rows.shape[1], rows.mean([1])
     centred = rows - mean.unsqueeze([1])
-    return [mean, (centred * centred).mean([1]) * (count / max(count - 1, 1))]
+    correction = as_real(count, rows) / as_real(maximum(count - 1, 1), rows)
+    return [mean, (centred * centred).mean([1]) * correction]
 
 
 @converts("Softmax")

@@ -5,6 +5,7 @@ from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ...converting import from_front
 from ...layers import selection
+from ...layers.counts import count_of
 from ..node import Node, converts
 
 COMBINERS: dict[str, graph.Combiner] = {
@@ -49,7 +50,8 @@ def running_total(node: Node) -> Tensor:
 @converts("TopKV2")
 def top_k(node: Node) -> list[Tensor]:
     node.ignore("sorted")  # if not, any order will do
-    values, positions = selection.top_k(node[0], node.constant(1).item(), node[0].rank - 1)
+    k = count_of(node.builder, node[1])
+    values, positions = selection.top_k(node[0], k, node[0].rank - 1)
     return [values, positions.cast(node.dtype("index_type", DType.INT32))]
 
 

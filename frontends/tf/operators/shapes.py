@@ -8,8 +8,10 @@ from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.limits import checked_pieces
+from ....support.sizes import Size, Span, required, same
 from ...converting import from_front
 from ...layers import arranging
+from ...layers.counts import value_if_fixed
 from ..node import Node, converts
 from ..reading import array_from_tf
 
@@ -27,7 +29,7 @@ def shape(node: Node) -> list[Tensor]:
 
 @converts("Fill")
 def fill(node: Node) -> Tensor:
-    return node[1].broadcast_to(node.integers(0))
+    return node[1].broadcast_to(node.sizes(0))
 
 
 @converts("ZerosLike", "OnesLike")
@@ -38,9 +40,12 @@ def filled_like(node: Node) -> Tensor:
 @converts("Range")
 def arange(node: Node) -> Tensor:
     """Floats are counted in their own type, in which 0.3 / 0.1 is 3."""
-    dtype, (start, limit, delta) = node[0].dtype, map(node.constant, range(3))
+    dtype, b = node[0].dtype, node.builder
+    start, limit, delta = (value_if_fixed(b, node[position]) for position in range(3))
     if delta == 0:
         raise ModelError("its step is 0")
+    if start is None or limit is None or delta is None:
+        return arranging.arange_of(b, node[0], node[1], node[2])
     if not dtype.is_float:
         return arranging.arange(node.builder, start.item(), limit.item(), delta.item(), dtype)
     with np.errstate(all="ignore"):
@@ -51,8 +56,8 @@ def arange(node: Node) -> Tensor:
 @converts("Reshape")
 def reshape(node: Node) -> Tensor:
     """Beside a size of 0, a -1 stands for what the sizes that are not 0 leave."""
-    x, sizes = node[0], node.integers(1)
-    if 0 in sizes and sizes.count(-1) == 1:
+    x, sizes = node[0], node.sizes(1)
+    if any(same(size, 0) for size in sizes) and sizes.count(-1) == 1:
         sizes[sizes.index(-1)] = math.prod(filter(None, x.shape)) // -math.prod(filter(None, sizes))
     return x.reshape(sizes)
 
@@ -74,12 +79,12 @@ def transpose(node: Node) -> Tensor:
 
 @converts("BroadcastTo")
 def broadcast_to(node: Node) -> Tensor:
-    return node[0].broadcast_to(node.integers(1))
+    return node[0].broadcast_to(node.sizes(1))
 
 
 @converts("Tile")
 def tile(node: Node) -> Tensor:
-    return arranging.tile(node[0], node.integers(1))
+    return arranging.tile(node[0], node.sizes(1))
 
 
 @converts("ReverseV2")
@@ -119,15 +124,15 @@ def split(node: Node) -> list[Tensor]:
 @converts("SplitV")
 def split_unevenly(node: Node) -> list[Tensor]:
     x, axis, sizes = node[0], node.axis(2), node.integers(1)
-    sizes = [x.shape[axis] - sum(sizes) - 1 if n == -1 else n for n in sizes]
+    sizes = [x.shape[axis] - sum(sizes) - 1 if same(n, -1) else n for n in sizes]
     return _as_many_as(node, "num_split", arranging.split(x, axis, sizes))
 
 
 @converts("Slice")
 def slice_(node: Node) -> Tensor:
-    bounds = zip(node.integers(1), node.integers(2), node[0].shape, strict=True)
+    bounds = zip(node.integers(1), node.sizes(2), node[0].shape, strict=True)
     return node[0].slice(
-        [range(start, whole if n == -1 else start + n) for start, n, whole in bounds]
+        [Span.between(start, whole if same(n, -1) else start + n) for start, n, whole in bounds]
     )
 
 
@@ -141,22 +146,30 @@ def strided_slice(node: Node) -> Tensor:
     def has(mask: str, entry: int) -> bool:
         return bool(masks[mask] >> entry & 1)
 
-    sizes, ranges, shape = list(node[0].shape), list[range](), list[int]()
+    sizes, spans, shape = list(node[0].shape), list[Span](), list[int]()
     for entry, (begin, end, step) in enumerate(entries):
         if has("ellipsis", entry):
             later = sum(not has("new_axis", other) for other in range(entry + 1, len(entries)))
             skipped, sizes = sizes[: len(sizes) - later], sizes[len(sizes) - later :]
-            ranges, shape = [*ranges, *map(range, skipped)], shape + skipped
+            spans, shape = [*spans, *(Span(0, size) for size in skipped)], shape + skipped
         elif has("new_axis", entry):
             shape.append(1)
         elif has("shrink_axis", entry):
-            position = from_front(begin, sizes.pop(0))
-            ranges.append(range(position, position + 1))
+            spans.append(Span(_position(begin, sizes.pop(0)), 1))
         else:
             start, stop = None if has("begin", entry) else begin, None if has("end", entry) else end
-            ranges.append(range(sizes.pop(0))[start:stop:step])
-            shape.append(len(ranges[-1]))
-    return node[0].slice([*ranges, *map(range, sizes)]).reshape(shape + sizes)
+            spans.append(Span.sliced(sizes.pop(0), start, stop, step))
+            shape.append(spans[-1].count)
+    return node[0].slice([*spans, *(Span(0, size) for size in sizes)]).reshape(shape + sizes)
+
+
+def _position(index: Size, size: Size) -> Size:
+    position = index if index >= 0 else index + size
+    with required():
+        fits = 0 <= position < size
+    if not fits:
+        raise ModelError(f"index {index} is outside an axis of {size}")
+    return position
 
 
 def _pairs(node: Node, position: int) -> list[tuple[int, int]]:

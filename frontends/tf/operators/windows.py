@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import Shape
 from ....support.errors import ModelError
+from ....support.sizes import highest, required, same
 from ...layers.windows import Axis, halves, window_sizes
 from ..node import Node, converts
 
@@ -53,7 +52,7 @@ class Window:
 
     def empty_result(self, x: Tensor, channels: int | None = None) -> Tensor | None:
         """What TensorFlow gives where the window just fails to fit."""
-        if 0 in self.strides or min(self.steps, default=1) != 0:
+        if 0 in self.strides or min(map(highest, self.steps), default=1) != 0:
             return None
         shape = [x.shape[0], *self.steps]
         shape.insert(self.channel_axis, channels or x.shape[self.channel_axis])
@@ -81,9 +80,11 @@ def conv_transpose(node: Node) -> Tensor:
         shape.insert(1 if node.channel_axis == 1 else len(shape), weights.shape[-2])
     window = Window(node, tuple(shape), weights.shape[:-2])
     steps = graph.without_axes(x.shape, [0, window.channel_axis])
-    if list(steps) != window.steps:
+    with required():
+        fits = list(steps) == window.steps
+    if not fits:
         raise ModelError(f"a convolution over {shape} does not give the shape {list(x.shape)}")
-    if x.spec.size == 0:
+    if same(x.spec.size, 0):
         return node.builder.full([x.shape[0], *shape[1:]], 0, x.dtype)
     window.padding = tuple(
         (low, (n - 1) * axis.stride + axis.reach - low - axis.size)
@@ -123,5 +124,6 @@ def average_pool(node: Node) -> Tensor:
     if empty := window.empty_result(node[0]):
         return empty
     sums = node[0].widened().apply(graph.PoolOp, "add", window.shape, **window.settings)
-    sizes = window_sizes(window.axes, window.padding, window.steps)
-    return (sums / np.expand_dims(sizes, (0, window.channel_axis))).cast(node[0].dtype)
+    sizes = window_sizes(sums, window.axes, window.padding, window.steps)
+    spatial_axes = graph.without_axes(tuple(range(sums.rank)), [0, window.channel_axis])
+    return (sums / sizes.broadcast(sums.shape, spatial_axes)).cast(node[0].dtype)

@@ -9,7 +9,9 @@ from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
 from .....support.errors import ModelError
+from .....support.sizes import example, required, same, same_shape
 from ....layers import attention as heads
+from ....layers.counts import count_of
 from ...node import Node
 from ..quantized import multiplied
 from .common import converts, plus
@@ -169,7 +171,7 @@ def _attend(
         result = heads.attend(query, *seen, scale, biases)
         return Attended(heads.join_heads(result), key, value, query)
     steps = heads.attend_in_steps(query, *seen, scale, biases)
-    total = int(node.builder.value_of(end)) if isinstance(end, Tensor) else end
+    total = count_of(node.builder, end) if isinstance(end, Tensor) else end
     scores = steps.masked.narrow(3, 0, total).maximum(-wide.dtype.limits.largest)
     result = heads.join_heads(steps.result)
     return Attended(result.cast(query.dtype), key, value, scores.cast(query.dtype))
@@ -193,13 +195,16 @@ def _masks(
 ) -> Iterator[Tensor]:
     """As biases. The new keys are those from `first` to `end`."""
     masked = max(node.attribute("mask_filter_value", -10000.0), -query.dtype.limits.largest)
-    if mask is not None and mask.shape[1:] != (1,):  # one for all keys would change nothing
+    if mask is not None and not same_shape(
+        mask.shape[1:], [1]
+    ):  # one for all keys would change nothing
         yield heads.as_bias(kept_keys(mask, query, key, first), query, masked)
     if isinstance(end, Tensor):
         yield heads.as_bias(heads.key_positions(key) < end, query)
     if node.flag("unidirectional"):
         kept, queries = heads.distances(query, key, first) >= 0, query.shape[2]
-        if first + queries != end:  # onnxruntime hides no new key from the last query
+        # onnxruntime hides no new key from the last query.
+        if isinstance(first, Tensor) or isinstance(end, Tensor) or not same(first + queries, end):
             kept |= node.builder.iota(kept.shape, 0).compare("eq", queries - 1)
         yield heads.as_bias(kept, query)
 
@@ -223,10 +228,12 @@ def kept_keys(mask: Tensor, query: Tensor, key: Tensor, first: Tensor | int = 0)
     if mask.rank in (2, 3):
         mask = heads.resized(mask, -1, keys) if isinstance(first, Tensor) else mask
         return (mask > 0).unsqueeze([1] if mask.rank == 3 else [1, 2])
-    if mask.shape not in ((batch,), (2 * batch,), (3 * batch + 2,)):
+    lengths = batch, 2 * batch, 3 * batch + 2
+    length = next((n for n in lengths if example(n) == example(mask.spec.size)), batch)
+    with required():
+        fits = mask.shape == (length,)
+    if not fits:
         raise ModelError(f"a mask of shape {list(mask.shape)} is not supported")
     positions, limits = mask.builder.iota([keys], 0, mask.dtype), mask.unsqueeze([1, 2, 3])
     kept = positions < limits.narrow(0, 0, batch)
-    return (
-        kept & (positions >= limits.narrow(0, batch, batch)) if mask.shape == (2 * batch,) else kept
-    )
+    return kept & (positions >= limits.narrow(0, batch, batch)) if same(length, 2 * batch) else kept

@@ -6,7 +6,9 @@ from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
 from .....support.errors import ModelError
+from .....support.sizes import required, same
 from ....layers import attention as heads
+from ....layers.counts import count_of
 from ...node import Node
 from ..quantized import unpack_bits
 
@@ -31,7 +33,7 @@ def step_of(node: Node) -> Step:
     if past is None or is_sliding:
         return Step(first, end, past.shape[2] if past else node[0].shape[1])
     # A past that has room keeps its length, so that all steps in one buffer share a program.
-    return Step(first, end, int(node.builder.value_of(node[6].reshape([]).maximum(past.shape[2]))))
+    return Step(first, end, count_of(node.builder, node[6].reshape([]).maximum(past.shape[2])))
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,16 @@ def _written(node: Node, past: Tensor | None, x: Tensor, step: Step) -> Cache:
     if node.flag("sliding_window_cache"):
         return _slid(past, x, step, node.required("local_window_size"))
     present = heads.resized(past, 2, step.capacity)
-    present = heads.written_at(present, x, step.first) if x.shape[2] else present
+    present = present if same(x.shape[2], 0) else heads.written_at(present, x, step.first)
     return Cache(present, 0, present)
 
 
 def _slid(past: Tensor, x: Tensor, step: Step, window: int) -> Cache:
     """Whenever the buffer overflows, it drops all the rows that have left the window."""
     capacity = step.capacity
-    if not 0 < window <= capacity:
+    with required():
+        fits = 0 < window <= capacity
+    if not fits:
         raise ModelError(f"a cache of {capacity} rows cannot slide with a window of {window}")
     dropped = capacity - window + 1
     before, after = (

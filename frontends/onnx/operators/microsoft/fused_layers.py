@@ -70,7 +70,7 @@ def pooled(node: Node, op_type: str, x: Tensor) -> Tensor:
     if not (node.flag("ceil_mode") and node.flag("count_include_pad")):
         return y
     window = Window(node, tuple(node.required("kernel_shape")), x.shape[2:])
-    counted = window_sizes(window.axes, window.padding, y.shape[2:], True)
+    counted = window_sizes(y, window.axes, window.padding, y.shape[2:], True)
     return y * (counted / math.prod(window.shape))
 
 

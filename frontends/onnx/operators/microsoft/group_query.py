@@ -8,7 +8,9 @@ from functools import reduce
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.errors import ModelError
+from .....support.sizes import same
 from ....layers import attention as heads
+from ....layers.counts import count_of
 from ...node import Node
 from .cache import Cache, Step, step_of, updated
 from .common import converts
@@ -53,7 +55,7 @@ def _rotated(node: Node, parts: list[Tensor], step: Step) -> list[Tensor]:
         is_prompt = node[6].reshape([]).compare("eq", rows)
         positions = is_prompt.select(counted + positions.reshape([-1]).take(0, 0), positions)
     cos, sin = node[7].gather(positions), node[8].gather(positions)
-    return [heads.rotated(x, cos, sin, is_interleaved) if x.shape[2] else x for x in parts]
+    return [x if same(x.shape[2], 0) else heads.rotated(x, cos, sin, is_interleaved) for x in parts]
 
 
 def _attend(
@@ -84,7 +86,7 @@ def _attend(
     if shown not in (1, 2) or isinstance(keys.origin, Tensor):
         raise ModelError("its fourth output needs a qk_output of 1 or 2, and a whole cache")
     scores = kept.select(steps.masked, 0) if shown == 1 else steps.weights
-    return steps.result, scores.narrow(3, 0, int(node.constant(6).item()))
+    return steps.result, scores.narrow(3, 0, count_of(node.builder, node[6]))
 
 
 def _columns_for(keys: Cache, bias: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ and then those of the padding.
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
+from ....layers.counts import count_of
 from ...node import Node
 from .common import converts
 
@@ -28,7 +29,7 @@ def remove_padding(node: Node) -> list[Tensor]:
     is_padding = (b.iota(shape, 1, lengths.dtype) >= lengths.unsqueeze([1])).cast(DType.INT32)
     order = is_padding.reshape([-1]).apply(graph.SortOp, "ascending", 0)
     offsets = order.cast(DType.INT32).reshape(shape)
-    tokens = int(b.value_of(lengths.reduce("add", [0])))
+    tokens = count_of(b, lengths.reduce("add", [0]))
     starts = lengths.pad([(1, 0)]).apply(graph.ScanOp, "add", 0)
     longest = lengths.reduce("max", [0], keep_axes=True)
     return [without_padding(node[0], offsets, tokens), offsets, starts, longest]
