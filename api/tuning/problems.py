@@ -1,7 +1,7 @@
 """A region by itself: what is tuned, and what results are filed under."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -53,7 +53,7 @@ class Problem:
     def key(self) -> str:
         return hashlib.sha256(repr((self.ir, self.constants)).encode()).hexdigest()[:32]
 
-    def with_data(self) -> tuple[ModuleOp, list[dict[str, Array]]]:
+    def with_data(self) -> tuple[ModuleOp, Iterator[dict[str, Array]]]:
         """The region with seeded constants, and seeded inputs to run it on.
 
         If sizes are open, the inputs come at the typical sizes, and then at others.
@@ -71,10 +71,10 @@ class Problem:
         results = b.insert_all(host.DispatchOp(operands[: len(self.constants)], body))
         module = b.finish([(f"y{n}", result) for n, result in enumerate(results)])
         module.attributes.update(parsed.attributes)
-        return module, [
+        return module, (
             {name: _sample(spec.bound(sizes), random) for name, spec in specs.items()}
             for sizes in _sizes_to_try(graph.symbols(module))
-        ]
+        )
 
 
 def _sizes_to_try(symbols: Sequence[Symbol]) -> list[dict[str, int]]:

@@ -13,15 +13,18 @@ from typing import Any, cast
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import host
+from ...dialects.text import new_context
 from ...lowering.choose_schedules import proposal
 from ...lowering.describe_device import target_device
+from ...lowering.pack_weights import PackWeights
 from ...lowering.pipeline import form_regions
 from ...lowering.region import Region, regions
 from ...lowering.schedules import Launches, schedule_of
+from ...passes.driver import run_pass
 from ...runtime.cache import cache_folder
 from ...runtime.devices import Device, list_devices
 from ...support.device import DeviceDescription
-from ...support.errors import FileError, InputError, IRError
+from ...support.errors import Error, FileError, InputError
 from ...support.progress import counted
 from ...support.sizes import OpenSizeError
 from .problems import Problem
@@ -80,7 +83,9 @@ class Tuner:
                 self._keep(name, winners)
         for problem, group in alike.items():
             if problem.key in winners:
-                self._assign(winners[problem.key], group, description)
+                self._check(winner := winners[problem.key], problem, description)
+                for region in group:
+                    region.dispatch.schedule = host.ScheduleAttr(winner.choice)
 
     def _known(self, device: str) -> dict[str, Winner]:
         try:
@@ -98,12 +103,15 @@ class Tuner:
         with suppress(*[FileError] * self.is_cache):
             add_results(self.file, device, winners)
 
-    def _assign(self, winner: Winner, group: Sequence[Region], device: DeviceDescription) -> None:
-        for region in group:
-            region.dispatch.schedule = host.ScheduleAttr(winner.choice)
+    def _check(self, winner: Winner, problem: Problem, device: DeviceDescription) -> None:
+        """On a copy with packed weights, without which some parameters are not allowed."""
+        module, _ = problem.with_data()
+        regions(module)[0].dispatch.schedule = host.ScheduleAttr(winner.choice)
         try:
-            schedule_of(group[0]).emit(Launches(group[0], device))
-        except (IRError, OpenSizeError) as error:
+            run_pass(PackWeights(), new_context(), module)
+            (region,) = regions(module)
+            schedule_of(region).emit(Launches(region, device))
+        except Error as error:
             raise InputError(f"{self.file} has a bad entry for {winner.problem}: {error}") from None
 
 

@@ -8,8 +8,11 @@ from graphs import Graph, assert_same_outputs
 
 import clave
 from clave.api.tuning import search
-from clave.api.tuning.results import read_results
+from clave.api.tuning.problems import Problem
+from clave.api.tuning.results import Winner, add_results, read_results
 from clave.dialects import host
+from clave.lowering.pipeline import form_regions
+from clave.lowering.region import regions
 from clave.lowering.schedules import SCHEDULES, Naive
 from clave.runtime.devices import choose_device
 
@@ -118,3 +121,20 @@ def test_open_sizes_are_tuned_with_schedules_that_always_hold(tmp_path, monkeypa
         assert_same_outputs(compiled.run(inputs), g.program().compile("ref").run(inputs))
     monkeypatch.setattr(search, "Trials", None)
     assert schedules(g.program().compile(tune=True, tuning_file=path)) == schedules(compiled)
+
+
+def test_a_winner_that_needs_packed_weights(tmp_path):
+    """Bytes are multiplied in groups of four, which only packed weights allow."""
+    g = Graph()
+    g.output(g.input(40, 64) @ g.constant(64, 96))
+    program = g.program().run_passes("quantize-int8,describe-device{like=avx512}")
+    module, path = program.to_module(), tmp_path / "tuning.json"
+    form_regions(module)
+    (region,) = (x for x in regions(module) if x.has_integer_sums)
+    parameters = {"width": 16, "vectors": 2, "rows": 4, "tiles": 1, "depth": 64, "group": 4}
+    winner = Winner("dot", "register_tile", parameters, 1.0)
+    device = choose_device()
+    name = " ".join([device.name, *host.device_of(module).features])
+    add_results(path, name, {Problem.of(region).key: winner})
+    search.Tuner(path, 0).apply(module, device)
+    assert region.dispatch.schedule.data == winner.choice
