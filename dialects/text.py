@@ -4,6 +4,7 @@ import bisect
 import io
 import re
 from collections.abc import Callable, Mapping
+from pathlib import PurePath
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -142,7 +143,7 @@ class _Parser(Parser):
         super().__init__(context, text, name)
         self.weights = weights
         self.places: dict[Operation, tuple[int, int]] = {}
-        self._file, self._depth = StringAttr(name), 0
+        self._file, self._depth = StringAttr(PurePath(name).name), 0  # locations reach saved files
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
 
     def line_and_column(self, position: int) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The `choose-schedules` pass."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -7,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..support.device import DeviceDescription
+from ..support.sizes import OpenSizeError
 from .describe_device import target_device
 from .region import Region, regions
 from .schedules import SCHEDULES, Schedule
@@ -29,5 +31,8 @@ class ChooseSchedules(ModulePass):
 
 
 def proposal(region: Region, device: DeviceDescription) -> Schedule:
-    kinds = (kind for kind in SCHEDULES.values() if kind.accepts(region))
-    return next(filter(None, (kind.propose(region, device) for kind in kinds)))
+    for kind in SCHEDULES.values():
+        with suppress(OpenSizeError):  # it was written for fixed sizes
+            if kind.accepts(region) and (schedule := kind.propose(region, device)):
+                return schedule
+    return Naive()

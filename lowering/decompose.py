@@ -18,6 +18,9 @@ MOST_PIECES = 32
 """Kernels can count on only 128 arguments."""
 SHORTEST_SPLIT = 64
 
+_Summing = graph.ReduceOp | graph.DotOp | graph.WindowOp | graph.WinogradConvOp | graph.AttentionOp
+"""The ops that can make something of nothing: their neutral element."""
+
 
 class DecomposeComposite(RewritePattern):
     """Only softmax and the norms along the last axis, and attention that fits, have a schedule."""
@@ -70,6 +73,8 @@ class ResolveEmpty(RewritePattern):
             replace(rewriter, op, tensor(rewriter, op.value).broadcast_to(shape))
         elif has_result and isinstance(op, graph.ScatterOp):
             replace(rewriter, op, op.input)
+        elif has_result and not isinstance(op, _Summing):
+            return
         elif not (op.spec.is_open and graph.splat_of(op.result) is not None):
             combines = isinstance(op, graph.ReduceOp | graph.PoolOp)
             value = graph.neutral_element(op.kind, dtype) if combines else 0

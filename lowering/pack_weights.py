@@ -7,13 +7,15 @@ from typing import cast
 from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from ..dialects import graph, host
 from ..dialects.interpreter import interpret
+from ..dialects.locations import describe
+from ..support.errors import IRError
 from .region import Region, regions, view_chain
 from .schedules import PackingSchedule, schedule_of
 
@@ -71,7 +73,7 @@ def _pack(region: Region, schedule: PackingSchedule) -> None:
     dispatch.schedule = dataclasses.replace(schedule, packed=1).as_attribute()
 
 
-def _undo(step: object, x: graph.Tensor) -> graph.Tensor:
+def _undo(step: Operation, x: graph.Tensor) -> graph.Tensor:
     match step:
         case graph.ReshapeOp():
             return x.reshape(graph.shape_of(step.input))
@@ -79,8 +81,10 @@ def _undo(step: object, x: graph.Tensor) -> graph.Tensor:
             return x.transpose(graph.inverse_permutation(step.permutation))
         case graph.PadOp():
             return x.pad([(-low, -high) for low, high in step.widths])
-        case _:
+        case graph.ConstantOp() | host.YieldOp():
             return x
+        case _:
+            raise IRError(f"weights cannot be packed with {describe(step)}, which has no inverse")
 
 
 def _drop_unused_inputs(dispatch: host.DispatchOp) -> None:

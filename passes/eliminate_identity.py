@@ -37,7 +37,9 @@ def _does_nothing(op: graph.GraphOp) -> bool:
         case graph.PoolOp():
             return set(op.window) == {1} and not any(map(graph.is_padded, op.padding))
         case _:
-            views = graph.ViewOp | graph.PadOp | graph.ConcatOp
+            views = (
+                graph.ReshapeOp | graph.BroadcastOp | graph.SliceOp | graph.PadOp | graph.ConcatOp
+            )
             return isinstance(op, views | graph.IdentityOp | graph.CastOp | graph.ReduceOp)
 
 

@@ -22,7 +22,10 @@ def checked_spec(spec: TensorSpec) -> TensorSpec:
     """An empty axis counts as 1, since the others still decide strides."""
     if spec.rank > MOST_AXES:
         raise ModelError(f"a tensor has {spec.rank} axes; the limit is {MOST_AXES}")
-    if math.prod(filter(None, map(lowest, spec.shape))) * spec.dtype.itemsize > MOST_TENSOR_BYTES:
+    if (
+        math.prod(lowest(size) or 1 for size in spec.shape) * spec.dtype.itemsize
+        > MOST_TENSOR_BYTES
+    ):
         raise ModelError(f"{spec} is over the limit of {MOST_TENSOR_BYTES >> 30} GiB for a tensor")
     return spec
 

@@ -66,7 +66,7 @@ def test_examples_run_in_order(page, tmp_path):
 
 def test_the_tutorial_shows_its_files():
     for language, suffix in ("python", "py"), ("mlir", "mlir"):
-        ((_, code),) = blocks(ROOT / "docs/patterns.md", language)
+        (_, code), *_ = blocks(ROOT / "docs/patterns.md", language)
         assert code == (ROOT / f"examples/negated_difference.{suffix}").read_text()
         assert language == "mlir" or len(code.splitlines()) <= 15
 

@@ -30,21 +30,22 @@ def _truncated_quotient(dividend: Size, divisor: Size) -> Size:
     return maximum(dividend, 0) // divisor - maximum(-dividend, 0) // divisor
 
 
-_ARITHMETIC: dict[type[GraphOp], Callable[..., Size]] = {
+_UNARY: dict[type[GraphOp], Callable[[Size], Size]] = {
     ew.IdentityOp: lambda x: x,
-    ew.NegOp: operator.neg,
-    ew.AbsOp: abs,
+    ew.NegOp: lambda x: -x,
+    ew.AbsOp: lambda x: maximum(x, -x),
     ew.SignOp: lambda x: maximum(minimum(x, 1), -1),
-    ew.AddOp: operator.add,
-    ew.SubOp: operator.sub,
-    ew.MulOp: operator.mul,
+}
+_BINARY: dict[type[GraphOp], Callable[[Size, Size], Size]] = {
+    ew.AddOp: lambda a, b: a + b,
+    ew.SubOp: lambda a, b: a - b,
+    ew.MulOp: lambda a, b: a * b,
     ew.DivOp: _truncated_quotient,
     ew.RemOp: lambda a, b: a - _truncated_quotient(a, b) * b if b else 0,
-    ew.AndOp: operator.and_,
-    ew.OrOp: operator.or_,
+    ew.AndOp: lambda a, b: a & b,
+    ew.OrOp: lambda a, b: a | b,
     ew.MinOp: minimum,
     ew.MaxOp: maximum,
-    ew.SelectOp: lambda condition, a, b: a if condition else b,
 }
 
 
@@ -80,8 +81,10 @@ def computed_sizes(op: GraphOp, operands: list[list[Size]]) -> list[Size] | None
             return [not x for x in operands[0]]
         case ReduceOp() if op.spec.size == 1 and op.kind in ("add", "mul"):
             return [sum(operands[0]) if op.kind == "add" else math.prod(operands[0])]
-        case _ if type(op) in _ARITHMETIC:
-            return list(map(_ARITHMETIC[type(op)], *operands))
+        case ew.SelectOp():
+            return [a if condition else b for condition, a, b in zip(*operands)]
+        case _ if function := _UNARY.get(type(op)) or _BINARY.get(type(op)):
+            return [function(*elements) for elements in zip(*operands)]
         case _:
             return None
 

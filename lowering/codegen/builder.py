@@ -39,6 +39,8 @@ class KernelBuilder:
         self._sizes: dict[Size, Value] = {}
         self._known: ChainMap[Hashable, Value] = ChainMap()
         self._variables: dict[Variable, Value] = {}
+        self._scopes = [(self._block, self._known)]
+        self._depths: dict[Variable, int] = {}
 
     def insert(self, op: OpT) -> OpT:
         self._count += 1
@@ -82,7 +84,7 @@ class KernelBuilder:
     def as_index(self, value: Value, size: int, name: str = "index") -> Index:
         """Lets a scalar that is known to be in `range(size)` take part in index algebra."""
         variable = Variable(name, 0, size - 1)
-        self._variables[variable] = value
+        self._variables[variable], self._depths[variable] = value, len(self._scopes) - 1
         return Index.of(variable)
 
     def index(self, index: Index | int) -> Value:
@@ -166,10 +168,17 @@ class KernelBuilder:
 
     @contextmanager
     def _nested(self, block: Block) -> Generator[Block]:
-        outer = self._block, self._known
-        self._block, self._known = block, self._known.new_child()
-        yield block
-        self._block, self._known = outer
+        with self._within([*self._scopes, (block, self._known.new_child())]):
+            yield block
+
+    @contextmanager
+    def _within(self, scopes: list[tuple[Block, ChainMap[Hashable, Value]]]) -> Generator[None]:
+        """Emits into the last of these. A loop is inserted after its body, so what goes into an
+        outer scope meanwhile comes before the loop."""
+        outer, self._scopes = self._scopes, scopes
+        self._block, self._known = scopes[-1]
+        yield
+        self._scopes, (self._block, self._known) = outer, outer[-1]
 
     def _polynomial(self, size: Dim, dtype: DType) -> Value:
         terms: list[Value] = []
@@ -203,13 +212,18 @@ class KernelBuilder:
                 if atom.is_lane
                 else self._variables[atom]
             )
-        operand = self.index(atom.operand)
         if isinstance(atom, Minimum):
-            return operand.apply("min", atom.number)
+            return self.index(atom.operand).apply("min", atom.number)
         is_quotient = isinstance(atom, Quotient)
-        if isinstance(atom.number, Dim) or atom.number.bit_count() > 1:
-            # An empty axis must not trap, although nothing uses the result.
-            return operand.apply("udiv" if is_quotient else "urem", maximum(atom.number, 1))
+        if isinstance(atom.number, Dim):
+            # Compilers leave a division that might trap inside its loops. This one cannot.
+            depth = max(self._depths.get(variable, 0) for variable in atom.variables)
+            with self._within(self._scopes[: depth + 1]):
+                divisor = maximum(atom.number, 1)
+                return self.index(atom.operand).apply("udiv" if is_quotient else "urem", divisor)
+        operand = self.index(atom.operand)
+        if atom.number.bit_count() > 1:
+            return operand.apply("udiv" if is_quotient else "urem", atom.number)
         shift = atom.number.bit_length() - 1
         return operand.apply("shr", shift) if is_quotient else operand & atom.number - 1
 

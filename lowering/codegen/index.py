@@ -245,7 +245,7 @@ def _scaled_range(atom: Atom, coefficient: Size) -> tuple[Size, Size]:
     ends = coefficient * atom.low, coefficient * atom.high
     if lowest(coefficient) >= 0:
         return ends
-    return ends[::-1] if highest(coefficient) <= 0 else (minimum(*ends), maximum(*ends))
+    return (ends[1], ends[0]) if highest(coefficient) <= 0 else (minimum(*ends), maximum(*ends))
 
 
 def _whole_divisors(size: Size, divisor: Size) -> Size:

@@ -17,7 +17,7 @@ from ..chain_launches import allocation
 from ..describe_device import target_device
 from .sizes import SIZES, SIZES_PARAMETER, reads_sizes, size_table
 
-_SOURCE = files(__package__).joinpath("chains.cl").read_text("utf-8")
+_SOURCE = files(__name__.rpartition(".")[0]).joinpath("chains.cl").read_text("utf-8")
 SCHEDULER = f"#define COUNTER_STRIDE {COUNTER_STRIDE}\n{_SOURCE}"
 
 

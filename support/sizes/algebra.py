@@ -180,7 +180,7 @@ class Dim(_Integer):
 
     __index__ = __int__ = __float__ = __array__ = __trunc__ = __floor__ = __ceil__ = refuse
     __truediv__ = __rtruediv__ = __pow__ = __rpow__ = bit_length = bit_count = refuse
-    __and__ = __rand__ = __lshift__ = __rlshift__ = __rshift__ = refuse
+    __and__ = __rand__ = __or__ = __ror__ = __lshift__ = __rlshift__ = __rshift__ = refuse
 
     def __repr__(self) -> str:
         return spelling.spell(self)
@@ -268,7 +268,7 @@ def common_factor(first: Size, second: Size) -> Size:
         if not same(factor, 0) and is_multiple(other, factor):
             return factor
     terms = [*terms_of(first).items(), *terms_of(second).items()]
-    shared = reduce(operator.and_, (Counter(monomial) for monomial, _ in terms))
+    shared = reduce(Counter[Atom].__and__, (Counter(monomial) for monomial, _ in terms))
     positive = tuple(atom for atom in shared.elements() if atom.low >= 0)
     return polynomial({positive: math.gcd(*(c for _, c in terms))})
 

@@ -17,7 +17,8 @@ class OpenSizeError(Error):
         self, message: str, size: int = 0, question: Literal["== 0", ">= 0"] | None = None
     ) -> None:
         super().__init__(message)
-        self.size, self.question = size, question
+        self.size = size
+        self.question: Literal["== 0", ">= 0"] | None = question
         """What was asked of `size`. Without a question, its value was needed."""
         self.is_required = False
         """Whether the model is valid only where the answer is yes."""

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from graphs import Graph
 from onnx_models import CASES, assert_close, small_network, stored_tensors
+from xdsl.ir import SSAValue
 
 import clave
-from clave.dialects import host
+from clave.dialects import graph, host
+from clave.dialects.definition import op_definition, operand_field
 from clave.lowering.pipeline import STEPS
 from clave.runtime.devices import choose_device
 
@@ -35,3 +38,24 @@ def test_every_stage(model, like, tmp_path):
             assert_close(restored.compile("ref", False).run(inputs).values(), expected.values())
     assert_close(on_device[0].values(), expected.values())
     np.testing.assert_equal(on_device, on_device[:1] * len(on_device))
+
+
+@pytest.mark.parametrize("base", [graph.GraphOp, graph.ViewOp, graph.UnaryOp, graph.RowOp])
+def test_an_op_without_a_lowering_is_an_error_that_names_it(base):
+    class RollOp(base):
+        name = "example.roll"
+        __annotations__ = {"input": SSAValue}
+        input = operand_field()
+
+        def infer(self):
+            return graph.spec_of(self.input)
+
+        def compute(self, x):
+            return np.roll(x, 1)
+
+    g, settings = Graph(), {"axis": 0} if base is graph.RowOp else {}
+    g.output(g.given(np.float32([1, 2, 3, 4])).apply(op_definition(RollOp), **settings))
+    (rolled,) = g.program().compile("ref").run(g.inputs).values()
+    assert list(rolled) == [4, 1, 2, 3]
+    with pytest.raises(clave.IRError, match=r"example\.roll.* has no lowering"):
+        g.program().compile()

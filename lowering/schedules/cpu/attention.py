@@ -50,8 +50,9 @@ class RegisterAttention(Shape, Schedule):
     @classmethod
     def accepts(cls, region: Region) -> bool:
         op = region.anchor
-        is_attention = isinstance(op, graph.AttentionOp) and op.has_fixed_heads
-        return is_attention and op.spec.dtype.widened is DType.FLOAT32
+        if not isinstance(op, graph.AttentionOp):
+            return False
+        return op.has_fixed_heads and op.spec.dtype.widened is DType.FLOAT32
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
@@ -62,7 +63,9 @@ class RegisterAttention(Shape, Schedule):
         is_open = isinstance(length, Dim)
         keys = min(highest(length), MOST_KEYS)
         keys = keys if is_open else ceil_div(length, ceil_div(length, MOST_KEYS))
-        shape = best_shape(keys, queries, device, most_vectors=4)
+        # Narrow bands waste less on the short texts that an open length will also bring.
+        most_vectors = 2 if isinstance(op.spec.shape[-2], Dim) else 4
+        shape = best_shape(keys, queries, device, most_vectors)
         count = ceil_div(queries, shape.columns)
 
         def longest_core(bands: int) -> float:
