@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ...dialects import kernel
+from ...dialects.locations import describe
+from ...support.errors import IRError
 from .spelling import registers, type_name
 
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
@@ -32,5 +34,12 @@ def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -
             yield f"  team_product_{op.dtype}(terms, {matrices}, {', '.join(map(str, sizes))});"
             yield from (f"  {variable} += terms[{n}];" for n, variable in enumerate(own))
             yield "}"
+        case (
+            kernel.CommitOp()
+            | kernel.AwaitCopiesOp()
+            | kernel.AwaitProductsOp()
+            | kernel.PublishOp()
+        ):
+            pass  # here, copies and products are done at once
         case _:
-            pass
+            raise IRError(f"{describe(op)} has no portable spelling")
