@@ -53,7 +53,8 @@ class Backend(base.Backend):
     def run_model(
         cls, model: onnx.ModelProto, inputs: Any, device: str = "AUTO", **kwargs: Any
     ) -> tuple[Any, ...]:
-        return cls.prepare(model, device, **kwargs).run(inputs)
+        """It runs once, so open sizes would gain nothing."""
+        return cls.prepare(model, device, **{"open_sizes": False} | kwargs).run(inputs)
 
     @classmethod
     def run_node(

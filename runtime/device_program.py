@@ -65,6 +65,11 @@ class DeviceProgram(CompiledProgram):
     def queue(self) -> cl.CommandQueue:
         return self.target.queue
 
+    @property
+    def weights(self) -> dict[str, SharedWeights]:
+        """By digest."""
+        return self._load().weights
+
     def executable(self) -> Executable:
         """The weights come back from the device, so that the host need not keep them."""
         executable, loaded = self._executable, self._loaded

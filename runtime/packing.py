@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
-from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -51,7 +50,7 @@ class Pack:
         self._image = PinnedBlock(device, total).array if is_pinned else np.zeros(total, np.uint8)
         self._whole = whole = allocate(device, total)
         self.slots = {
-            n: cast(cl.Buffer, whole.get_sub_region(offset, sizes[n])) if offsets[1:] else whole
+            n: whole.get_sub_region(offset, sizes[n]) if offsets[1:] else whole
             for n, offset in self._offsets.items()
         }
         handles = ctypes.c_void_p(queue.int_ptr), ctypes.c_void_p(whole.int_ptr)

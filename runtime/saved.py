@@ -70,16 +70,26 @@ def read_saved(path: Path, is_json: bool) -> SavedGraph | Executable:
     """Only an executable's weights still depend on the file, until a device has taken them."""
     container = read_container(path, is_json)
     description, blobs = container.description, cast(Blobs, container.blobs)
-    weights, binaries = blobs.folder("weights"), blobs.folder("binaries")
     try:
-        kind, ir = description["kind"], "\n".join(description["ir"])
-        if kind != "compiled":
-            return SavedGraph(ir, dict(weights), kind == "reference")
-        manifest = _converter().structure(description["manifest"], Manifest)
-        validate(manifest, weights.blanks())
-        return Executable(manifest, ir, weights, str(description["device"]), dict(binaries))
+        if (kind := description["kind"]) != "compiled":
+            ir = "\n".join(description["ir"])
+            return SavedGraph(ir, dict(blobs.folder("weights")), kind == "reference")
+        executable = executable_of(container)
+        validate(executable.manifest, blobs.folder("weights").blanks())
+        return executable
     except _MALFORMED as error:
         raise ModelError(f"{path} does not describe a program: {error}") from None
+
+
+def executable_of(container: Container) -> Executable:
+    description, blobs = container.description, cast(Blobs, container.blobs)
+    return Executable(
+        _converter().structure(description["manifest"], Manifest),
+        "\n".join(description["ir"]),
+        blobs.folder("weights"),
+        str(description["device"]),
+        dict(blobs.folder("binaries")),
+    )
 
 
 def _container(description: dict[str, Any], ir: str, **folders: Mapping[str, Array]) -> Container:

@@ -36,8 +36,8 @@ _kernels: WeakValueDictionary[Hashable, SharedKernel] = WeakValueDictionary()
 def shared_weights(device: Device, arrays: Mapping[str, Array]) -> dict[str, SharedWeights]:
     """By digest. Those that are still in their file are read only if the device lacks them."""
     found: dict[str, SharedWeights] = {}
-    for digest, source in (arrays.sources if isinstance(arrays, Blobs) else arrays).items():
-        shared = _weights.get((device, digest)) or SharedWeights(upload(device, source))
+    for digest in (sources := arrays.sources if isinstance(arrays, Blobs) else arrays):
+        shared = _weights.get((device, digest)) or SharedWeights(upload(device, sources[digest]))
         found[digest] = _weights[device, digest] = shared
     return found
 

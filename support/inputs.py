@@ -28,15 +28,19 @@ class KnownForms(Generic[T]):
 
     def get(self, given: Any) -> T | None:
         try:
-            return self._known.get((type(given), *given, *map(_form, given.values())))
+            return self._known.get(_form_of(given))
         except (AttributeError, TypeError):  # not a dict of arrays
             return None
 
     def add(self, given: Mapping[str, Any], checked: Mapping[str, Array], found: T) -> None:
-        if type(given) is dict and all(checked.get(x, self) is given[x] for x in given):
+        if all(name in checked and checked[name] is given[name] for name in given):
             if len(self._known) >= REMEMBERED_FORMS:
                 self._known.clear()
-            self._known[dict, *given, *map(_form, given.values())] = found
+            self._known[_form_of(given)] = found
+
+
+def _form_of(given: Mapping[str, Any]) -> Hashable:
+    return type(given), *given, *map(_form, given.values())
 
 
 def checked_inputs(

@@ -1,3 +1,4 @@
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
@@ -7,6 +8,10 @@ from onnx_models import assert_close, make_model, node, random, run_onnxruntime
 
 import clave
 from clave.api.array_files import narrowed
+from clave.api.model_interface import ModelInterface, Port
+from clave.frontends.control_flow import DEFAULT_LOOP_LIMIT
+from clave.frontends.pieces import element_name
+from clave.runtime import sharing
 
 W = random(24, 200)
 MODEL = make_model(
@@ -18,6 +23,11 @@ MODEL = make_model(
 )
 
 
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAVE_CACHE_DIR", str(tmp_path))
+
+
 def test_it_describes_itself_as_onnxruntime_does():
     session = clave.InferenceSession(MODEL.SerializeToString(), "ref")
     (x,) = session.get_inputs()
@@ -26,14 +36,52 @@ def test_it_describes_itself_as_onnxruntime_does():
     assert_close(session.run(["a"], {"x": random(3, 24)}), [random(3, 24) @ W])
 
 
-def test_threads_compile_each_shape_once_and_share_the_weights():
-    session = clave.InferenceSession(MODEL, open_sizes=False)
-    feeds = [{"x": random(n, 24)} for n in [1, 7, 300] * 4]
+@pytest.mark.parametrize("open_sizes", [True, False])
+def test_threads_at_mixed_shapes_compile_nothing_twice_and_share_the_weights(open_sizes):
+    session = clave.InferenceSession(MODEL, open_sizes=open_sizes)
+    feeds = [{"x": random(n, 24) * scale} for scale in range(1, 5) for n in (1, 7, 300)]
     with ThreadPoolExecutor(4) as pool:
         for feed, outputs in zip(feeds, pool.map(lambda feed: session.run(None, feed), feeds)):
             assert_close(outputs, run_onnxruntime(MODEL, feed))
-    assert len(session.programs) == 3
-    assert len({digest for each in session.programs for digest in each.manifest.weights}) == 1
+    assert len(session.programs) == (2 if open_sizes else 3)
+    if not open_sizes:
+        assert len({digest for each in session.programs for digest in each.manifest.weights}) == 1
+
+
+def test_a_third_and_a_fourth_shape_build_nothing(monkeypatch):
+    session = clave.InferenceSession(MODEL)
+    for rows in 1, 7, 13, 300:
+        feed = {"x": random(rows, 24)}
+        assert_close(session.run(None, feed), run_onnxruntime(MODEL, feed))
+        if rows == 7:
+            monkeypatch.delattr(clave.Program, "compile")
+            monkeypatch.delattr(sharing, "build")
+    assert [each.inputs["x"].is_open for each in session.programs] == [False, True]
+
+
+def test_going_back_to_static_programs_warns_and_names_the_node():
+    nodes = [node("ReduceSum", ["x", "axes"], ["y"], "add_up", keepdims=0)]
+    feed = {"x": random(3, 4), "axes": np.int64([1])}
+    session = clave.InferenceSession(model := make_model(nodes, feed))
+    with pytest.warns(UserWarning, match="compiling for these sizes alone.*add_up"):
+        assert_close(session.run(None, feed), run_onnxruntime(model, feed))
+    feed["axes"] = np.int64([0])
+    assert_close(session.run(None, feed), run_onnxruntime(model, feed))
+
+
+@pytest.mark.filterwarnings("error:compiling for these sizes")
+def test_the_backend_runs_one_node_with_no_word_of_open_sizes():
+    (y,) = clave.backend.run_node(node("Reshape", ["x", "to"], ["y"]), [W, np.int64([200, 24])])
+    assert_close([y], [W.reshape(200, 24)])
+
+
+def test_it_repeats_what_it_cannot_import_from_the_frontends():
+    parameters = inspect.signature(clave.InferenceSession).parameters
+    assert parameters["loop_limit"].default == DEFAULT_LOOP_LIMIT
+    port = Port(clave.DType.FLOAT32, None, is_sequence=True, is_optional=False)
+    assert [*ModelInterface({"x": port}, {}, {}, []).flattened({"x": [W]})] == [
+        element_name("x", 0)
+    ]
 
 
 def test_it_keeps_only_the_programs_last_used():

@@ -1,0 +1,99 @@
+"""The files beside a model, held as they were when it was opened."""
+
+import os
+import weakref
+from pathlib import Path
+
+import numpy as np
+
+from .digests import digest_of
+from .dtypes import Array
+from .errors import ModelError
+
+SMALL_FILE_BYTES = 16 << 20
+"""A file up to this size is read at once. A larger one stays open."""
+MOST_OPEN_FILES = 128
+"""Some exporters write a file for each tensor, and a process may open only so many."""
+
+Version = tuple[int, int]
+"""A file's size, and when it was modified."""
+
+
+class HeldFile:
+    """Outlives a change of its name. Reads do not seek, so threads and forks can share it."""
+
+    def __init__(self, path: Path, version: Version | None = None) -> None:
+        self._path, self._descriptor = path, os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+        self._version = version or _version(os.fstat(self._descriptor))
+
+    def __len__(self) -> int:
+        return self._version[0]
+
+    def __getitem__(self, span: slice) -> Array:
+        data, done = np.empty(span.stop - span.start, np.uint8), 0
+        while count := os.preadv(self._descriptor, [data[done:].data], span.start + done):
+            done += count
+        if done < data.size or _version(os.fstat(self._descriptor)) != self._version:
+            raise ModelError(f"{self._path} has been overwritten since the model was opened")
+        return data
+
+    def __getstate__(self) -> tuple[Path, Version]:
+        _require_version(self._path, self._version)
+        return self._path, self._version
+
+    def __setstate__(self, state: tuple[Path, Version]) -> None:
+        _require_version(*state)
+        self.__init__(*state)
+
+
+class HeldFiles:
+    """By their locations, which are relative to the model's folder."""
+
+    def __init__(self, model_path: Path | None) -> None:
+        # Download caches link both the model and its data into one other folder.
+        self._folders = model_path and (model_path.parent.resolve(), model_path.resolve().parent)
+        self._files: dict[str, Array | HeldFile] = {}
+        self._open_count = 0
+        self.locations: dict[str, None] = {}
+        """All that were asked for, in order, even in vain."""
+
+    def hold(self, location: str) -> Array | HeldFile:
+        """An error's message follows the name of a tensor."""
+        self.locations[location] = None
+        if location not in self._files:
+            self._files[location] = self._open(location)
+        return self._files[location]
+
+    def digests(self) -> list[str]:
+        """Of what each holds now. Raises ModelError or OSError if one cannot be read."""
+        return [digest_of(self.hold(location)) for location in list(self.locations)]
+
+    def _open(self, location: str) -> Array | HeldFile:
+        if self._folders is None:
+            raise ModelError("is in an external file: pass the model's path")
+        try:
+            path = (self._folders[0] / location).resolve()
+            if not any(map(path.is_relative_to, self._folders)):
+                raise ModelError("lies outside the model's folder")
+            size = path.stat().st_size
+            if not path.is_file():
+                raise ValueError(f"{path} is not a file")
+            if size <= SMALL_FILE_BYTES or self._open_count == MOST_OPEN_FILES:
+                return np.frombuffer(path.read_bytes(), np.uint8)
+            self._open_count += 1
+            return HeldFile(path)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise ModelError(f"is external data that cannot be read: {error}") from None
+
+
+def _version(status: os.stat_result) -> Version:
+    return status.st_size, status.st_mtime_ns
+
+
+def _require_version(path: Path, version: Version) -> None:
+    if not os.access(path, os.R_OK) or _version(path.stat()) != version:
+        raise ModelError(
+            f"a pickle of this model refers to its external data {path}, "
+            "which has changed or gone since the model was opened"
+        )
