@@ -169,7 +169,8 @@ class Index(_Expression):
 
     def __divmod__(self, divisor: int) -> tuple[Index, Index]:
         if not self.terms:
-            return Index(self.constant // divisor), Index(self.constant % divisor)
+            times = _quotient(self.constant, divisor)
+            return Index(times), Index(self.constant - times * divisor)
         whole, rest = self._split(divisor)
         if is_at_most(rest.high + 1, divisor):
             return whole, rest
@@ -183,7 +184,8 @@ class Index(_Expression):
 
         if not rest.terms:
             return whole + rest // divisor, rest % divisor
-        quotient = Quotient(rest, divisor, rest.low // divisor, rest.high // divisor)
+        bounds = _quotient(rest.low, divisor), _quotient(rest.high, divisor)
+        quotient = Quotient(rest, divisor, *bounds)
         remainder = Index.of(Remainder(rest, divisor, 0, divisor - 1))
         match rest.terms, rest.constant:
             case ((Quotient() as inner, 1),), 0:
@@ -252,9 +254,14 @@ def _whole_divisors(size: Size, divisor: Size) -> Size:
     """`size // divisor`, or less where that would take a division at run time."""
     if is_open((size, divisor)):
         whole, rest = split(size, divisor)
-        if lowest(rest) >= 0 and isinstance(rest // divisor, Dim):
+        if lowest(rest) >= 0 and isinstance(_quotient(rest, divisor), Dim):
             return whole
-    return size // divisor
+    return _quotient(size, divisor)
+
+
+def _quotient(size: Size, divisor: Size) -> Size:
+    """A divisor is a count of elements, and so not negative, even where that is hard to prove."""
+    return size // (divisor if is_multiple(size, divisor) else maximum(divisor, 0))
 
 
 def total(indices: Iterable[Index]) -> Index:

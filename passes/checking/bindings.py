@@ -20,11 +20,10 @@ def at_some_sizes(before: FuncOp, after: FuncOp) -> Iterator[tuple[dict[str, int
     if not (symbols := symbols_of(size for op in ops for size in graph.open_sizes_of(op))):
         yield {}, before, after
         return
-    common = max(EQUAL, *(symbol.low for symbol in symbols))
     trials = (
         tuple(symbol.low for symbol in symbols),
         tuple(map(_near, symbols, cycle(PRIMES))),
-        tuple(min(common, symbol.high) for symbol in symbols),
+        tuple(min(max(EQUAL, symbol.low), symbol.high) for symbol in symbols),
     )
     for trial in dict.fromkeys(trials):
         values = {symbol.name: value for symbol, value in zip(symbols, trial)}

@@ -358,18 +358,20 @@ def _multiply(first: Size, second: Size) -> Size:
 def _divide(dividend: Size, divisor: Size) -> Size:
     if same(divisor, 0):
         raise ZeroDivisionError("a size is divided by zero")
+    whole, rest = split(dividend, divisor)
+    if same(rest, 0):
+        return whole
     if lowest(divisor) < 0:
         if highest(divisor) > 0:
             raise OpenSizeError(f"the divisor {divisor} may be negative", divisor, ">= 0")
         return _divide(-dividend, -divisor)
-    whole, rest = split(dividend, divisor)
     guess = example(rest) // typical(divisor)
-    if same(rest, 0) or (
-        is_at_most(guess * divisor, rest) and is_at_most(rest + 1, (guess + 1) * divisor)
-    ):
+    if is_at_most(guess * divisor, rest) and is_at_most(rest + 1, (guess + 1) * divisor):
         return whole + guess
     if isinstance(divisor, Dim):
         return Quotient(dividend, divisor).size
+    if next(iter(terms_of(rest).values())) < 0:  # so that rounding up has one spelling
+        return whole - (divisor - 1 - rest) // divisor
     carried, constant = divmod(terms_of(rest).get((), 0), divisor)
     variable = {monomial: c for monomial, c in terms_of(rest).items() if monomial}
     if (common := math.gcd(divisor, *variable.values())) > 1:

@@ -78,8 +78,9 @@ def check(seed):
             continue
         try:
             expected = reference(model, inputs)
-        except clave.ModelError:  # a static import refuses some empty tensors, as in a -1
-            assert not all(array.size for array in inputs.values())
+        except clave.Error as error:  # it refuses some empty tensors, or checks unused indices
+            is_empty = "an empty tensor" in str(error) or not all(x.size for x in inputs.values())
+            assert is_empty, f"seed {seed}: {error}"
             continue
         growth = max(inputs[name].size / max(x.size, 1) for name, x in graph.inputs.items())
         for value in outputs if inputs is graph.inputs else stable(model, inputs, outputs):

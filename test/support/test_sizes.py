@@ -58,6 +58,7 @@ def test_spellings_of_one_size_are_equal():
     assert (batch * seq * 384) // (batch * 12) == 32 * seq
     assert ((seq + 1) // 2 + 1) // 2 == (seq + 3) // 4
     assert (2 * seq + 5) // 4 == seq // 2 + 1
+    assert -(-seq // 2) == (seq + 1) // 2
     assert seq // 7 * 7 + seq % 7 == seq
     assert (seq * seq - 1) // (seq + 1) == seq - 1
     assert minimum(seq, 512) == seq
