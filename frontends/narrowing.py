@@ -31,6 +31,8 @@ from ..support.sizes.algebra import polynomial, split, terms_of
 
 LARGEST_MINIMUM = 2**24
 """A condition that comes and goes may hold by chance for the last few numbers of a range."""
+LARGEST_STEP, LARGEST_COMMON_STEP = 4096, 64
+"""Between the values of one dimension, and of several at once, as an image's two sides."""
 
 Revision: TypeAlias = dict[str, Size]
 
@@ -140,11 +142,12 @@ def _multiples(size: Size) -> Iterator[Revision]:
     divisors = [x.divisor for x in _atoms(size) if isinstance(x, Quotient)]
     period = math.lcm(*(n for n in divisors if not isinstance(n, Dim)))
     symbols = symbols_of([size])
-    for step in (n for n in range(2, min(period, 4096) + 1) if period % n == 0):
+    for step in (n for n in range(2, min(period, LARGEST_STEP) + 1) if period % n == 0):
         # Typical sizes that the model takes must still be taken.
         each = [_periodic(x, step, x.like % step if example(size) == 0 else 0) for x in symbols]
         yield from each
-        yield {name: value for revision in each for name, value in revision.items()}
+        if step <= LARGEST_COMMON_STEP:
+            yield {name: value for revision in each for name, value in revision.items()}
 
 
 def _periodic(symbol: Symbol, step: int, offset: int) -> Revision:
