@@ -78,7 +78,13 @@ def read_saved(path: Path, is_json: bool) -> SavedGraph | Executable:
         validate(executable.manifest, blobs.folder("weights").blanks())
         return executable
     except _MALFORMED as error:
-        raise ModelError(f"{path} does not describe a program: {error}") from None
+        raise ModelError(f"{path} does not describe a program: {_first(error)}") from None
+
+
+def _first(error: BaseException) -> BaseException:
+    """cattrs wraps an error in a group for each level of the description."""
+    grouped: tuple[BaseException, ...] = getattr(error, "exceptions", ())
+    return _first(grouped[0]) if grouped else error
 
 
 def executable_of(container: Container) -> Executable:

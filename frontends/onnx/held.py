@@ -1,8 +1,5 @@
 """An ONNX model whose external data was opened before the model was parsed."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import onnx
 
 from ...support.held_files import HeldFiles
@@ -14,18 +11,9 @@ from .walking import stored_tensors
 
 class HeldOnnxModel(OnnxModel):
     def __init__(self, proto: onnx.ModelProto, files: HeldFiles) -> None:
-        self._open(proto, _HeldData(files, stored_tensors(proto)))
+        self._open(proto, ExternalData(files, stored_tensors(proto)))
 
     @property
     def has_newer_opsets(self) -> bool:
         imported = (opsets_of(each.opset_import) for each in (self._proto, *self._proto.functions))
         return any(n > NEWEST_OPSETS.get(x, n) for opsets in imported for x, n in opsets.items())
-
-
-class _HeldData(ExternalData):
-    def __init__(self, files: HeldFiles, tensors: Iterable[onnx.TensorProto]) -> None:
-        self._held = files
-        super().__init__(None, tensors)
-
-    def _open(self, location: str) -> Any:
-        return self._held.hold(location)

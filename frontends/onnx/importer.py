@@ -10,6 +10,7 @@ import onnx
 from ...dialects.graph import Tensor
 from ...support.dtypes import DType, TensorSpec
 from ...support.errors import InputError, ModelError
+from ...support.held_files import HeldFiles
 from ..converting import ImportOptions, refuse_unknown
 from ..input_shapes import Declaration
 from ..model_builder import ModelBuilder
@@ -26,7 +27,7 @@ class OnnxModel:
     def __init__(self, proto: onnx.ModelProto, path: Path | None = None) -> None:
         """`path` is where the model was read, beside any external data."""
         proto = proto if path else copy.deepcopy(proto)  # its owner may go on to change it
-        self._open(proto, ExternalData(path, stored_tensors(proto)))
+        self._open(proto, ExternalData(HeldFiles(path), stored_tensors(proto)))
 
     def __getstate__(self) -> tuple[onnx.ModelProto, ExternalData]:
         return self._proto, self._library.external_data

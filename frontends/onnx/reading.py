@@ -11,6 +11,7 @@ from onnx import external_data_helper, helper, numpy_helper
 
 from ...support.dtypes import Array, DType, TensorSpec
 from ...support.errors import ModelError
+from ...support.held_files import HeldFiles
 from ...support.limits import checked_folding, checked_spec
 from ..converting import require_text
 from ..input_shapes import Declaration
@@ -30,7 +31,7 @@ def read_tensor(path: Path) -> tuple[str, Array]:
     """The name and the elements in a file of ONNX's test data."""
     try:
         tensor = onnx.TensorProto.FromString(path.read_bytes())
-        return tensor.name, array_from_onnx(tensor, ExternalData(path, [tensor]))
+        return tensor.name, array_from_onnx(tensor, ExternalData(HeldFiles(path), [tensor]))
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
     except (DecodeError, ModelError):

@@ -6,6 +6,9 @@ from typing import Any
 
 from .algebra import LARGEST, Atom, Dim, Quotient, Size, Symbol, maximum, minimum
 
+_MOST_FACTORS = 12
+"""The time to find the range of a term doubles with each."""
+
 
 class SizeValues:
     """Calling it gives the number that a size is, for some values of the symbols."""
@@ -62,6 +65,17 @@ def from_data(data: Any) -> Size:
             case _:
                 raise ValueError(f"{str(described)[:60]} is not part of a size")
 
-    if type(data) is int:
-        return data
-    return sum(int(c) * math.prod(map(factor, factors)) for c, *factors in data)
+    def term(described: Any) -> Size:
+        match described:
+            case [int(coefficient), *factors] if len(factors) <= _MOST_FACTORS:
+                return coefficient * math.prod(map(factor, factors))
+            case _:
+                raise ValueError(f"{str(described)[:60]} is not a term of a size")
+
+    match data:
+        case int() if not isinstance(data, bool):
+            return data
+        case [_, *_]:
+            return sum(map(term, data))
+        case _:
+            raise ValueError(f"{str(data)[:60]} is not a size")

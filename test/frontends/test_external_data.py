@@ -13,7 +13,7 @@ from onnx_models import make_model, node
 
 import clave
 from clave.api.loading import open_model
-from clave.frontends.onnx import external_data
+from clave.support import held_files
 
 OLD, NEW = np.float32([1, 2, 3]), np.float32([7, 8, 9])
 
@@ -33,7 +33,7 @@ def files(tmp_path, monkeypatch):
 
 @pytest.fixture
 def large_files(files, monkeypatch):
-    monkeypatch.setattr(external_data, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(held_files, "SMALL_FILE_BYTES", 0)
 
 
 def assert_old(session, rows):
@@ -84,7 +84,7 @@ def test_threads_share_the_files(large_files):
 
 
 def test_few_files_stay_open_and_they_close_with_the_session(large_files, monkeypatch, tmp_path):
-    monkeypatch.setattr(external_data, "MOST_OPEN_FILES", 1)
+    monkeypatch.setattr(held_files, "MOST_OPEN_FILES", 1)
     session = clave.InferenceSession("model.onnx", "ref")
     assert_old(session, 1)
     assert len(open_files(tmp_path)) == 1

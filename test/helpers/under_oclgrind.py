@@ -4,7 +4,7 @@ import pyopencl as cl
 
 from clave.dialects import kernel
 from clave.lowering.opencl import spelling
-from clave.runtime import execution, scratch
+from clave.runtime import execution, packing, scratch
 from clave.runtime.blocks import Tenants
 
 _KEPT = []
@@ -45,5 +45,6 @@ def _width(value):
 
 cl.Buffer, execution.blocks_by_stage = KeptBuffer, outside_the_arena
 scratch._idle_workspaces = lambda device: {}  # nor may it get what another program left
+packing.SLOT_BYTES = -1  # in a pack, too, a tensor would have room to spare
 spelling.expression = lane_by_lane
 execution.lend = lambda device, array: None  # it takes the host's own memory for undefined
