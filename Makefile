@@ -53,6 +53,9 @@ models: $(VENV)/.has-bench device
 
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/open_sizes.py
+	$(BIN)/python benchmarks/calls.py
+	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/int8.py cpu
 	$(BIN)/python benchmarks/exports.py
 	$(BIN)/python benchmarks/compile_times.py
@@ -63,6 +66,7 @@ bench: $(VENV)/.has-bench device
 bench-gpu: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/gpu.py --tune-seconds 15
 	$(BIN)/python benchmarks/gpu_operators.py
+	$(BIN)/python benchmarks/open_sizes.py --target gpu
 	$(BIN)/python benchmarks/int8.py gpu
 
 # Some drivers list a device that builds nothing, so this runs a kernel.

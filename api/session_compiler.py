@@ -17,7 +17,8 @@ from ..frontends.pieces import Piece, import_open, import_piece
 from ..frontends.source import SourceModel
 from ..runtime.compiled import CompiledProgram
 from ..support.dtypes import Array, Shape
-from ..support.errors import InputError
+from ..support.errors import InputError, ModelError
+from ..support.signature import Signature
 from .model_interface import ModelInterface
 from .program import Program
 from .stages import OpenStage, SessionOptions, Shapes, Stage, misfit
@@ -51,8 +52,18 @@ class SessionCompiler:
             piece = import_open(partial(self._model.build, options))
             signature = signature_of(graph.main_function(cast(ModuleOp, piece.module)))
             if (error := misfit(signature, arrays)) is None:
-                return OpenStage(self._stage(piece), frozenset(arrays), signature)
+                return self._open_stage(piece, signature, arrays)
         raise cast(InputError, error)
+
+    def _open_stage(
+        self, piece: Piece, signature: Signature, arrays: Mapping[str, Array]
+    ) -> OpenStage:
+        stage = self._stage(piece)
+        if stage.compiled is not None:  # a pattern may have fixed a size since
+            signature = dataclasses.replace(signature, inputs=stage.compiled.inputs)
+        if error := misfit(signature, arrays):
+            raise ModelError(f"a pattern has fixed a size: {error}")
+        return OpenStage(stage, frozenset(arrays), signature)
 
     def collect(self) -> None:
         """IR is full of cycles, and holds a copy of the weights."""

@@ -72,9 +72,9 @@ def main() -> None:
                 f"{pool.submit(import_peak, name).result():.2f}",
             )
         with tempfile.TemporaryDirectory() as cache:
-            (_, *times), (first, *_, last) = pool.submit(lengths, cache).result()
-    print_row("MiniLM, a new length, median s", f"{statistics.median(times):.1f}")
-    print_row("MiniLM, a new length, longest s", f"{max(times):.1f}")
+            (_, opening, *times), (first, *_, last) = pool.submit(lengths, cache).result()
+    print_row("MiniLM, the second length, which compiles the open program, s", f"{opening:.1f}")
+    print_row("MiniLM, a later length, median ms", f"{statistics.median(times) * 1e3:.0f}")
     print_row("MiniLM, MB after one length", f"{first:.0f}")
     print_row(f"MiniLM, MB after {len(LENGTHS)} ({last / first:.2f} times)", f"{last:.0f}")
 

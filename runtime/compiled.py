@@ -12,6 +12,7 @@ from ..support.dtypes import Array, TensorSpec
 from ..support.errors import DeviceError
 from ..support.inputs import KnownForms, checked_inputs, is_device_array
 from ..support.signature import Signature
+from ..support.size_ranges import SizeRange, ranges_of
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -37,6 +38,11 @@ class CompiledProgram(ABC):
     @property
     def outputs(self) -> dict[str, TensorSpec]:
         return dict(self._signature.outputs)
+
+    @property
+    def open_sizes(self) -> dict[str, SizeRange]:
+        """For each open dimension of the inputs, its `low`, `high` and `typical` size."""
+        return ranges_of(self._signature.symbols)
 
     @property
     def queue(self) -> "cl.CommandQueue":

@@ -52,6 +52,9 @@ def _require_known_sizes(manifest: Manifest, steps: list[Step]) -> None:
     sizes += (step.limit for step in steps if isinstance(step, Loop))
     sizes += (step.repeats for step in steps if isinstance(step, Launch))
     _require(known.issuperset(symbols_of(sizes)), "nothing gives a size its value")
+    fixed = [kernel.group_size for kernel in manifest.kernels.values()]
+    fixed += (buffer.offset or 0 for buffer in manifest.buffers)
+    _require(not symbols_of(fixed), "a group's size or a buffer's offset is open")
     _require(manifest.is_open == bool(known), "the table of sizes is missing or left over")
 
 

@@ -9,6 +9,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Protocol
 
+from blake3 import blake3
+
 PIECE_BYTES = 4 << 20
 MOST_THREADS = 8
 
@@ -25,7 +27,7 @@ def digest_of(data: Sliceable) -> str:
     """Large contents are hashed in pieces, side by side. One core is left for other work."""
 
     def of_piece(start: int) -> bytes:
-        return hashlib.sha256(data[start : min(start + PIECE_BYTES, len(data))]).digest()
+        return blake3(data[start : min(start + PIECE_BYTES, len(data))]).digest()
 
     starts = range(0, len(data), PIECE_BYTES)
     if len(starts) > 1:

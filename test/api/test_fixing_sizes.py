@@ -58,3 +58,13 @@ def test_a_size_from_data_cannot_be_fixed():
     program = program_of(node("NonZero", ["x"], ["a"]), node("Abs", ["a"], ["y"]))
     with pytest.raises(clave.PatternError, match=r"AsksTooLate .* depends on data"):
         program.run_passes(AsksTooLate)
+
+
+def test_a_session_outlives_a_pattern_that_fixes_a_size():
+    model = make_model([node("Abs", ["x"], ["y"])], {"x": random(1, 1)}, shapes={"x": ["a", "b"]})
+    session = clave.InferenceSession(model, quantize=lambda p: p.run_passes(AsksTooLate))
+    inputs = [random(2, length) for length in (3, 5, 7)]
+    with pytest.warns(UserWarning, match="AsksTooLate"):
+        outputs = [session.run(None, {"x": x})[0] for x in inputs]
+    np.testing.assert_equal(outputs, list(map(abs, inputs)))
+    assert program_of(node("Abs", ["x"], ["y"])).compile("ref").open_sizes["seq"] == (1, 64, 16)
