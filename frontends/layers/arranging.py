@@ -55,13 +55,20 @@ def split(x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
     return [x.narrow(axis, start, n) for start, n in zip(accumulate(sizes, initial=0), sizes)]
 
 
+def of_shape(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """Checks it. Unlike a reshape, this tells an import which open sizes are equal."""
+    with required():
+        fits = x.shape == tuple(shape)
+    if not fits:
+        raise ModelError(f"an input of shape {list(x.shape)} should have the shape {list(shape)}")
+    return x
+
+
 def unstacked(x: Tensor, axis: int, count: int) -> list[Tensor]:
     """For an axis whose length the operator prescribes."""
-    with required():
-        fits = x.shape[axis] == count
-    if not fits:
-        raise ModelError(f"axis {axis} of {list(x.shape)} should have {count} elements")
-    return x.unstack(axis)
+    shape = list(x.shape)
+    shape[axis] = count
+    return of_shape(x, shape).unstack(axis)
 
 
 def depth_to_space(x: Tensor, block: int, channels_outermost: bool = False) -> Tensor:

@@ -8,9 +8,8 @@ import numpy as np
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
-from ....support.errors import ModelError
-from ....support.sizes import highest, lowest, minimum, required, same
-from ...layers.arranging import unstacked
+from ....support.sizes import highest, lowest, minimum, same
+from ...layers.arranging import of_shape, unstacked
 from ...layers.counts import value_if_fixed
 from ...layers.sampling import Tap, linear_taps, weighted_taps
 from ...layers.selection import true_coordinates
@@ -95,11 +94,7 @@ def non_max_suppression(node: Node) -> Tensor:
     """Each iteration takes the best box that is left, for every image and class at once."""
     b, scores = node.builder, node[1]
     batch, _, count = scores.shape
-    with required():
-        fits = node[0].shape == (batch, count, 4)
-    if not fits:
-        raise ModelError(f"the boxes should have the shape {[batch, count, 4]}")
-    boxes = node[0].reshape([batch, count, 2, 2])
+    boxes = of_shape(node[0], [batch, count, 4]).reshape([batch, count, 2, 2])
     if lowest(count) == 0 < highest(count):  # a box that is never chosen, so that one is the best
         boxes = boxes.pad([(0, 0), (0, 1), (0, 0), (0, 0)])
         scores, count = scores.pad([(0, 0), (0, 0), (0, 1)], math.nan), count + 1

@@ -8,7 +8,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.limits import checked_pieces
 from ....support.sizes import maximum, same
-from ...layers.arranging import unstacked
+from ...layers.arranging import of_shape, unstacked
 from ...layers.counts import as_real
 from ...layers.sampling import Tap, cubic_taps, interpolate, linear_taps
 from ..node import Node, converts
@@ -70,7 +70,8 @@ def deform_conv(node: Node) -> Tensor:
     (batch, channels, *image), (_, _, *outputs) = x.shape, node[2].shape
     taps = checked_pieces(math.prod(window.shape))
     shape = [batch, groups, taps, *outputs]
-    offsets = node[2].widened().reshape([batch, groups, taps, len(image), *outputs]).unstack(3)
+    given = of_shape(node[2].widened(), [batch, groups * taps * len(image), *outputs])
+    offsets = given.reshape([batch, groups, taps, len(image), *outputs]).unstack(3)
     tap_positions = np.indices(window.shape).reshape(len(image), taps, *[1] * len(image))
     positions = [
         offset
@@ -83,7 +84,7 @@ def deform_conv(node: Node) -> Tensor:
         source, [b.iota(shape, 0), b.iota(shape, 1)], list(map(linear_taps, positions))
     )
     if (mask := node.optional(4)) is not None:
-        seen *= mask.widened().reshape([*shape, 1])
+        seen *= of_shape(mask.widened(), [batch, groups * taps, *outputs]).reshape([*shape, 1])
     columns = seen.move_axis(-1, 2).reshape([batch, channels * taps, *outputs])
     weights = weights.reshape([weights.shape[0], -1, *[1] * len(image)])
     result = columns.apply(graph.ConvOp, weights.value, groups=node.attribute("group", 1))

@@ -8,7 +8,7 @@ from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.limits import checked_pieces
-from ....support.sizes import Size, Span, required, same
+from ....support.sizes import Size, Span, is_open, required, same
 from ...converting import from_front
 from ...layers import arranging
 from ...layers.counts import value_if_fixed
@@ -105,8 +105,10 @@ def pack(node: Node) -> Tensor:
 
 @converts("Unpack")
 def unpack(node: Node) -> list[Tensor]:
-    pieces = node[0].unstack(from_front(node.attribute("axis", 0), node[0].rank))
-    return _as_many_as(node, "num", pieces)
+    x, axis = node[0], from_front(node.attribute("axis", 0), node[0].rank)
+    if is_open([x.shape[axis]]):
+        return arranging.unstacked(x, axis, node.required("num"))
+    return _as_many_as(node, "num", x.unstack(axis))
 
 
 def _as_many_as(node: Node, attribute: str, pieces: list[Tensor]) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """Small ONNX models, with onnxruntime's CPU provider as their judge."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -9,6 +10,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 from onnxruntime.capi import _pybind_state as registry
+from open_models import run_open
 
 import clave
 
@@ -70,12 +72,16 @@ class OnnxCase(Case):
             raise RefusedError(f"{self}: {error}") from None
 
     def actual(self, target, optimize):
+        if self.has_open_sizes and not any(isinstance(x, list) for x in self.feed.values()):
+            with suppress(clave.Error):  # a session too would then compile for these sizes
+                return run_open(self.model, self.feed, target, optimize)[0]
         return clave.InferenceSession(self.model, target, optimize=optimize).run(None, self.feed)
 
     def __str__(self):
         settings = {k: v for k, v in self.attributes.items() if not isinstance(v, onnx.GraphProto)}
         inputs = ", ".join(map(_described, self.inputs))
-        return f"{self.operator}-{self.opset}({inputs}) {settings}, fed {list(self.feed)}"
+        fed = f"fed {list(self.feed)}" + " with open sizes" * self.has_open_sizes
+        return f"{self.operator}-{self.opset}({inputs}) {settings}, {fed}"
 
 
 def _described(value):

@@ -16,6 +16,8 @@ SHORT_RUN = 6
 """Combinations for each operator, unless `CLAVE_SWEEP_COMBINATIONS` gives a total for a judge."""
 DEVICE_SHARE = 0.01
 """Each of these costs a build of kernels, which takes as long as fifty runs on `ref`."""
+OPEN_SHARE = 0.2
+"""These are imported with open sizes, where the kind of case and the model allow."""
 
 
 class RefusedError(Exception):
@@ -28,6 +30,8 @@ class Case(ABC):
     operator: str
     tolerance: float = 0
     """Absolute, beyond rounding: such as one step for a quantised result."""
+
+    has_open_sizes: bool = False
 
     @abstractmethod
     def expected(self):
@@ -60,7 +64,9 @@ class Sweep:
 
     def case(self, operator, seed):
         """The combination that a failure names."""
-        return self.generators[operator](self._draw(operator, seed))
+        case = self.generators[operator](self._draw(operator, seed))
+        case.has_open_sizes = random.Random(f"sizes {operator} {seed}").random() < OPEN_SHARE
+        return case
 
     def quota(self, operator):
         total = os.environ.get("CLAVE_SWEEP_COMBINATIONS")
