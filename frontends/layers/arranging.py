@@ -23,7 +23,8 @@ def arange_of(b: ModelBuilder, start: Tensor, limit: Tensor, delta: Tensor) -> T
     """The same from tensors, which may depend on open sizes or on data."""
     dtype, operands = start.dtype, [x.reshape([]) for x in (start, limit, delta)]
     if b.assumptions is None or all(map(b.is_known, operands)):
-        return arange(b, *(b.value_of(x).item() for x in operands), dtype)
+        first, end, step = (b.value_of(x).item() for x in operands)
+        return arange(b, first, end, step, dtype)
     start, limit, delta = (x.widened() for x in operands)
     if dtype.is_float:
         count = ((limit - start) / delta).apply(graph.CeilOp).cast(DType.INT64)
