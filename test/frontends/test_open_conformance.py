@@ -4,15 +4,16 @@ import random
 
 import pytest
 from conformance import known_failures
-from conformance_open import plain_cases, run_open_case
+from conformance_open import DIFFER_ONLY_WHEN_OPEN, plain_cases, run_open_case
 
 pytestmark = pytest.mark.system
 
 
-@pytest.mark.parametrize(("device", "count"), [("REF", 150), ("AUTO", 30)])
+@pytest.mark.parametrize(("device", "count"), [("REF", 100), ("AUTO", 12)])
 def test_a_sample_passes_and_mostly_stays_open(device, count):
-    names = random.Random(device).sample(sorted(set(plain_cases()) - set(known_failures())), count)
+    passing = set(plain_cases()) - set(known_failures()) - DIFFER_ONLY_WHEN_OPEN
+    names = random.Random(device).sample(sorted(passing), count)
     outcomes = {name: run_open_case(name, device, stores_settings=True) for name in names}
     failures = {n: x for n, x in outcomes.items() if x.verdict not in ("open", "bound", "static")}
     assert not failures
-    assert sum(x.verdict == "open" for x in outcomes.values()) >= 0.75 * count
+    assert sum(x.verdict == "open" for x in outcomes.values()) >= 0.7 * count

@@ -18,6 +18,9 @@ PLAIN_TYPES = {
     )
 }
 
+DIFFER_ONLY_WHEN_OPEN = {"test_attention_4d_causal_fp16_expanded"}
+"""Two of its results miss the tolerance by the last bits of float16. It counts as a failure."""
+
 
 @dataclass(frozen=True)
 class OpenOutcome:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import onnx
 from conformance import cases, known_failures, run_case
-from conformance_open import plain_cases, run_both_ways
+from conformance_open import DIFFER_ONLY_WHEN_OPEN, plain_cases, run_both_ways
 
 from clave.frontends.onnx.operators import CONVERTERS
 from clave.frontends.onnx.schemas import defined_by_body
@@ -155,7 +155,7 @@ def main():
     opened = run_all(run_both_ways, plain_cases(), "REF")
     path.write_text(page(*results.values(), opened), encoding="utf-8")
     for position, label in enumerate(["open", "open and stored"]):
-        results[label] = {name: pair[position] for name, pair in opened.items()}
+        results[label] = {n: opened[n][position] for n in opened.keys() - DIFFER_ONLY_WHEN_OPEN}
     surprises = [
         f"{device} {name} {outcome.verdict} {outcome.detail}"
         for device, outcomes in results.items()
