@@ -54,7 +54,7 @@ class Narrower:
         solved = (x for symbol in latest_first for x in self._solved_for(symbol, size))
         pairs = sorted(combinations(latest_first, 2), key=lambda pair: pair[0].like != pair[1].like)
         merged = (_merged(later, earlier) for later, earlier in pairs)
-        candidates = chain(solved, merged, _multiples(size))
+        candidates = chain(solved, merged, [self._factor_by_factor(size)], _multiples(size))
         return next((x for x in candidates if x and same(bound(size, x), 0)), None)
 
     def to_not_negative(self, size: Size) -> Revision | None:
@@ -90,6 +90,16 @@ class Narrower:
             yield _merged(symbol, other)
         elif 0 <= lowest(value) <= symbol.high and highest(value) >= symbol.low:
             yield {symbol.name: value}
+
+    def _factor_by_factor(self, size: Size) -> Revision:
+        """From `a * b == c * d` to `a = c` and `b = d`, pairing those that are typically equal."""
+        sides = [[x for x in monomial if isinstance(x, Symbol)] for monomial in terms_of(size)]
+        if len(sides) != 2:
+            return {}
+        left, right = (sorted(side, key=lambda x: (x.like, self._position(x))) for side in sides)
+        pairs = (sorted(pair, key=self._position, reverse=True) for pair in zip(left, right))
+        merged = (_merged(a, b) for a, b in pairs if a.like == b.like)
+        return {name: value for revision in merged for name, value in revision.items()}
 
     def _with_margin(self, symbol: Symbol, size: Size) -> Iterator[Revision]:
         """From `total >= seq` to `total = seq + margin`."""

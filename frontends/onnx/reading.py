@@ -13,6 +13,7 @@ from ...support.dtypes import Array, DType, TensorSpec
 from ...support.errors import ModelError
 from ...support.held_files import HeldFiles
 from ...support.limits import checked_folding, checked_spec
+from ...support.sizes import Dim
 from ..converting import require_text
 from ..input_shapes import Declaration
 from ..pieces import Value
@@ -80,7 +81,8 @@ def type_of(value: Value) -> onnx.TypeProto:
     if value is None:
         return onnx.TypeProto()
     code = helper.np_dtype_to_tensor_dtype(value.dtype.numpy)
-    return helper.make_tensor_type_proto(code, value.shape)
+    shape = [str(size) if isinstance(size, Dim) else size for size in value.shape]
+    return helper.make_tensor_type_proto(code, shape)
 
 
 def array_from_onnx(

@@ -195,6 +195,9 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
         and position == 0
         and not is_at_most(op.spec.size, graph.spec_of(op.input).size)
     )
+    if isinstance(op, graph.GatherOp) and position > 0 and op.spec.is_open:
+        # Positions that follow from open sizes stand where a fixed program has constants.
+        repeats = not is_at_most(op.spec.size, graph.spec_of(op.operands[position]).size)
     skips = isinstance(op, graph.SliceOp | graph.GatherOp) and (
         position == 0 and not is_at_most(graph.spec_of(op.input).size, op.spec.size)
     )
