@@ -75,7 +75,7 @@ class Device:
 
     @property
     def _cpu_features(self) -> tuple[str, ...]:
-        """Only PoCL has them. Intel's runtime refuses assembly, and gets some chains wrong."""
+        """Only PoCL has them. Intel's runtime refuses assembly, and gains nothing by chains."""
         if not self.driver.startswith("Portable Computing Language"):
             return ()
         if self.description.vector_width < 16:

@@ -94,7 +94,7 @@ def build_parser() -> ArgumentParser:
     op.add_argument("name", nargs="?", help="such as conv or kernel.load")
     op.add_argument("-l", "--list", action="store_true", help="a line on each op")
     command("devices", "listing:devices", "list the OpenCL devices")
-    cache = command("cache", "listing:cache", "show or clear the cache of built kernels")
+    cache = command("cache", "listing:cache", "show or clear the cache of kernels and programs")
     cache.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])
     completion = command("completion", "listing:completion", "print a shell's completion script")
     completion.add_argument("shell", type=str.lower, choices=shtab.SUPPORTED_SHELLS)
