@@ -6,6 +6,7 @@ from clave.dialects import kernel
 from clave.lowering.opencl import spelling
 from clave.runtime import execution, packing, scratch
 from clave.runtime.blocks import Tenants
+from clave.runtime.memory import allocate
 
 _KEPT = []
 _blocks_by_stage, _expression = execution.blocks_by_stage, spelling.expression
@@ -30,6 +31,11 @@ def outside_the_arena(manifest):
     ]
 
 
+def fresh_buffers(self, sizes):
+    """A block from the pool would have room to spare too, and hold what another run left."""
+    return [allocate(self._device, size) for size in sizes]
+
+
 def lane_by_lane(op, operands):
     """Oclgrind loses track of the lanes in `v.s4567`, and crashes on `(int4)(pair, pair)`."""
     if not isinstance(op, kernel.ExtractOp | kernel.JoinOp) or _width(op.result) == 1:
@@ -44,7 +50,7 @@ def _width(value):
 
 
 cl.Buffer, execution.blocks_by_stage = KeptBuffer, outside_the_arena
-scratch._idle_workspaces = lambda device: {}  # nor may it get what another program left
+scratch.Scratch.buffers = fresh_buffers
 packing.SLOT_BYTES = -1  # in a pack, too, a tensor would have room to spare
 spelling.expression = lane_by_lane
 execution.lend = lambda device, array: None  # it takes the host's own memory for undefined

@@ -22,6 +22,7 @@ CASES = {
     "reductions": "",
     "indexing": "",
     "control": "",
+    "open_sizes": "not (attention or reductions)",
 }
 
 
