@@ -69,7 +69,7 @@ def find(key: str) -> CachedProgram | None:
     try:
         container = read_container(path, is_json=False)
         return CachedProgram(path, executable_of(container), container.description["notes"])
-    except (ModelError, LookupError):
+    except (ModelError, LookupError, ExceptionGroup):
         _remove(path)
         return None
 

@@ -115,6 +115,7 @@ def _converter() -> "Converter":
     converter = make_converter()
     converter.register_unstructure_hook_func(lambda hint: hint is int, to_data)
     converter.register_structure_hook(int, lambda data, _: from_data(data))
+    converter.register_structure_hook(bool, lambda data, _: bool(data))  # or it would be a size
     converter.register_unstructure_hook_func(is_numbered, lambda named: list(named.items()))
     converter.register_structure_hook_func(
         is_numbered, lambda pairs, _: {str(k): int(n) for k, n in pairs}
