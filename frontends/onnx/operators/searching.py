@@ -9,7 +9,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.limits import checked_folding, checked_pieces
-from ....support.sizes import minimum, same
+from ....support.sizes import highest, maximum, minimum, same
 from ...layers.counts import count_of
 from ...layers.selection import top_k, true_coordinates, true_positions
 from ..node import Node, converts
@@ -83,7 +83,7 @@ def tf_idf(node: Node) -> Tensor:
     x = node[0].cast(DType.INT64).reshape([math.prod(node[0].shape[:-1]), node[0].shape[-1]])
     parts, (batch, length) = np.split(pool, node.required("ngram_counts")[1:]), x.shape
     lengths = range(node.required("min_gram_length"), node.required("max_gram_length") + 1)
-    gaps = range(1, checked_pieces(min(node.required("max_skip_count") + 2, length)))
+    gaps = range(1, checked_pieces(int(min(node.required("max_skip_count") + 2, highest(length)))))
     counts: list[Tensor] = []
     for n, part in enumerate(parts, 1):
         grams = part.reshape(-1, n)
@@ -91,8 +91,9 @@ def tf_idf(node: Node) -> Tensor:
         if n not in lengths:
             continue
         for gap in [1] if n == 1 else gaps:
-            if (starts := length - (n - 1) * gap) > 0:
-                words = (x.narrow(1, i * gap, starts).unsqueeze([2]) for i in range(n))
+            if highest(starts := maximum(length - (n - 1) * gap, 0)) > 0:
+                padded = x.pad([(0, 0), (0, starts + (n - 1) * gap - length)])
+                words = (padded.narrow(1, i * gap, starts).unsqueeze([2]) for i in range(n))
                 found = reduce(Tensor.__and__, (w.compare("eq", g) for w, g in zip(words, grams.T)))
                 counts[-1] += found.cast(DType.FLOAT32).reduce("add", [1])
     places, found = node.required("ngram_indexes"), b.concat(counts, 1)

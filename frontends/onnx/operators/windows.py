@@ -3,7 +3,7 @@
 from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import Shape
-from ....support.sizes import maximum, required
+from ....support.sizes import is_open, maximum, required, same
 from ...layers.windows import Axis, halves
 from ..node import Node, converts
 
@@ -64,6 +64,33 @@ def convolution(node: Node, x: Tensor, weights: Tensor) -> graph.ConvOp:
 @converts("Conv")
 def conv(node: Node) -> Tensor:
     return with_bias(convolve(node, node[0], node[1]), node.optional(2))
+
+
+@converts("CausalConvWithState")
+def causal_conv(node: Node) -> list[Tensor]:
+    """A depthwise convolution, whose padding is the end of the previous call's input."""
+    b, x, dilation = node.builder, node[0], node.attribute("dilation", 1)
+    (batch, channels, length), weights = x.shape, node[1].widened()
+    kept = (weights.shape[2] - 1) * dilation
+    past = node.optional(3) or b.full([batch, channels, kept], 0, x.dtype)
+    with required():
+        fits = dilation > 0 and weights.shape[:2] == (channels, 1) and past.shape[2] == kept
+    if not fits:
+        raise ValueError("its dilation, weights and past do not fit its input")
+    history = b.concat([past, x], 2)
+    if is_open(weights.shape) or same(length, 0):  # which `graph.conv` does not take
+        starts, taps = (b.iota([length, weights.shape[2]], axis) for axis in range(2))
+        windows = history.widened().gather(starts + taps * dilation, axis=2)
+        result = (windows * weights).reduce("add", [3])
+    else:
+        result = history.widened().apply(
+            graph.ConvOp, weights.value, groups=channels, dilations=(dilation,)
+        )
+    bias = node.optional(2)
+    result = with_bias(result, bias and bias.widened())
+    if node.choice("activation", "none", "silu", "swish") != "none":
+        result *= result.apply(graph.SigmoidOp)
+    return [result.cast(x.dtype), history.narrow(2, length, kept)]
 
 
 @converts("ConvTranspose")
