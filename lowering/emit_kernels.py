@@ -1,7 +1,7 @@
 """The `emit-kernels` pass."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -10,7 +10,7 @@ from xdsl.transforms.dead_code_elimination import region_dce
 
 from ..dialects import graph, host, kernel
 from ..support.sizes import Dim, Size, is_at_most
-from .codegen.region_kernel import Slot
+from .codegen.region_kernel import RegionKernel, Slot
 from .describe_device import target_device
 from .host_code import emit_host_code
 from .region import Region
@@ -50,22 +50,30 @@ class _Kernels:
         self.extents: list[Size] = []
         """The open sizes that the kernels count up to in 32 bits."""
         self._count = sum(isinstance(op, kernel.FuncOp) for op in module.ops)
-        self._emitted: dict[Hashable, list[tuple[str, list[Slot]]]] = {}
+        self._emitted: dict[Hashable, tuple[list[int], list[tuple[str, list[Slot]]]]] = {}
+        """With the `inputs_by_use` of the region that they were emitted for."""
 
     def of(self, region: Region) -> list[tuple[str, list[Slot]]]:
-        fingerprint = region.fingerprint()
-        if fingerprint not in self._emitted:
+        if (fingerprint := region.fingerprint()) not in self._emitted:
             launches = Launches(region, target_device(self._module))
             schedule_of(region).emit(launches)
-            self._emitted[fingerprint] = []
-            for k in launches.kernels:
-                specs = *(op.spec for op in region.ops), *(slot.spec for slot in k.arguments)
-                sizes = *(spec.size for spec in specs), *k.extents, k.groups * k.group_size
-                self.extents += (size for size in sizes if isinstance(size, Dim))
-                function = kernel.FuncOp(f"{k.name}_{self._count}", k.groups, k.group_size, k.body)
-                function.attributes |= work_attributes(k)
-                region_dce(function.body)
-                self._module.body.block.add_op(function)
-                self._emitted[fingerprint].append((function.sym_name.data, list(k.arguments)))
-                self._count += 1
-        return self._emitted[fingerprint]
+            added = [(self._add(k), list(k.arguments)) for k in launches.kernels]
+            self._emitted[fingerprint] = region.inputs_by_use, added
+        inputs, kernels = self._emitted[fingerprint]
+        own = dict(zip(inputs, region.inputs_by_use))
+
+        def moved(slot: Slot) -> Slot:
+            return replace(slot, position=own[slot.position]) if slot.role == "input" else slot
+
+        return [(name, [*map(moved, slots)]) for name, slots in kernels]
+
+    def _add(self, k: RegionKernel) -> str:
+        specs = *(op.spec for op in k.region.ops), *(slot.spec for slot in k.arguments)
+        sizes = *(spec.size for spec in specs), *k.extents, k.groups * k.group_size
+        self.extents += (size for size in sizes if isinstance(size, Dim))
+        function = kernel.FuncOp(f"{k.name}_{self._count}", k.groups, k.group_size, k.body)
+        function.attributes |= work_attributes(k)
+        region_dce(function.body)
+        self._module.body.block.add_op(function)
+        self._count += 1
+        return function.sym_name.data

@@ -87,16 +87,34 @@ class Region:
         return "_".join(list(names)[:4]) or "copy"
 
     def fingerprint(self) -> Hashable:
-        """Equal for regions that can share their kernels."""
-        block = self.dispatch.body.block
-        values: list[SSAValue] = [*block.args, *(op.result for op in self.ops)]
-        numbers = {value: number for number, value in enumerate(values)}
+        """Equal for regions that can share their kernels, whatever order their ops are in."""
+        numbers = self._numbered_by_use()
 
-        def entry(op: Operation) -> Hashable:
+        def entry(value: SSAValue) -> Hashable:
+            if not isinstance(op := value.owner, Operation):
+                return value.type
             operands = tuple(numbers[operand] for operand in op.operands)
             return op.name, operands, frozenset(op.properties.items())
 
-        return self.dispatch.schedule, tuple(block.arg_types), *map(entry, block.ops)
+        listed = self.dispatch.yielded, [op.result for op in self.indexed_ops]
+        orders = (tuple(numbers[value] for value in values) for values in listed)
+        return self.dispatch.schedule, *orders, *map(entry, numbers)
+
+    @property
+    def inputs_by_use(self) -> list[int]:
+        """The positions of the inputs, in an order in which those of alike regions correspond."""
+        return [x.index for x in self._numbered_by_use() if isinstance(x, BlockArgument)]
+
+    def _numbered_by_use(self) -> dict[SSAValue, int]:
+        """Depth first from the results."""
+        numbers: dict[SSAValue, int] = {}
+        pending = [*self.dispatch.body.block.args, *(op.result for op in self.ops)]
+        pending += self.dispatch.yielded
+        while pending:
+            if (value := pending.pop()) not in numbers:
+                numbers[value] = len(numbers)
+                pending += value.owner.operands if isinstance(value.owner, Operation) else ()
+        return numbers
 
 
 def no_lowering(op: Operation) -> IRError:
