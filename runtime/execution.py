@@ -13,6 +13,7 @@ from ..support.dtypes import Array, as_bytes
 from ..support.errors import InputError
 from ..support.inputs import is_device_array
 from ..support.manifest import Buffer, Launch, Manifest
+from ..support.sizes.values import SizeValues
 from .blocks import blocks_by_stage
 from .devices import Device
 from .memory import SMALLEST_LENT, aligned_array, allocate, apart, lend
@@ -50,6 +51,7 @@ class ExecutionContext:
             device, self._queue, manifest, weights, stages, self._sizes, self._is_apart
         )
         self._placement = FirstPlacement()
+        self._placed_for: tuple[SizeValues, bool] | None = None
         self._scratches = [Scratch(device) for _ in stages]
         self._bound: dict[int, tuple[Placement, Sequence[cl.Buffer]]] = {}
         self._placeholder = allocate(device, 0)
@@ -151,9 +153,11 @@ class ExecutionContext:
 
     def _start(self, inputs: Mapping[str, Any], packing: bool) -> FirstPlacement:
         self._sizes.start(inputs)
-        self._placement = placement = self._placements.first(inputs, packing)
-        self._borrow(0, placement)
-        return placement
+        if self._manifest.defaults or self._placed_for != (self._sizes.values, packing):
+            self._placement = self._placements.first(inputs, packing)
+            self._placed_for = self._sizes.values, packing
+        self._borrow(0, self._placement)
+        return self._placement
 
     def _enter_stage(self, stage: int) -> None:
         self._borrow(stage, self._placements.later(stage))
@@ -221,6 +225,9 @@ class ExecutionContext:
 
     def _finish(self, numbers: Sequence[int]) -> list[Array]:
         """Waits for the run, and reads these buffers, unless a kernel has reported a fault."""
+        if not (numbers or self._statuses):
+            self._transfers.finish()
+            return []
         wanted = [(self._buffers[n], self._sizes.spec(n)) for n in (*self._statuses, *numbers)]
         arrays = self._transfers.read(wanted)
         for number, flags in zip(self._statuses, arrays):

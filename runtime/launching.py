@@ -40,13 +40,14 @@ class Launcher:
         self._is_open = any(x.open_arguments or is_open([x.groups]) for x in kernels)
         self._items = [ctypes.c_size_t() for _ in kernels]
         self._all_calls = list(map(self._call, kernels, self._items))
+        self._enqueue = driver_function("clEnqueueNDRangeKernel")
         self._values: SizeValues | None = None
         self._calls: list[tuple[Any, ...]] = []
 
     def __call__(self) -> None:
         if self._values is None or (self._is_open and self._values is not self._sizes.values):
             self._resize(self._sizes.values)
-        for status in filter(None, starmap(driver_function("clEnqueueNDRangeKernel"), self._calls)):
+        for status in filter(None, starmap(self._enqueue, self._calls)):
             raise refusal("launch a kernel", status)
 
     def _resize(self, values: SizeValues) -> None:

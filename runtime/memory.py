@@ -9,6 +9,7 @@ from ..support.blobs import PIECE_BYTES, Span
 from ..support.dtypes import Array, TensorSpec, as_bytes
 from .devices import Device
 from .drivers import driver_errors
+from .huge_pages import HUGE_PAGE_BYTES, prefer_huge_pages
 
 VECTOR_ALIGNMENT = 128
 SMALLEST_LENT = 64 * 1024
@@ -16,6 +17,12 @@ SMALLEST_LENT = 64 * 1024
 
 def allocate(device: Device, size: int, contents: Array | None = None) -> cl.Buffer:
     with driver_errors(f"allocating {size:,} bytes"):
+        if device.kind == "cpu" and size >= HUGE_PAGE_BYTES:
+            buffer = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, size)
+            prefer_huge_pages(device.queue, buffer)
+            if contents is not None:
+                cl.enqueue_copy(device.queue, buffer, as_bytes(contents))
+            return buffer
         if contents is None or not size:
             return cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(size, 1))
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
@@ -65,5 +72,9 @@ def lend(device: Device, array: Array) -> cl.Buffer | None:
     fits = array.flags.c_contiguous and array.ctypes.data % alignment == 0
     if device.kind != "cpu" or array.nbytes < SMALLEST_LENT or not fits:
         return None
+    return over(device, array)
+
+
+def over(device: Device, array: Array) -> cl.Buffer:
     access = cl.mem_flags.READ_WRITE if array.flags.writeable else cl.mem_flags.READ_ONLY
     return cl.Buffer(device.context, access | cl.mem_flags.USE_HOST_PTR, hostbuf=as_bytes(array))

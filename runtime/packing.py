@@ -3,20 +3,24 @@
 import ctypes
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
+from typing import Literal
 
 import numpy as np
 import pyopencl as cl
 
-from ..support.dtypes import Array, TensorSpec
+from ..support.dtypes import Array, DType, TensorSpec
 from ..support.manifest import Call, Copy, Manifest, walk
 from ..support.sizes import highest, lowest
 from .devices import Device
 from .eventless import driver_function, refusal
-from .memory import VECTOR_ALIGNMENT, allocate
+from .memory import VECTOR_ALIGNMENT, aligned_array, allocate, over
 from .scratch import PinnedBlock
 
 SLOT_BYTES = 4096
 """A larger array travels by itself."""
+
+HostMemory = Literal["plain", "pinned", "coherent"]
+"""A discrete GPU reaches pinned memory by itself. Kernels use coherent memory in place."""
 
 
 def slot_sizes(manifest: Manifest, numbers: Iterable[int]) -> dict[int, int]:
@@ -39,16 +43,23 @@ class Pack:
     """A slot for each of some buffers, and their image on the host.
 
     Transfers do not wait, so the queue must finish before the image is used again or dropped.
+    In coherent memory the image is the buffer, and there are none.
     """
 
     def __init__(
-        self, device: Device, queue: cl.CommandQueue, sizes: Mapping[int, int], is_pinned: bool
+        self, device: Device, queue: cl.CommandQueue, sizes: Mapping[int, int], memory: HostMemory
     ) -> None:
         alignment = max(device.handle.mem_base_addr_align // 8, VECTOR_ALIGNMENT)
         *offsets, total = accumulate((n + -n % alignment for n in sizes.values()), initial=0)
         self._offsets = dict(zip(sizes, offsets))
-        self._image = PinnedBlock(device, total).array if is_pinned else np.zeros(total, np.uint8)
-        self._whole = whole = allocate(device, total)
+        self._is_coherent = memory == "coherent"
+        self._image = (
+            PinnedBlock(device, total).array
+            if memory == "pinned"
+            else aligned_array(TensorSpec((total,), DType.UINT8))
+        )
+        whole = over(device, self._image) if self._is_coherent else allocate(device, total)
+        self._whole = whole
         self.slots = {
             n: whole.get_sub_region(offset, sizes[n]) if offsets[1:] else whole
             for n, offset in self._offsets.items()
@@ -62,9 +73,11 @@ class Pack:
         return np.ndarray(spec.shape, spec.dtype.numpy, self._image, self._offsets[number])
 
     def write(self) -> None:
-        if status := driver_function("clEnqueueWriteBuffer")(*self._arguments):
-            raise refusal("write the inputs", status)
+        self._transfer("clEnqueueWriteBuffer", "write the inputs")
 
     def read(self) -> None:
-        if status := driver_function("clEnqueueReadBuffer")(*self._arguments):
-            raise refusal("read the outputs", status)
+        self._transfer("clEnqueueReadBuffer", "read the outputs")
+
+    def _transfer(self, function: str, action: str) -> None:
+        if not self._is_coherent and (status := driver_function(function)(*self._arguments)):
+            raise refusal(action, status)

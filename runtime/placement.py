@@ -12,7 +12,7 @@ from ..support.manifest import Manifest
 from ..support.sizes.values import SizeValues
 from .blocks import Tenants
 from .devices import Device
-from .packing import Pack, slot_sizes
+from .packing import HostMemory, Pack, slot_sizes
 from .run_sizes import RunSizes
 from .sharing import SharedWeights
 
@@ -56,7 +56,9 @@ class Placements:
     ) -> None:
         self._device, self._queue, self._manifest = device, queue, manifest
         self._weights, self._stages, self._sizes = weights, stages, sizes
-        self._is_pinned = is_pinned
+        # Chains already rely on a driver whose kernels are threads of this process.
+        is_coherent = "chains" in manifest.features
+        self._memory: HostMemory = "pinned" if is_pinned else "coherent" if is_coherent else "plain"
         self._lendable = _lendable_outputs(manifest, stages[0])
         self._input_slots = slot_sizes(manifest, manifest.inputs.values())
         self._output_slots = slot_sizes(manifest, self._lendable)
@@ -65,11 +67,11 @@ class Placements:
 
     @cached_property
     def input_pack(self) -> Pack:
-        return Pack(self._device, self._queue, self._input_slots, self._is_pinned)
+        return Pack(self._device, self._queue, self._input_slots, self._memory)
 
     @cached_property
     def output_pack(self) -> Pack:
-        return Pack(self._device, self._queue, self._output_slots, self._is_pinned)
+        return Pack(self._device, self._queue, self._output_slots, self._memory)
 
     def first(self, given: Container[str], packing: bool) -> FirstPlacement:
         known = self._first.setdefault(self._sizes.values, {})

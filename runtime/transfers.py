@@ -31,23 +31,27 @@ class Transfers:
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue = queue
-        self._writes: list[cl.Event] = []  # pyopencl would wait for one that is dropped
+        self._pending: list[cl.Event] = []  # pyopencl would wait for one that is dropped
 
     def write(self, target: cl.Buffer, array: Array) -> None:
-        self._writes.append(_write(self._queue, target, as_bytes(array), 0, None, False))
+        self._pending.append(_write(self._queue, target, as_bytes(array), 0, None, False))
 
     def read(self, sources: Sequence[tuple[cl.Buffer, TensorSpec]]) -> list[Array]:
         """Ends a run, and waits for all of it."""
-        arrays, reads = list[Array](), list[cl.Event]()
+        arrays: list[Array] = []
         for buffer, spec in sources:
             arrays.append(array := np.empty(spec.shape, spec.dtype.numpy))
             if array.size:
-                reads.append(_read(self._queue, buffer, as_bytes(array), 0, None, False))
-        self._queue.finish()
-        if self._writes or reads:
-            cl.wait_for_events(self._writes + reads)  # which tells of a command that has failed
-            self._writes.clear()
+                self._pending.append(_read(self._queue, buffer, as_bytes(array), 0, None, False))
+        self.finish()
         return arrays
+
+    def finish(self) -> None:
+        """Ends a run that has nothing to read."""
+        self._queue.finish()
+        if self._pending:
+            cl.wait_for_events(self._pending)  # which tells of a command that has failed
+            self._pending.clear()
 
 
 class PinnedTransfers(Transfers):
@@ -64,7 +68,7 @@ class PinnedTransfers(Transfers):
             return offset, pinned
 
         for offset, pinned in _mapped(staged, self._pieces(array)):
-            self._writes.append(_write(self._queue, target, pinned, offset, None, False))
+            self._pending.append(_write(self._queue, target, pinned, offset, None, False))
 
     def read(self, sources: Sequence[tuple[cl.Buffer, TensorSpec]]) -> list[Array]:
         arrays = [np.empty(spec.shape, spec.dtype.numpy) for _, spec in sources]
@@ -79,10 +83,13 @@ class PinnedTransfers(Transfers):
             piece[:] = pinned
 
         list(_mapped(deliver, reads))
-        self._queue.finish()
-        self._writes.clear()
-        self._used = 0
+        self.finish()
         return arrays
+
+    def finish(self) -> None:
+        self._queue.finish()
+        self._pending.clear()
+        self._used = 0
 
     def _pieces(self, array: Array) -> list[tuple[int, Array, Array]]:
         """Each with its offset, and the pinned memory that it passes through."""
