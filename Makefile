@@ -54,6 +54,7 @@ models: $(VENV)/.has-bench device
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/open_sizes.py
+	$(BIN)/python benchmarks/shipped.py
 	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/int8.py cpu

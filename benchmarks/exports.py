@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from measuring import error, print_header, print_row, seconds
-from model_kinds import RealModel
+from model_kinds import Inputs, RealModel
 from real_models import MODELS
 
 import clave
@@ -21,36 +21,43 @@ ROUNDS, REPEATS = 9, 20
 FLAGS = "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"
 
 
+class Export:
+    """A program as a built C++ project, which runs without Python."""
+
+    def __init__(self, compiled: clave.CompiledProgram, folder: Path) -> None:
+        self._compiled, self._folder = compiled, folder
+        clave.export_cpp(compiled, folder)
+        commands = ["cmake", "-B", "build", *FLAGS], ["cmake", "--build", "build"]
+        self.build_seconds = seconds(lambda: [self._call(command) for command in commands])
+        assert "python" not in self._call(["ldd", "build/run"])
+        (folder / "ld").symlink_to(shutil.which("ld"))  # PoCL needs a linker
+
+    def run(self, inputs: Inputs, repeats: int = REPEATS) -> tuple[float, list[np.ndarray]]:
+        """The median seconds, and the outputs."""
+        given = [f"in{n}.npy" for n in range(len(inputs))]
+        written = [f"out{n}.npy" for n in range(len(self._compiled.outputs))]
+        for file, name in zip(given, self._compiled.inputs):
+            np.save(self._folder / file, inputs[name])
+        bare = {n: x for n, x in os.environ.items() if n.startswith(("OCL_", "HOME", "LD_"))}
+        command = ["build/run", "--repeat", str(repeats), *given, *written]
+        printed = self._call(command, bare | {"PATH": str(self._folder)})
+        return float(printed.split()[0]) / 1e3, [np.load(self._folder / x) for x in written]
+
+    def _call(self, command: list[str], env: dict[str, str] | None = None) -> str:
+        return subprocess.check_output(command, cwd=self._folder, env=env, text=True)
+
+
 def compare(model: RealModel, folder: Path) -> bool:
-    call = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.PIPE, text=True)
     inputs = model.inputs(1)
     compiled = model.program(inputs).compile()
-    clave.export_cpp(compiled, folder)
-    building = seconds(
-        lambda: (call(["cmake", "-B", "build", *FLAGS]), call(["cmake", "--build", "build"]))
-    )
-    assert "python" not in call(["ldd", "build/run"]).stdout
-
-    given, written = (
-        [f"{role}{n}.npy" for n in range(len(x))]
-        for role, x in (("in", inputs), ("out", compiled.outputs))
-    )
-    for file, name in zip(given, compiled.inputs):
-        np.save(folder / file, inputs[name])
-    bare = {name: x for name, x in os.environ.items() if name.startswith(("OCL_", "HOME", "LD_"))}
-    bare["PATH"] = str(folder)  # no Python, but PoCL needs a linker
-    (folder / "ld").symlink_to(shutil.which("ld"))
-    ours, theirs = [], []
+    export, run, rounds = Export(compiled, folder), partial(compiled.run, inputs), []
     for _ in range(ROUNDS):
-        printed = call(["build/run", "--repeat", str(REPEATS), *given, *written], env=bare).stdout
-        ours.append(float(printed.split()[0]))
-        theirs.append(
-            1e3 * statistics.median(seconds(partial(compiled.run, inputs)) for _ in range(REPEATS))
-        )
-    found = error([np.load(folder / file) for file in written], compiled.run(inputs).values())
-    exported, python = statistics.median(ours), statistics.median(theirs)
-    times = f"{building:.1f}", f"{exported:.2f}", f"{python:.2f}", f"{exported / python:.2f}"
-    print_row(model.name, *times, f"{found:.1e}")
+        taken, outputs = export.run(inputs)
+        rounds.append((taken, statistics.median(seconds(run) for _ in range(REPEATS))))
+    found = error(outputs, run().values())
+    exported, python = (1e3 * statistics.median(each) for each in zip(*rounds))
+    times = f"{exported:.2f}", f"{python:.2f}", f"{exported / python:.2f}"
+    print_row(model.name, f"{export.build_seconds:.1f}", *times, f"{found:.1e}")
     return found <= 1e-6
 
 

@@ -35,7 +35,9 @@ def alternating(
 def error(actual: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:
     """The largest error of any output, over that output's largest magnitude."""
     errors = [
-        np.abs(a.astype(np.float64) - e).max() / np.abs(e).max() if a.shape == e.shape else np.inf
+        np.abs(a.astype(np.float64) - e).max(initial=0) / (np.abs(e).max() if e.size else 1)
+        if a.shape == e.shape
+        else np.inf
         for a, e in zip(actual, expected, strict=True)
     ]
     return float(np.max(errors))

@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import os
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -15,7 +14,7 @@ import psutil
 from measuring import REST_SECONDS, alternating, error, print_header, print_row, seconds
 from model_kinds import SEEDED, Exported, Inputs, RealModel
 from networks import seeded
-from real_models import MODELS, normal, phonemes, sentences
+from real_models import MODELS, normal, sentences
 
 import clave
 
@@ -107,25 +106,9 @@ def mixed_texts() -> None:
     print_row("200 texts through MiniLM", *cells, resident[1], resident[-1])
 
 
-def speech() -> None:
-    model, random = MODELS["piper"], np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        clave.parse_onnx(model.path(), open_sizes=True).compile("cpu").save(f"{folder}/piper.clave")
-        compiling, compiled = time.perf_counter() - start, clave.load(f"{folder}/piper.clave")
-    peer = peer_session(model)
-    print_header(f"Piper, compiled in {compiling:.0f} s", "Clave, ms", "onnxruntime, ms", "Error")
-    for count in 7, 31, 101:
-        text = {"input": random.integers(3, 120, (1, count)), "input_lengths": np.array([count])}
-        feed = phonemes(1) | text
-        times = alternating([partial(compiled.run, feed), partial(peer.run, None, feed)], rounds=3)
-        found = error(compiled.run(feed).values(), peer.run(None, feed))
-        print_row(f"{count} phonemes", *(f"{time * 1e3:.1f}" for time in times), f"{found:.1e}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*CASES, "texts", "piper"])
+    parser.add_argument("parts", nargs="*", default=[*CASES, "texts"])
     parser.add_argument("--target", choices=["cpu", "gpu"], default="cpu")
     parser.add_argument("--fp16", action="store_true", help="whose errors are not judged")
     arguments = parser.parse_args()
@@ -134,9 +117,8 @@ def main() -> None:
     print_header("Model", *titles, "First run less 1.2 later ones, ms", "Error")
     models = [name for name in arguments.parts if name in CASES]
     wrong = [name for name in models if not compare(name, arguments.target, convert)]
-    for name, part in {"texts": mixed_texts, "piper": speech}.items():
-        if name in arguments.parts and arguments.target == "cpu":
-            part()
+    if "texts" in arguments.parts and arguments.target == "cpu":
+        mixed_texts()
     if wrong and not arguments.fp16:
         sys.exit(f"{', '.join(wrong)} differ from onnxruntime")
 

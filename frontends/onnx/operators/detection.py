@@ -18,6 +18,8 @@ from ..node import Node, converts
 Step = tuple[Tensor | bool, list[Tensor], list[Tensor]]
 MOST_SAMPLES = 1 << 24
 """In one bin. It only ends the loop for a box that is absurdly large."""
+BOXES_AT_ONCE = 8
+"""In a round of the loop, after which the host waits for longer than several boxes take."""
 
 
 @converts("RoiAlign")
@@ -91,7 +93,7 @@ def max_roi_pool(node: Node) -> Tensor:
 
 @converts("NonMaxSuppression")
 def non_max_suppression(node: Node) -> Tensor:
-    """Each iteration takes the best box that is left, for every image and class at once."""
+    """It keeps taking the best box that is left, for every image and class at once."""
     b, scores = node.builder, node[1]
     batch, _, count = scores.shape
     boxes = of_shape(node[0], [batch, count, 4]).reshape([batch, count, 2, 2])
@@ -105,32 +107,43 @@ def non_max_suppression(node: Node) -> Tensor:
         first, second = first - second / 2, first + second / 2
     if same(most, 0):
         return b.full([0, 3], 0, DType.INT64)
-    low, high = first.minimum(second), first.maximum(second)
+    # Each coordinate has a row of its own, so that vectors run along the boxes.
+    corners = first.minimum(second), first.maximum(second)
+    edges = [edge for corner in corners for edge in corner.unstack(2)]
+    columns = [*edges, _area(*edges)]
     overlap, floor = (x and x.reshape([]) for x in (node.optional(3), node.optional(4)))
 
-    def has_room(done: Tensor) -> Tensor:
-        return done < node[2].reshape([]).cast(done.dtype)
+    def take_best(left: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From scores that are -inf for the boxes that are out: the next, a box and its score."""
+        peak, places = left.reduce("max", [2]), b.iota(left.shape, 2, DType.INT32)
+        best = left.compare("eq", peak.unsqueeze([2])).select(places, count).reduce("min", [2])
+        *own, own_area = (x.gather(b.iota(best.shape, 0), best).unsqueeze([2]) for x in columns)
+        *others, areas = (x.unsqueeze([1]) for x in columns)
+        lows, highs = map(Tensor.maximum, own, others[:2]), map(Tensor.minimum, own[2:], others[2:])
+        shared = _area(*lows, *highs)
+        is_near = shared / (own_area + areas - shared) > (overlap or 0)
+        is_out = is_near | places.compare("eq", best.unsqueeze([2]))
+        return is_out.select(-math.inf, left), best, peak
 
-    def take_best(done: Tensor, state: list[Tensor]) -> Step:
-        (left,) = state
-        best = left.select(scores.maximum(-3e38), -math.inf).apply(graph.ArgReduceOp, "max", 2)
-        own = [corner.gather(b.iota(best.shape, 0), best).unsqueeze([2]) for corner in (low, high)]
-        lows, highs = low.unsqueeze([1]), high.unsqueeze([1])
-        shared = _area(own[0].maximum(lows), own[1].minimum(highs))
-        ratio = shared / (_area(*own) + _area(lows, highs) - shared)
-        is_best = b.iota([count], 0).compare("eq", best.unsqueeze([2]))
-        following = left & ~(is_best | (ratio > (overlap or 0)))
-        goes_on = following.reduce("max", range(3))
-        goes_on = goes_on & has_room(done + 1) if fixed is None else goes_on
-        return goes_on, [following], [best, left.reduce("max", [2])]
+    def take_several(done: Tensor, state: list[Tensor]) -> Step:
+        (left,), taken = state, list[list[Tensor]]()
+        for _ in range(together):
+            left, *found = take_best(left)
+            taken.append(found)
+        has_room = (done + 1) * together < limit
+        goes_on = (taken[-1][1] > -math.inf).reduce("max", range(2)) & has_room
+        return goes_on, [left], [b.stack(column, 0) for column in zip(*taken)]
 
-    candidates = scores > floor if floor else scores.compare("eq", scores)
-    starts = fixed is not None or has_room(b.constant(0, DType.INT64))
-    _, _, (chosen, is_real) = graph.loop(b, take_best, [candidates], most, starts)
+    is_candidate = scores > floor if floor else scores.compare("eq", scores)
+    candidates = is_candidate.select(scores.maximum(-3e38), -math.inf)
+    limit, together = node[2].reshape([]).cast(DType.INT64), int(min(highest(most), BOXES_AT_ONCE))
+    rounds = (most + together - 1) // together
+    done, _, stacks = graph.loop(b, take_several, [candidates], rounds, limit > 0)
+    chosen, peaks = (x.reshape([rounds * together, *scores.shape[:2]]) for x in stacks)
+    is_real = (peaks > -math.inf) & (b.iota(peaks.shape, 0) < limit.minimum(done * together))
     image, kind, rank = true_coordinates(b, is_real.move_axis(0, 2)).unstack(0)
-    return b.stack([image, kind, chosen.gather(rank, image, kind)], 1)
+    return b.stack([image, kind, chosen.gather(rank, image, kind).cast(rank.dtype)], 1)
 
 
-def _area(low: Tensor, high: Tensor) -> Tensor:
-    height, width = (high - low).maximum(0).unstack(-1)
-    return height * width
+def _area(top: Tensor, left: Tensor, bottom: Tensor, right: Tensor) -> Tensor:
+    return (bottom - top).maximum(0) * (right - left).maximum(0)
