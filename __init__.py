@@ -14,14 +14,16 @@ if TYPE_CHECKING:
     from .api.cluster.items import JobResult
     from .api.custom_ops import OpenCLKernel, register_op
     from .api.exporting import export_cpp
+    from .api.generation import Generator
     from .api.int8 import quantize_int8, rank_int8_layers
     from .api.int8.ranking import LayerError
     from .api.loading import builtin_model, parse_mlir, parse_onnx, parse_tf
     from .api.program import Program
-    from .api.quantizing import quantize_bf16, quantize_fp16
+    from .api.quantizing import quantize_bf16, quantize_fp16, quantize_int4
     from .api.saving import load
     from .api.session import InferenceSession
     from .runtime.compiled import CompiledProgram
+    from .runtime.state import State
     from .support.dtypes import DType, TensorSpec
     from .support.errors import (
         CustomOpError,
@@ -41,7 +43,8 @@ if TYPE_CHECKING:
 # Each is imported on first use, since xdsl, onnx and pyopencl all take a while to load.
 _MODULES = {
     "api.loading": ["builtin_model", "parse_mlir", "parse_onnx", "parse_tf"],
-    "api.quantizing": ["quantize_bf16", "quantize_fp16"],
+    "api.quantizing": ["quantize_bf16", "quantize_fp16", "quantize_int4"],
+    "api.generation": ["Generator"],
     "api.builder": ["Builder", "Op"],
     "api.cluster": ["run_many"],
     "api.cluster.items": ["JobResult"],
@@ -53,6 +56,7 @@ _MODULES = {
     "api.session": ["InferenceSession"],
     "api.program": ["Program"],
     "runtime.compiled": ["CompiledProgram"],
+    "runtime.state": ["State"],
     "support.dtypes": ["DType", "TensorSpec"],
     "support.errors": [
         "CustomOpError",
@@ -77,6 +81,7 @@ __all__ = [
     "DynamicShapeError",
     "Error",
     "FileError",
+    "Generator",
     "IRError",
     "InferenceSession",
     "InputError",
@@ -88,6 +93,7 @@ __all__ = [
     "OpenSizeError",
     "PatternError",
     "Program",
+    "State",
     "TensorSpec",
     "backend",
     "builtin_model",
@@ -98,6 +104,7 @@ __all__ = [
     "parse_tf",
     "quantize_bf16",
     "quantize_fp16",
+    "quantize_int4",
     "quantize_int8",
     "rank_int8_layers",
     "register_op",

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -36,15 +36,22 @@ def parse_onnx(
     skip_unknown_operators: bool = False,
     loop_limit: int = DEFAULT_LOOP_LIMIT,
     open_sizes: OpenSizes = False,
+    fixed_inputs: Mapping[str, Any] | None = None,
 ) -> Program:
     """Imports a file, its bytes or a `ModelProto`.
 
     `batch`, `input_shapes` and `dimensions`, which goes by their names, fix the open dimensions.
     With `open_sizes`, the others stay open. It may give ranges by name, as `{"seq": (1, 512)}`.
+    `fixed_inputs` become constants, as a merged decoder's `use_cache_branch` must.
     """
     shapes = batch, input_shapes or {}, dimensions or {}
     options = ImportOptions(
-        *shapes, outputs, skip_unknown_operators, loop_limit, _ranges(open_sizes)
+        *shapes,
+        outputs,
+        skip_unknown_operators,
+        loop_limit,
+        _ranges(open_sizes),
+        fixed_inputs=fixed_inputs or {},
     )
     return import_model(open_model(model, "onnx"), options)
 

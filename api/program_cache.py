@@ -25,9 +25,9 @@ def options_key(options: SessionOptions) -> str | None:
     if options.target == "ref" or options.tune or options.tuning_file is not None or REGISTERED:
         return None
     if options.quantize is not None:
-        from .quantizing import quantize_bf16, quantize_fp16
+        from .quantizing import quantize_bf16, quantize_fp16, quantize_int4
 
-        if options.quantize not in (quantize_bf16, quantize_fp16):
+        if options.quantize not in (quantize_bf16, quantize_fp16, quantize_int4):
             return None
     name = options.quantize and options.quantize.__name__
     return key_of(dataclasses.replace(options, target="auto", device=None, quantize=None), name)

@@ -1,4 +1,4 @@
-"""Programs in half types, and the choice of what to quantise."""
+"""Programs in half types or with 4-bit weights, and the choice of what to quantise."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ..dialects.locations import node_names
 from ..passes.optimize import Optimize
 from ..passes.quantize_half import QuantizeBf16, QuantizeFp16, QuantizeHalf
+from ..passes.quantize_int4 import QuantizeInt4
 from ..support.errors import InputError
 from .program import Program
 
@@ -23,6 +24,18 @@ def quantize_fp16(program: Program, ops: Names = (), *, keep: Names = ()) -> Pro
 def quantize_bf16(program: Program, ops: Names = (), *, keep: Names = ()) -> Program:
     """Like `quantize_fp16`, in bfloat16."""
     return _in_half(QuantizeBf16, program, ops, keep)
+
+
+def quantize_int4(
+    program: Program, *, block: int = 32, wide_percent: int = 24, keep: Names = ()
+) -> Program:
+    """A new program whose dots and embeddings have weights of 4 bits, with a scale for each block.
+
+    `wide_percent` of the weights, in the layers that lose the most, get 8 bits. The nodes named in
+    `keep` stay as they are. It does not optimise first, which would part tied weights.
+    """
+    kept = heirs(program, program, listed(keep))
+    return program.run_passes("eliminate-identity", QuantizeInt4(block, wide_percent, kept))
 
 
 def _in_half(kind: type[QuantizeHalf], program: Program, ops: Names, keep: Names) -> Program:

@@ -8,13 +8,15 @@ from xdsl.ir import SSAValue
 from ..support.signature import Signature
 from ..support.sizes import typical
 from . import graph, host
+from .graph.caches import caches
 
 
 def signature_of(function: FuncOp) -> Signature:
     """Refuses a function that cannot run."""
     inputs, outputs = graph.runnable_specs(function)
     limits = {name: n for name, x in graph.named_inputs(function).items() if (n := index_limit(x))}
-    return Signature(inputs, outputs, graph.input_defaults(function).keys(), limits)
+    optional = graph.input_defaults(function).keys()
+    return Signature(inputs, outputs, optional, limits, tuple(caches(function)))
 
 
 def index_limit(value: SSAValue) -> int | None:

@@ -10,6 +10,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..dialects import graph
 from ..dialects.graph.custom import UNKNOWN
+from ..support.dtypes import Array
 from ..support.errors import Error, ModelError
 from ..support.limits import checked_depth, checked_nodes
 from ..support.sizes import OpenSizeError
@@ -41,6 +42,8 @@ class ImportOptions:
     """What inputs with open sizes are like. Where one has a 0, that dimension may be 0."""
     fixes_trivial_sizes: bool = False
     """Whether a dimension that is typically 0 or 1 is fixed at that."""
+    fixed_inputs: Mapping[str, Array] = field(default_factory=dict[str, Array])
+    """Inputs that become constants."""
 
     def __post_init__(self) -> None:
         if isinstance(self.outputs, str):  # a name, and not its letters

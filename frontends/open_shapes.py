@@ -11,7 +11,7 @@ from .converting import ImportOptions
 from .input_shapes import Declaration, DeclaredShape, fix_shapes, given_sizes
 from .model_builder import ModelBuilder
 
-TYPICAL_LENGTH, TYPICAL_SIDE = 128, 224
+TYPICAL_LENGTH, TYPICAL_SIDE, TYPICAL_PAST = 128, 224, 64
 
 
 def input_shapes(
@@ -45,6 +45,10 @@ def _open_shapes(
         like = examples[name][axis] if name in examples else typical_size(axis, rank, options.batch)
         if options.fixes_trivial_sizes and like <= 1:
             return like
+        if _is_a_past(symbol) and symbol not in ranges:
+            like = like if name in examples and like else TYPICAL_PAST
+            return assumptions.given(Symbol(symbol, 0, like=like))
+        like = TYPICAL_PAST if _is_a_past(symbol) and name not in examples else like
         return assumptions.given(_symbol(symbol, ranges.get(symbol), like))
 
     for name, dims in declared.items():
@@ -56,6 +60,11 @@ def _open_shapes(
                 for axis, dim in enumerate(dims)
             )
     return shapes
+
+
+def _is_a_past(dimension: str) -> bool:
+    """By the name that exporters give to the length of a cache, which starts empty."""
+    return dimension.lower().startswith("past") and "+" not in dimension
 
 
 def _ranked(declared: DeclaredShape, example: Shape | None) -> DeclaredShape:

@@ -14,6 +14,7 @@ from ..support.chains import MOST_BUFFERS, MOST_GROUPS
 from ..support.sizes import highest, typical
 from .describe_device import target_device
 from .host_kernels import HostKernels
+from .plan_state import copying_launches
 
 MOST_PARTS = 512
 
@@ -32,12 +33,14 @@ class ChainLaunches(ModulePass):
         if "chains" in target_device(op).features:
             kernels = HostKernels(op)
             for function in graph.functions(op):
-                _Chainer(op, kernels).chain(function.body.block)
+                _Chainer(op, kernels, copying_launches(function)).chain(function.body.block)
 
 
 class _Chainer:
-    def __init__(self, module: ModuleOp, kernels: HostKernels) -> None:
-        self._kernels = kernels
+    """The launches that a state leaves out, which are `optional`, get chains of their own."""
+
+    def __init__(self, module: ModuleOp, kernels: HostKernels, optional: set[Operation]) -> None:
+        self._kernels, self._optional = kernels, optional
         functions = [op for op in module.ops if isinstance(op, kernel.FuncOp)]
         self._apart = {op.sym_name.data for op in functions if not _is_callable(op)}
         self._most_groups = max((typical(op.groups.data) for op in functions), default=1)
@@ -88,7 +91,8 @@ class _Chainer:
         for op in (op for op in block.ops if not op.results):  # the others only name a buffer
             own = set(map(allocation, op.operands))
             is_full = len(buffers | own) > self._most_buffers or len(run) == MOST_PARTS
-            if is_full or not self._is_part(op):
+            is_other = bool(run) and (op in self._optional) != (run[0] in self._optional)
+            if is_full or is_other or not self._is_part(op):
                 yield run
                 run, buffers = [], set[Hashable]()
             if self._is_part(op):

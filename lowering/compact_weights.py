@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph
+from ..dialects.graph.folding import viewed_constant
 from ..passes.driver import PatternPass
-from ..passes.int8.parameters import viewed_constant
 from ..passes.matching import producer, replace
 from ..support.dtypes import Array, DType
 

@@ -12,6 +12,7 @@ from ..support.dtypes import DType
 from ..support.sizes import highest, typical
 from .describe_device import target_device
 from .schedules.cpu.attention import RegisterAttention
+from .schedules.cpu.split_attention import SplitAttention
 from .schedules.gpu.attention import attention_schedules
 
 MOST_PIECES = 32
@@ -34,7 +35,8 @@ class DecomposeComposite(RewritePattern):
             return
         if isinstance(op, graph.AttentionOp):
             device = target_device(op)
-            if RegisterAttention.suits(op, device) or attention_schedules(op, device):
+            on_cpu = RegisterAttention.suits(op, device) or SplitAttention.suits(op, device)
+            if on_cpu or attention_schedules(op, device):
                 return
         replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
 

@@ -21,6 +21,7 @@ from ..support.manifest import (
     Manifest,
     ReadSize,
     Step,
+    StoredCache,
     Work,
 )
 from ..support.sizes import Dim, Size
@@ -66,6 +67,11 @@ def build_manifest(
         binary_edits=binary_edits(sources),
         features=_needed_features(module),
         extents=(*host.extents_of(module), *_open_chain_lengths(chains, kernels)),
+        caches=tuple(
+            StoredCache(op.past, op.present, op.axis, table.numbers[op.result])
+            for op in function.body.ops
+            if isinstance(op, host.CacheOp)
+        ),
     )
     return manifest, table.weights | {value.digest: value.array for value in defaults.values()}
 
@@ -170,7 +176,7 @@ class _Table:
             case graph.ConstantOp():
                 self.weights[op.value.data.digest] = op.array
                 return Buffer(op.spec, weights=op.value.data.digest)
-            case host.AllocOp():
+            case host.AllocOp() | host.CacheOp():
                 return Buffer(graph.spec_of(op.result))
             case host.PlaceOp():
                 return Buffer(graph.spec_of(op.result), offset=op.offset)

@@ -18,8 +18,10 @@ from .emit_kernels import EmitKernels
 from .fusion import FormRegions
 from .inline_custom import InlineCustom
 from .layout import ChooseLayouts
+from .make_state import MakeState
 from .pack_weights import PackWeights
 from .plan_memory import PlanMemory
+from .plan_state import PlanState
 from .use_winograd import UseWinograd
 
 STEPS: tuple[type[ModulePass], ...] = (
@@ -30,10 +32,12 @@ STEPS: tuple[type[ModulePass], ...] = (
     CompactWeights,
     UseWinograd,
     AlignOperands,
+    MakeState,
     FormRegions,
     ChooseSchedules,
     PackWeights,
     EmitKernels,
+    PlanState,
     PlanMemory,
     ChainLaunches,
 )

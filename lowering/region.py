@@ -22,6 +22,7 @@ Anchor = (
     | graph.SortOp
     | graph.RowOp
     | graph.AttentionOp
+    | graph.AppendOp
 )
 """The ops that need loops of their own. Every other op is a function from position to value."""
 

@@ -60,7 +60,7 @@ def _operations(region: Region) -> int:
     """A multiplication and an addition are two, and any other function of an element is one."""
     around = sum(op.spec.size for op in region.ops if isinstance(op, graph.ElementwiseOp))
     match anchor := region.anchor:
-        case None:
+        case None | graph.AppendOp():
             return around
         case graph.DotOp() | graph.ConvOp():
             return around + 2 * anchor.spec.size * contraction_of(anchor).k

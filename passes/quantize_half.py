@@ -79,7 +79,7 @@ class _Converter:
                 self._classify_constant(op.result)
                 continue
             if not isinstance(op, _Follower):
-                if op in needed or not floats:
+                if op in needed or not floats or isinstance(op, graph.UnpackOp):
                     self._wide.add(op.result)
                 elif self._selection.includes(op):
                     self._convert(op)
@@ -129,6 +129,8 @@ class _Converter:
                 ).broadcast_to(x.shape)
             elif views and isinstance(owner, graph.ViewOp):  # a broadcast's input is smaller
                 twin = b.insert(owner.with_(input=self._twin(owner.input, views - 1)))
+            elif isinstance(owner, graph.UnpackOp):
+                twin = b.insert(owner.with_(dtype=self._dtype))
             elif value in self._masks:
                 largest = self._dtype.limits.largest
                 twin = (

@@ -36,7 +36,10 @@ def blocks_by_stage(manifest: Manifest) -> list[list[Tenants]]:
             in_arena[buffer.offset].append(number)
 
     reads = [step for step in manifest.steps if isinstance(step, ReadSize)]
+    held = (buffer.spec for buffer in manifest.buffers if buffer.weights)
     stage_of = dict.fromkeys(manifest.signature.symbols, 0)
+    # A state's caches and constants are weights with open sizes, which are known from the start.
+    stage_of |= dict.fromkeys(symbols_of(size for spec in held for size in spec.shape), 0)
     for stage, read in enumerate(reads, 1):
         stage_of = dict.fromkeys(symbols_of([read.size]), stage) | stage_of
     stages: list[list[Tenants]] = [[] for _ in range(len(reads) + 1)]

@@ -13,6 +13,7 @@ from ..support.errors import DeviceError
 from ..support.inputs import KnownForms, checked_inputs, is_device_array
 from ..support.signature import Signature
 from ..support.size_ranges import SizeRange, ranges_of
+from .state import HostState, State
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -74,6 +75,13 @@ class CompiledProgram(ABC):
         else:
             checked = dict(inputs)
         return self._run_on_device(checked) if on_device else self._run(checked)
+
+    def new_state(self, constants: Mapping[str, npt.ArrayLike] = {}) -> State:
+        """Empty caches, for a model with outputs that extend its inputs.
+
+        `constants` are inputs that are the same at every step, such as an encoder's results.
+        """
+        return HostState(self._signature, constants, self._run)
 
     def repeatable(
         self, inputs: Mapping[str, npt.ArrayLike]

@@ -3,11 +3,12 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager, nullcontext
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import numpy.typing as npt
 import pyopencl as cl
 
 from ..support.custom_ops import registered
@@ -16,6 +17,7 @@ from ..support.errors import DeviceError
 from ..support.manifest import Manifest
 from .building import binaries_of
 from .compiled import CompiledProgram
+from .device_state import DeviceState
 from .devices import Device, Kind, choose_device
 from .drivers import driver_errors
 from .execution import ExecutionContext
@@ -24,6 +26,7 @@ from .memory import read
 from .saved import Executable, save
 from .sharing import SharedKernel, SharedWeights, shared_kernels, shared_weights
 from .signals import keeping_signal_handlers
+from .state import State
 
 if TYPE_CHECKING:
     from pyopencl.array import Array as DeviceArray
@@ -85,6 +88,10 @@ class DeviceProgram(CompiledProgram):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save(self.executable(), path)
+
+    def new_state(self, constants: Mapping[str, npt.ArrayLike] = {}) -> State:
+        device, kernels, weights = self._load()
+        return DeviceState(device, self.manifest, kernels, weights, constants, self._reporting)
 
     def new_context(self, profiling: bool = False) -> ExecutionContext:
         device, kernels, weights = self._load()

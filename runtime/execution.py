@@ -42,7 +42,6 @@ class ExecutionContext:
         profiling: bool = False,
     ) -> None:
         self._device, self._manifest = device, manifest
-        self._weights = weights
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
         self._queue = cl.CommandQueue(device.context, properties=properties)
         self._sizes = RunSizes(device, self._queue, manifest)
@@ -55,7 +54,7 @@ class ExecutionContext:
         self._scratches = [Scratch(device) for _ in stages]
         self._bound: dict[int, tuple[Placement, Sequence[cl.Buffer]]] = {}
         self._placeholder = allocate(device, 0)
-        self._buffers = [self._create(buffer) for buffer in manifest.buffers]
+        self._buffers = [self._create(buffer, weights) for buffer in manifest.buffers]
         self._statuses = [n for n, buffer in enumerate(manifest.buffers) if buffer.faults]
         self._transfers = self._plain_transfers = Transfers(self._queue)
         self._pool: ArrayPool | None = None
@@ -91,8 +90,13 @@ class ExecutionContext:
         self._give_back()
         return outputs
 
-    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        placement = self._start(inputs, packing=True)
+    def replace_weights(self, number: int, buffer: cl.Buffer) -> None:
+        self._steps.swap({number: buffer})
+
+    def run(
+        self, inputs: Mapping[str, Array], symbols: Mapping[str, int] | None = None
+    ) -> dict[str, Array]:
+        placement = self._start(inputs, packing=True, symbols=symbols)
         try:
             if placement.largest_loose >= SMALLEST_LENT and self._device.kind == "cpu":
                 outputs = self._run_in_place(inputs)
@@ -151,8 +155,10 @@ class ExecutionContext:
         self._give_back()
         return {x: direct[n] if n in direct else copies[x] for x, n in manifest.outputs.items()}
 
-    def _start(self, inputs: Mapping[str, Any], packing: bool) -> FirstPlacement:
-        self._sizes.start(inputs)
+    def _start(
+        self, inputs: Mapping[str, Any], packing: bool, symbols: Mapping[str, int] | None = None
+    ) -> FirstPlacement:
+        self._sizes.start(inputs, symbols)
         if self._manifest.defaults or self._placed_for != (self._sizes.values, packing):
             self._placement = self._placements.first(inputs, packing)
             self._placed_for = self._sizes.values, packing
@@ -235,9 +241,9 @@ class ExecutionContext:
                 raise InputError(fault)
         return arrays[len(self._statuses) :]
 
-    def _create(self, buffer: Buffer) -> cl.Buffer:
+    def _create(self, buffer: Buffer, weights: Mapping[str, SharedWeights]) -> cl.Buffer:
         if buffer.weights is not None:
-            return self._weights[buffer.weights].buffer
+            return weights[buffer.weights].buffer
         if buffer.sizes:
             return self._sizes.table
         if buffer.faults:

@@ -55,7 +55,8 @@ class Placements:
         is_pinned: bool,
     ) -> None:
         self._device, self._queue, self._manifest = device, queue, manifest
-        self._weights, self._stages, self._sizes = weights, stages, sizes
+        self._defaults = {name: weights[digest] for name, digest in manifest.defaults.items()}
+        self._stages, self._sizes = stages, sizes
         # Chains already rely on a driver whose kernels are threads of this process.
         is_coherent = "chains" in manifest.features
         self._memory: HostMemory = "pinned" if is_pinned else "coherent" if is_coherent else "plain"
@@ -96,7 +97,7 @@ class Placements:
 
         for name, number in manifest.inputs.items():
             if name not in given:  # no kernel writes to an input
-                new.fixed[number] = self._weights[manifest.defaults[name]].buffer
+                new.fixed[number] = self._defaults[name].buffer
             elif fits(number, self._input_slots):
                 new.fixed[number] = self.input_pack.slots[number]
                 new.packed_inputs[name] = self.input_pack.view(number, spec(number))

@@ -37,8 +37,11 @@ class RunSizes:
         self.table = allocate(device, 8 * len(self._entries))
         self.values = SizeValues({})
 
-    def start(self, inputs: Mapping[str, Array]) -> None:
-        if self._entries:
+    def start(self, inputs: Mapping[str, Array], symbols: Mapping[str, int] | None = None) -> None:
+        """`symbols` has their values, if the caller has found them already."""
+        if symbols is not None:
+            self._change(tuple(symbols.items()))
+        elif self._entries:
             self._change(self._symbols_at(tuple(inputs), *map(_shape, inputs.values())))
 
     def learn(self, step: ReadSize, count: int) -> None:

@@ -121,8 +121,8 @@ def _converter() -> "Converter":
         is_numbered, lambda pairs, _: {str(k): int(n) for k, n in pairs}
     )
     # A program of fixed sizes is written in format 1, which lacks these fields.
-    for kind, name in (Buffer, "sizes"), (Manifest, "extents"):
-        omitted: dict[str, Any] = {name: override(omit_if_default=True)}
+    for kind, names in (Buffer, ["sizes"]), (Manifest, ["extents", "caches"]):
+        omitted: dict[str, Any] = dict.fromkeys(names, override(omit_if_default=True))
         converter.register_unstructure_hook(
             kind, make_dict_unstructure_fn(kind, converter, **omitted)
         )

@@ -5,7 +5,18 @@ from collections.abc import Iterable, Mapping
 
 from ..support.dtypes import Array
 from ..support.limits import checked_spec
-from ..support.manifest import Branch, Call, Copy, Launch, Loop, Manifest, ReadSize, Step, walk
+from ..support.manifest import (
+    Branch,
+    Call,
+    Copy,
+    Launch,
+    Loop,
+    Manifest,
+    ReadSize,
+    Step,
+    StoredCache,
+    walk,
+)
 from ..support.sizes import highest, lowest, symbols_of
 
 
@@ -34,6 +45,7 @@ def validate(manifest: Manifest, weights: Mapping[str, Array]) -> None:
     _require(min(manifest.index_limits.values(), default=1) > 0, "an input can index nothing")
 
     _require_known_sizes(manifest, steps)
+    _require(all(_fits(manifest, cache) for cache in manifest.caches), "a cache does not fit")
 
     _require(manifest.defaults.keys() <= manifest.inputs.keys(), "a default has no input")
     _require(weights.keys() == manifest.weights.keys(), "weights are missing or left over")
@@ -41,6 +53,15 @@ def validate(manifest: Manifest, weights: Mapping[str, Array]) -> None:
     for digest, spec in *manifest.weights.items(), *constants:
         _require(re.fullmatch("[0-9a-f]+", digest), f"{digest!r} is not a digest")
         _require(weights[digest].nbytes == spec.nbytes, f"the weights {digest} are not {spec}")
+
+
+def _fits(manifest: Manifest, cache: StoredCache) -> bool:
+    past, present = manifest.inputs[cache.past], manifest.outputs[cache.present]
+    before, after, kept = (
+        list(manifest.buffers[n].spec.shape) for n in (past, present, cache.buffer)
+    )
+    is_symbol = [before.pop(cache.axis)] in ([x.size] for x in manifest.signature.symbols)
+    return is_symbol and kept == [after.pop(cache.axis), *after] and before == after
 
 
 def _require_known_sizes(manifest: Manifest, steps: list[Step]) -> None:

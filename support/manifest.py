@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from .dtypes import TensorSpec
-from .signature import Signature
+from .signature import Cache, Signature
 from .sizes import Size, lowest
 
 
@@ -22,6 +22,14 @@ class Buffer:
     """For a status buffer: the error that a non-zero value in each element stands for."""
     sizes: tuple[Size, ...] = ()
     """For the table that kernels read open sizes from: what each element is."""
+
+
+@dataclass(frozen=True)
+class StoredCache(Cache):
+    """Launches that have the past or the present only copy it, to or from `buffer`."""
+
+    buffer: int
+    """It has the growing axis first."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +136,7 @@ class Manifest:
     """What the device must have beyond OpenCL 1.2."""
     extents: tuple[Size, ...] = ()
     """The open sizes that kernels count up to in 32 bits."""
+    caches: tuple[StoredCache, ...] = ()
 
     @property
     def is_open(self) -> bool:
@@ -139,7 +148,7 @@ class Manifest:
             {name: self.buffers[number].spec for name, number in named.items()}
             for named in (self.inputs, self.outputs)
         )
-        return Signature(inputs, outputs, self.defaults, self.index_limits)
+        return Signature(inputs, outputs, self.defaults, self.index_limits, self.caches)
 
     @property
     def weights(self) -> dict[str, TensorSpec]:

@@ -1,6 +1,6 @@
 """What a program takes and gives."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +12,15 @@ from .sizes.matching import measure, solve
 
 
 @dataclass(frozen=True)
+class Cache:
+    """The output `present` is the input `past`, with more rows along `axis`."""
+
+    past: str
+    present: str
+    axis: int
+
+
+@dataclass(frozen=True)
 class Signature:
     inputs: Mapping[str, TensorSpec]
     outputs: Mapping[str, TensorSpec]
@@ -19,6 +28,7 @@ class Signature:
     """The inputs that have a default."""
     index_limits: Mapping[str, int] = field(default_factory=dict[str, int])
     """For each input that holds indices, the size of the smallest axis that it indexes."""
+    caches: Sequence[Cache] = ()
 
     @cached_property
     def symbols(self) -> tuple[Symbol, ...]:

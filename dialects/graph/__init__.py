@@ -10,6 +10,7 @@ from .arrays import ArrayValueAttr, FrozenArray
 from .attention import AttentionOp
 from .base import Axes, CompositeOp, GraphOp, Padding, inverse_permutation, is_padded, without_axes
 from .builder import GraphBuilder, Tensor, broadcast_shapes
+from .caches import AppendOp
 from .composites import BatchNormOp, GeluOp, LayerNormOp, RmsNormOp, RowOp, SoftmaxOp
 from .control import ControlOp, IfOp, WhileOp, YieldOp, yielded
 from .custom import CustomOp
@@ -80,7 +81,9 @@ from .function import (
     model_module,
     named_inputs,
     named_outputs,
+    presents,
     runnable_specs,
+    set_present,
 )
 from .indexing import GatherOp, IndexedOp, ScatterKind, ScatterOp, SortOp
 from .movement import (
@@ -96,6 +99,7 @@ from .movement import (
     WindowsOp,
 )
 from .nesting import LoopBody, branch, loop
+from .packed import UnpackOp, packed_matrix
 from .quantized import DequantizeOp, QuantizeOp, ScaledOp
 from .reductions import ArgReduceOp, Combiner, ReduceOp, ScanOp, neutral_element
 from .size_folding import sizes_of
@@ -116,6 +120,7 @@ __all__ = [
     "AcoshOp",
     "AddOp",
     "AndOp",
+    "AppendOp",
     "ArgReduceOp",
     "ArrayValueAttr",
     "AsinOp",
@@ -208,6 +213,7 @@ __all__ = [
     "Tensor",
     "TransposeOp",
     "UnaryOp",
+    "UnpackOp",
     "ViewOp",
     "WhileOp",
     "WindowOp",
@@ -239,7 +245,10 @@ __all__ = [
     "named_outputs",
     "neutral_element",
     "open_sizes_of",
+    "packed_matrix",
+    "presents",
     "runnable_specs",
+    "set_present",
     "shape_of",
     "sizes_of",
     "spec_of",

@@ -5,11 +5,11 @@ from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array
 from ...support.errors import InputError
-from ...support.sizes import is_open, is_strict
+from ...support.sizes import Dim, is_open, is_strict
 from .arrays import compact
 from .base import GraphOp
 from .elementwise import ElementwiseOp
-from .movement import BroadcastOp, ReshapeOp, ViewOp
+from .movement import BroadcastOp, ReshapeOp, TransposeOp, ViewOp
 from .quantized import DequantizeOp
 from .sources import ConstantOp, IotaOp
 from .symbols import open_sizes_of
@@ -80,6 +80,27 @@ def fold(op: GraphOp, budget: int) -> Array | None:
         return np.broadcast_to(op.evaluate(*arrays), spec.shape)
     except InputError:
         return None  # reported when the program runs
+
+
+def viewed_constant(value: SSAValue) -> Array | None:
+    """Like `constant_of`, through any views."""
+    views: list[ViewOp] = []
+    while isinstance(view := value.owner, ViewOp):
+        views.append(view)
+        value = view.input
+    array = constant_of(value)
+    while array is not None and views:
+        array = _viewed(views.pop(), array)
+    return array
+
+
+def _viewed(view: ViewOp, array: Array) -> Array | None:
+    if not any(True for _ in open_sizes_of(view)):
+        return np.asarray(view.evaluate(array))
+    if isinstance(view, TransposeOp | BroadcastOp):
+        return view.compute(array)
+    shape = [1 if isinstance(size, Dim) else size for size in view.spec.shape]
+    return np.broadcast_to(compact(array).reshape(()), shape) if compact(array).size == 1 else None
 
 
 def is_constant(value: SSAValue) -> bool:

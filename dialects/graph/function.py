@@ -18,6 +18,7 @@ from .symbols import declare_symbols
 
 _NAME = "graph.name"
 _DEFAULT = "graph.default"
+_PRESENT = "graph.present"
 _STRICT_MATH = "graph.strict_math"
 _TF32 = "graph.tf32"
 
@@ -109,6 +110,22 @@ def input_defaults(function: FuncOp) -> dict[str, FrozenArray]:
         for name, attributes in zip(named_inputs(function), function.arg_attrs or ())
         if isinstance(default := attributes.data.get(_DEFAULT), ArrayValueAttr)
     }
+
+
+def presents(function: FuncOp) -> dict[str, str]:
+    """For each input that `make-state` has made the past of a cache, the output that extends it."""
+    return {
+        name: present.data
+        for name, attributes in zip(named_inputs(function), function.arg_attrs or ())
+        if isinstance(present := attributes.data.get(_PRESENT), StringAttr)
+    }
+
+
+def set_present(function: FuncOp, past: str, present: str) -> None:
+    known = list(function.arg_attrs or [DictionaryAttr({})] * len(function.args))
+    position = list(named_inputs(function)).index(past)
+    known[position] = DictionaryAttr({**known[position].data, _PRESENT: StringAttr(present)})
+    function.arg_attrs = ArrayAttr(known)
 
 
 def disable_fast_math(module: ModuleOp) -> None:

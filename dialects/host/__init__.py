@@ -12,7 +12,17 @@ from .attributes import (
     set_device,
     set_extents,
 )
-from .buffers import AllocOp, CallOp, DownloadOp, LaunchOp, PlaceOp, ReadSizeOp, StatusOp, UploadOp
+from .buffers import (
+    AllocOp,
+    CacheOp,
+    CallOp,
+    DownloadOp,
+    LaunchOp,
+    PlaceOp,
+    ReadSizeOp,
+    StatusOp,
+    UploadOp,
+)
 from .control import AppendOp, ChainOp, ClearOp, CopyOp, IfOp, WhileOp
 from .dispatch import DispatchOp, YieldOp
 
@@ -23,6 +33,7 @@ Host = Dialect(
 __all__ = [
     "AllocOp",
     "AppendOp",
+    "CacheOp",
     "CallOp",
     "ChainOp",
     "ClearOp",

@@ -28,6 +28,26 @@ class AllocOp(Op):
 
 
 @op_definition
+class CacheOp(Op):
+    """A buffer for the output `present`, which is the input `past` with more rows along `axis`.
+
+    It has that axis first. A state keeps it from step to step, and so leaves out the launches that
+    copy the past in and the present out.
+    """
+
+    name = "host.cache"
+    past: str = setting_field()
+    present: str = setting_field()
+    axis: int = setting_field()
+    shape: Shape = setting_field(from_type=shape_of)
+    dtype: DType = setting_field(from_type=dtype_of)
+    result = result_def()
+
+    def infer_types(self) -> Sequence[Attribute]:
+        return [buffer_type(TensorSpec(self.shape, self.dtype))]
+
+
+@op_definition
 class PlaceOp(Op):
     """A buffer that lies inside the arena, `offset` bytes from its start.
 

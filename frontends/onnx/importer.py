@@ -11,6 +11,7 @@ from ...dialects.graph import Tensor
 from ...support.dtypes import DType, TensorSpec
 from ...support.errors import InputError, ModelError
 from ...support.held_files import HeldFiles
+from ...support.inputs import as_array
 from ..converting import ImportOptions, refuse_unknown
 from ..input_shapes import Declaration
 from ..model_builder import ModelBuilder
@@ -85,6 +86,8 @@ class OnnxModel:
         """A sequence or an optional has the tensors that `input_shapes` names, or none."""
         given = options.input_shapes
         declared = self.inputs | {n: d for n, d in self.defaulted_inputs.items() if n in given}
+        values = {n: self._fixed(n, x, b) for n, x in options.fixed_inputs.items()}
+        declared = {name: each for name, each in declared.items() if name not in values}
         members = {name: _members(name, each, given) for name, each in declared.items()}
         shapes = input_shapes(
             {n: declared[name] for name in declared for n in members[name]}, options, b
@@ -95,16 +98,29 @@ class OnnxModel:
                 raise ModelError(f"input {name!r} has a type that is not supported")
             return b.input(name, TensorSpec(shapes[name], dtype))
 
-        values: dict[str, Value] = {}
         for name in dict.fromkeys(info.name for info in self._graph.input):
             if name in declared:
                 tensors = [tensor(member, declared[name].dtype) for member in members[name]]
                 is_list = declared[name].is_sequence and (tensors or not declared[name].is_optional)
                 values[name] = tensors if is_list else next(iter(tensors), None)
-            elif name in self.defaulted_inputs:
+            elif name in self.defaulted_inputs and name not in values:
                 default = array_from_onnx(self._initializers[name], self._library.external_data)
                 values[name] = b.input(name, TensorSpec.of(default), default)
         return values
+
+    def _fixed(self, name: str, value: object, b: ModelBuilder) -> Value:
+        declared = (self.inputs | self.defaulted_inputs).get(name)
+        if declared is None or declared.dtype is None or declared.is_sequence:
+            raise InputError(f"the model has no tensor {name!r} among its inputs to fix")
+        array, shape = as_array(name, value, declared.dtype, convert=True), declared.shape
+        if shape is not None:
+            array = array.reshape([1] * len(shape)) if array.ndim == 0 else array
+            sizes = [n if isinstance(n, int) else own for n, own in zip(shape, array.shape)]
+            if array.ndim != len(shape) or list(array.shape) != sizes:
+                raise InputError(
+                    f"input {name!r} has shape {list(array.shape)}, but should be {list(shape)}"
+                )
+        return b.constant(array.copy())
 
 
 def _members(name: str, declared: Declaration, given: Mapping[str, object]) -> list[str]:

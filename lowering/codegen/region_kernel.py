@@ -6,6 +6,7 @@ from typing import Literal, cast
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ...dialects import graph
+from ...dialects.graph.packed import STRIP
 from ...support.dtypes import DType, TensorSpec
 from ...support.sizes import is_at_most, maximum
 from ..region import Region, no_lowering, view_chain
@@ -129,6 +130,8 @@ class RegionKernel(KernelBuilder):
                 return self._concat(op, at, mask)
             case graph.GatherOp():
                 return self._gather(op, at, mask)
+            case graph.UnpackOp():
+                return self._unpack(op, at, mask)
             case Operation():
                 raise no_lowering(op)
             case _:
@@ -153,6 +156,16 @@ class RegionKernel(KernelBuilder):
                 chosen.assign(self.load(piece, source, mask))
             result = chosen.value
         return result
+
+    def _unpack(self, op: graph.UnpackOp, at: Coordinates, mask: Mask) -> Value:
+        (word, place), (strip, column) = divmod(at[0], op.codes_in_a_word), divmod(at[1], STRIP)
+        words, block = self.load(op.words, (strip, word, column), mask), at[0] // op.block
+        shifted = words.apply("shr", self.index(place * op.bits).cast(DType.UINT32))
+        code = (shifted & (1 << op.bits) - 1).cast(op.dtype.widened)
+        scale, *zero = (
+            self.load(x, (strip, block, column), mask).cast(code.dtype) for x in op.operands[1:]
+        )
+        return (code - (zero[0] if zero else op.middle_code)) * scale
 
     def _gather(self, op: graph.GatherOp, at: Coordinates, mask: Mask) -> Value:
         end = op.axis + graph.spec_of(op.indices[0]).rank

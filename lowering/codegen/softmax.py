@@ -44,18 +44,18 @@ class OnlineSoftmax:
         fade = (self.peaks[row] - shift).apply("exp")
         self.totals[row] = self.totals[row] * fade
         self.peaks[row] = peak
-        return shift, self._usable(fade)
+        return shift, self.usable(fade)
 
     def weigh(self, row: Index, scores: Value, shift: Value) -> Value:
         weights = (scores - shift).apply("exp")
         added = weights if self.totals.width > 1 else weights.combine_lanes("add")
         self.totals[row] = self.totals[row] + added
-        return self._usable(weights)
+        return self.usable(weights)
 
     def scale(self, total: Value) -> Value:
         """The factor that ends a row's weighted sum."""
         return (total > 0).select(1 / total, 0) if self._zero_nan_rows else 1 / total
 
-    def _usable(self, weight: Value) -> Value:
+    def usable(self, weight: Value) -> Value:
         """A NaN stays in the total, which then scales its whole row to zero."""
         return (weight > 0).select(weight, 0) if self._zero_nan_rows else weight

@@ -15,6 +15,7 @@ from ...support.dtypes import DType
 from ...support.errors import IRError
 from ...support.sizes import Symbol, is_at_most, symbols_of
 from ..region import Anchor, EpilogueOp
+from ..schedules.cpu.packed_dot import takes_bytes
 
 MOST_BUFFERS = 64
 """Leaves room below the 128 arguments that every device allows."""
@@ -94,8 +95,10 @@ def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
         if bound_at:  # an op also depends on the graph.bind of each size that it has
             stage = max([stage, *(bound_at.get(x, -1) for x in _symbols(op))])
         if isinstance(op, Anchor):
-            stage, views[op.result] = len(groups), ()
+            stage = len(groups)
             groups.append(Group((stage, 0), [op]))
+            if not isinstance(op, graph.AppendOp):  # an epilogue would need the old rows again
+                views[op.result] = ()
         elif isinstance(op, HostOp):
             stage = len(groups)
             groups.append(Group((stage, 0), [], control=op))
@@ -158,7 +161,7 @@ def _is_free(op: graph.GraphOp) -> bool:
         return _leads_to_dequantize(op)
     if isinstance(op, graph.CastOp) and graph.dtype_of(op.input).is_half:
         return op.dtype is DType.FLOAT32
-    return isinstance(op, graph.ViewOp)
+    return isinstance(op, graph.ViewOp | graph.UnpackOp)
 
 
 def _leads_to_dequantize(op: Operation, within: int = 12) -> bool:
@@ -190,7 +193,7 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     """How `op` reads an operand, when it is itself read by `access`."""
     if isinstance(op, graph.ElementwiseOp):
         return access
-    repeats = isinstance(op, _Rereading) or (
+    repeats = (isinstance(op, _Rereading) and not _is_rounded_once(op, position)) or (
         isinstance(op, graph.BroadcastOp | graph.GatherOp)
         and position == 0
         and not is_at_most(op.spec.size, graph.spec_of(op.input).size)
@@ -203,6 +206,12 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     )
     through = *access.through, op
     return _Access(access.group, through, access.repeats or repeats, access.skips or skips)
+
+
+def _is_rounded_once(op: graph.GraphOp, position: int) -> bool:
+    """Whether a dot's first kernel turns that operand into bytes."""
+    weights = op.rhs.owner if isinstance(op, graph.DotOp) and position == 0 else None
+    return isinstance(weights, graph.UnpackOp) and takes_bytes(weights)
 
 
 def _leaves_graph(op: graph.GraphOp) -> bool:

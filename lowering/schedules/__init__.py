@@ -6,9 +6,12 @@ from ...dialects import host
 from ...dialects.locations import describe
 from ...support.errors import IRError
 from ..region import Region
+from .append import Append
 from .base import Launches, PackingSchedule, Schedule
 from .cpu.attention import RegisterAttention
+from .cpu.packed_dot import PackedDot
 from .cpu.register_tile import RegisterTile
+from .cpu.split_attention import SplitAttention
 from .cpu.winograd import Winograd
 from .depthwise import Depthwise
 from .gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
@@ -23,9 +26,11 @@ SCHEDULES: dict[str, type[Schedule]] = {
     schedule.name: schedule
     for schedule in (
         Depthwise,
+        PackedDot,
         RegisterTile,
         Winograd,
         RegisterAttention,
+        SplitAttention,
         WgmmaTile,
         MmaTile,
         LocalTile,
@@ -35,6 +40,7 @@ SCHEDULES: dict[str, type[Schedule]] = {
         Rows,
         Reduction,
         Scatter,
+        Append,
         MergeSort,
         Vectorized,
         Naive,
@@ -43,7 +49,7 @@ SCHEDULES: dict[str, type[Schedule]] = {
 """In order of preference."""
 
 _POWERS_OF_TWO = {"width": 16, "threads": 1024}
-_LARGEST = {"vectors": 32, "pixels": 256, "fan_in": 64, "rows": 1024}
+_LARGEST = {"vectors": 32, "pixels": 256, "fan_in": 64, "rows": 1024, "strips": 32, "heads": 64}
 
 
 def schedule_of(region: Region) -> Schedule:

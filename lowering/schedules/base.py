@@ -11,7 +11,7 @@ from ...dialects import graph, host
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType, TensorSpec
 from ...support.errors import IRError
-from ...support.sizes import Size, typical
+from ...support.sizes import Size, maximum, minimum, typical
 from ..codegen.functions import OWN_FUNCTIONS
 from ..codegen.region_kernel import RegionKernel, Slot
 from ..kernel_limits import require_buildable
@@ -27,12 +27,16 @@ class Launches:
         self._scratch_count = 0
 
     @contextmanager
-    def kernel(self, name: str | None = None) -> Generator[RegionKernel]:
-        """Starts a kernel. The one that does the main work is named after the region."""
+    def kernel(self, name: str | None = None, only_if: Size = 1) -> Generator[RegionKernel]:
+        """Starts a kernel. The one that does the main work is named after the region.
+
+        `only_if` is 1 at the sizes at which it is launched, and 0 at the others.
+        """
         kernel = RegionKernel(self.region, name or self.region.title)
         if self.device.kind == "cpu" and graph.allows_fast_math(self.region.dispatch):
             kernel.functions = OWN_FUNCTIONS
         yield kernel
+        kernel.groups *= only_if
         require_buildable(kernel.body)
         self.kernels.append(kernel)
 
@@ -91,6 +95,11 @@ class PackingSchedule(Schedule):
 
 def ceil_div(count: Size, step: Size) -> Size:
     return (count + step - 1) // step
+
+
+def one_if_at_most(size: Size, most: int) -> Size:
+    """And else 0."""
+    return minimum(maximum(most + 1 - size, 0), 1)
 
 
 def power_of_two_above(count: int) -> int:

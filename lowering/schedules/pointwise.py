@@ -16,6 +16,7 @@ from ..codegen.softmax import OnlineSoftmax, masked_score
 from ..codegen.values import Value
 from ..codegen.views import window_coordinates
 from ..region import Region, no_lowering
+from .append import Append
 from .base import Launches, Schedule
 from .contraction import contraction_of
 from .cpu.winograd import Winograd
@@ -48,6 +49,8 @@ class Naive(Schedule):
                 _emit_scan(anchor, launches)
             case graph.ScatterOp():
                 Scatter(width=1).emit(launches)
+            case graph.AppendOp():
+                Append(width=1).emit(launches)
             case graph.WinogradConvOp():
                 Winograd(width=1, vectors=1, rows=1, tiles=1, panels=1, depth=1).emit(launches)
             case graph.SortOp():

@@ -7,12 +7,13 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
+from ...dialects.graph.folding import viewed_constant
 from ...dialects.graph.integer_layers import integer_conv, integer_dot, is_byte
 from ...support.dtypes import DType
 from ...support.sizes import highest
 from ..driver import PatternPass
 from ..matching import producer, replace, sole_producer
-from .parameters import all_varying_along, viewed_constant
+from .parameters import all_varying_along
 
 DEEPEST_SUM = 2**31 // (255 * 255)
 """So many products always fit in 32 bits."""

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
 from ...dialects.graph.arrays import compact
-from ...support.dtypes import Array
-from ...support.sizes import Dim, highest
+from ...dialects.graph.folding import viewed_constant
+from ...support.sizes import highest
 from ..matching import producer
 
 
@@ -31,24 +30,3 @@ def all_varying_along(
 ) -> list[graph.Tensor] | None:
     found = [varying_along(b.tensor(parameter), axes) for parameter in parameters]
     return None if None in found else [each for each in found if each is not None]
-
-
-def viewed_constant(value: SSAValue) -> Array | None:
-    """Like `constant_of`, through any views."""
-    views: list[graph.ViewOp] = []
-    while view := producer(value, graph.ViewOp):
-        views.append(view)
-        value = view.input
-    array = graph.constant_of(value)
-    while array is not None and views:
-        array = _viewed(views.pop(), array)
-    return array
-
-
-def _viewed(view: graph.ViewOp, array: Array) -> Array | None:
-    if not any(True for _ in graph.open_sizes_of(view)):
-        return np.asarray(view.evaluate(array))
-    if isinstance(view, graph.TransposeOp | graph.BroadcastOp):
-        return view.compute(array)
-    shape = [1 if isinstance(size, Dim) else size for size in view.spec.shape]
-    return np.broadcast_to(compact(array).reshape(()), shape) if compact(array).size == 1 else None

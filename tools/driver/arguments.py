@@ -11,7 +11,7 @@ import shtab
 from ...support.device import NAMED_DEVICES
 from ..console import add_model_arguments, positive, whole, words
 from .bench.arguments import add_operators
-from .common_flags import add_compiling, add_path
+from .common_flags import add_compiling, add_path, add_target
 
 EXAMPLES = {
     "read": ["model.onnx -O -o model.mlir", "frozen.pb --graphviz --brief | dot -Tsvg > graph.svg"],
@@ -25,6 +25,7 @@ EXAMPLES = {
     "verify": ["--model resnet50", "model.onnx --against onnxruntime", "model.onnx --reduce"],
     "perf": ["model.onnx -n 200 --html profile.html --trace trace.json"],
     "map": ["model.onnx --inputs photos -o results"],
+    "generate": ['exported --prompt "Why is the sky blue?" --int4'],
     "library": ["-o /opt/clave"],
     "bench": [
         "conv -N 32 -C 64 -K 64 --image 56,56 --filter 3,3 --pads 1 --type f16",
@@ -83,6 +84,7 @@ def build_parser() -> ArgumentParser:
     _add_mapping(
         on_model("map", "mapping:map_", "run a model on each input in a folder, with Dask")
     )
+    _add_generating(command("generate", "generating:generate", "stream a language model's text"))
     library = command(
         "library", "exporting:library", "build libclave, and print its compiler flags"
     )
@@ -126,6 +128,7 @@ def _add_precision(parser: ArgumentParser) -> None:
     choice = partial(group.add_mutually_exclusive_group().add_argument, action="store_const")
     for name, meaning in ("fp16", "float16"), ("bf16", "bfloat16"), ("int8", "8-bit integers"):
         choice(f"--{name}", dest="precision", const=name, help=f"turn float32 into {meaning}")
+    choice("--int4", dest="precision", const="int4", help="pack weights into 4 bits, in blocks")
     repeated = partial(group.add_argument, default=[])
     repeated(
         "--quantize-ops", action="extend", type=words, metavar="A,B", help="only these kinds of op"
@@ -187,6 +190,23 @@ def _add_mapping(parser: ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group().add_argument
     where("--scheduler", metavar="ADDRESS", help="of a Dask cluster, in place of this machine")
     where("--workers", type=positive, metavar="N", help="by default one for each device")
+
+
+def _add_generating(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="FOLDER", help="from optimum, or onnxruntime-genai's builder")
+    add("--prompt", required=True, metavar="TEXT", help="a user's message, or else text to go on")
+    add("--raw", action="store_true", help="do not use the folder's chat template")
+    add("-n", "--max-new-tokens", type=whole, default=256, metavar="N", help="default 256")
+    add = parser.add_argument_group("sampling (by default the likeliest token)").add_argument
+    add("--temperature", type=_bound, metavar="T", help="divides the logits")
+    add("--top-k", type=positive, metavar="K", help="only the K likeliest tokens")
+    add("--top-p", type=_bound, metavar="P", help="only the likeliest that together reach P")
+    add("--seed", type=whole, metavar="N", help="to get the same text again")
+    precision = add_target(parser).add_mutually_exclusive_group().add_argument
+    for name in "int4", "fp16", "bf16":
+        meaning = f"quantise the model to {name}"
+        precision(f"--{name}", action="store_const", dest="precision", const=name, help=meaning)
 
 
 def _add_inputs(parser: ArgumentParser) -> None:

@@ -14,12 +14,17 @@ def add_path(parser: _ActionsContainer, *names: str, help: str, nargs: str | Non
     vars(action)["complete"] = shtab.FILE
 
 
-def add_compiling(parser: ArgumentParser) -> _ActionsContainer:
+def add_target(parser: ArgumentParser) -> _ActionsContainer:
     group = parser.add_argument_group("compiling (by default for a GPU, or else a CPU)")
     target = partial(group.add_mutually_exclusive_group().add_argument, action="store_const")
     for name, meaning in ("gpu", "an OpenCL GPU"), ("cpu", "an OpenCL CPU"), ("ref", "NumPy"):
         target(f"--{name}", dest="target", const=name, default="auto", help=meaning)
     group.add_argument("--device", help="an index or part of a name, from `clave devices`")
+    return group
+
+
+def add_compiling(parser: ArgumentParser) -> _ActionsContainer:
+    group = add_target(parser)
     flag = partial(group.add_argument, action="store_true")
     flag("--tf32", help="let float32 products run on tensor cores, with 11 bits of precision")
     flag("--portable", help="use plain OpenCL 1.2, and none of the device's own instructions")

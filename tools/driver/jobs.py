@@ -154,7 +154,9 @@ def _quantized(model: ModelT, arguments: Namespace) -> ModelT:
             raise InputError(f"--{name.replace('_', '-')} needs --int8")
     if arguments.precision is None:
         if arguments.quantize_ops or arguments.keep_float32:
-            raise InputError("--quantize-ops and --keep-float32 need --fp16, --bf16 or --int8")
+            raise InputError(
+                "--quantize-ops and --keep-float32 need --fp16, --bf16, --int8 or --int4"
+            )
         return model
     if isinstance(model, Executable):
         raise _too_late(arguments.precision, arguments)

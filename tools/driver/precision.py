@@ -9,6 +9,7 @@ from typing import Any
 from ...api import quantizing
 from ...api.int8 import quantize_int8, rank_int8_layers
 from ...api.program import Program
+from ...support.errors import InputError
 from .calibration import calibration_batches
 
 
@@ -16,6 +17,10 @@ def quantizer(arguments: Namespace) -> Callable[[Program], Program]:
     chosen = {"ops": arguments.quantize_ops, "keep": arguments.keep_float32}
     if arguments.precision == "int8":
         return partial(_in_int8, arguments=arguments, **chosen)
+    if arguments.precision == "int4":
+        if arguments.quantize_ops:
+            raise InputError("--int4 packs only dots and embeddings, and takes no --quantize-ops")
+        return partial(quantizing.quantize_int4, keep=arguments.keep_float32)
     return partial(getattr(quantizing, f"quantize_{arguments.precision}"), **chosen)
 
 

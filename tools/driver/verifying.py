@@ -57,7 +57,7 @@ def _tolerance(arguments: Namespace, model: Model, dtypes: Iterable[DType]) -> T
         return Tolerance(arguments.tolerance)
     if isinstance(model, Program):
         module = model.to_module()
-        if any(isinstance(op, graph.QuantizeOp) for op in module.walk()):
+        if any(map(_rounds_to_bytes, module.walk())):
             return Tolerance(QUANTIZED_TOLERANCE)
         dtypes = element_types([module])
     elif isinstance(model, Executable):
@@ -111,3 +111,7 @@ def _reduce(program: Program, job: Job, arguments: Namespace, tolerance: Toleran
 
 def _listed(nodes: Iterable[str]) -> str:
     return ", ".join(map(repr, nodes)) or "no node"
+
+
+def _rounds_to_bytes(op: object) -> bool:
+    return isinstance(op, graph.QuantizeOp) or (isinstance(op, graph.UnpackOp) and op.byte_products)

@@ -18,7 +18,8 @@ from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel
 from ...codegen.softmax import OnlineSoftmax, masked_score
 from ...region import Region
-from ..base import Launches, Schedule, ceil_div
+from ..base import Launches, Schedule, ceil_div, one_if_at_most
+from .split_attention import SplitAttention, has_a_query_or_many
 from .sums import CACHE_LINE_BYTES, Matrix, Shape, Sums, best_shape
 
 MOST_KEYS = 256
@@ -29,12 +30,14 @@ LONGEST_HEAD = 256
 class RegisterAttention(Shape, Schedule):
     """A work-item takes `bands` times `columns` queries, and goes through `keys` keys at a time.
 
-    Lanes run along the queries, so that the softmax never has to combine them.
+    Lanes run along the queries, so that the softmax never has to combine them. With `one_query`,
+    a run that has only one gets the kernels of `split_attention` instead.
     """
 
     name = "register_attention"
     keys: int
     bands: int
+    one_query: int = 0
 
     @staticmethod
     def suits(op: graph.AttentionOp, device: DeviceDescription) -> bool:
@@ -74,7 +77,8 @@ class RegisterAttention(Shape, Schedule):
 
         is_kept = keys >= typical(length)
         bands = min(range(1, count + 1), key=longest_core) if is_kept else 1
-        return cls(**vars(shape), keys=keys + -keys % shape.rows, bands=bands)
+        one_query = has_a_query_or_many(op) and SplitAttention.suits(op, device)
+        return cls(**vars(shape), keys=keys + -keys % shape.rows, bands=bands, one_query=one_query)
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
         half = self.rows * ceil_div(self.keys, 2 * self.rows)
@@ -82,8 +86,13 @@ class RegisterAttention(Shape, Schedule):
 
     def emit(self, launches: Launches) -> None:
         self.require(self.keys % self.rows == 0, "keys should be a multiple of rows")
-        with launches.kernel() as k:
-            _Item(self, k, cast(graph.AttentionOp, launches.region.anchor), launches.device).emit()
+        op, device = cast(graph.AttentionOp, launches.region.anchor), launches.device
+        split = SplitAttention.propose(launches.region, device) if self.one_query else None
+        is_one = one_if_at_most(op.spec.shape[-2], 1) if split and has_a_query_or_many(op) else 0
+        with launches.kernel(only_if=1 - is_one) as k:
+            _Item(self, k, op, device).emit()
+        if split and is_one != 0:
+            split.emit(launches, only_if=is_one)
 
 
 class _Item:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ....dialects import graph
-from ....passes.matching import producer
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ....support.sizes import Dim, highest, is_multiple, maximum, typical
@@ -77,7 +76,9 @@ class RegisterTile(Shape, PackingSchedule):
         fits = self.packed and self.group == _full_group(problem) and run % self.group == 0
         self.require(self.group == 1 or bool(fits), "these operands cannot be taken in groups")
         lhs = addressable_lhs(launches, problem, self.group)
-        unpacks = not is_ragged and producer(problem.rhs, graph.DequantizeOp) is not None
+        unpacks = not is_ragged and isinstance(
+            problem.rhs.owner, graph.DequantizeOp | graph.UnpackOp
+        )
         staged = (
             None
             if self.packed or unpacks

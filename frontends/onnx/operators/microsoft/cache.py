@@ -6,7 +6,7 @@ from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
 from .....support.errors import ModelError
-from .....support.sizes import required, same
+from .....support.sizes import example, is_open, required, same
 from ....layers import attention as heads
 from ....layers.counts import count_of
 from ...node import Node
@@ -24,6 +24,8 @@ class Step:
     end: Tensor
     capacity: int
     """The rows of the present."""
+    appends: bool = False
+    """Whether the new rows follow the whole past, so that a state can keep it."""
 
 
 def step_of(node: Node) -> Step:
@@ -32,8 +34,22 @@ def step_of(node: Node) -> Step:
     past, is_sliding = node.optional(3), node.flag("sliding_window_cache")
     if past is None or is_sliding:
         return Step(first, end, past.shape[2] if past else node[0].shape[1])
+    if _is_appending(node, past):
+        total = past.shape[2] + node[0].shape[1]
+        counts = count_of(node.builder, node[6]), count_of(node.builder, first.reduce("min", [0]))
+        with required():
+            if counts == (total, past.shape[2]):
+                return Step(first, end, total, appends=True)
     # A past that has room keeps its length, so that all steps in one buffer share a program.
     return Step(first, end, count_of(node.builder, node[6].reshape([]).maximum(past.shape[2])))
+
+
+def _is_appending(node: Node, past: Tensor) -> bool:
+    """Whether it is typically one sequence, whose past has no room. Runs check that it is full."""
+    totals = graph.sizes_of(node[6].value)
+    if not (totals and is_open(totals) and is_open([past.shape[2]])) or node.optional(16):
+        return False
+    return example(past.shape[0]) == 1 and example(past.shape[2]) < example(totals[0])
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,9 @@ def _written(node: Node, past: Tensor | None, x: Tensor, step: Step) -> Cache:
         return Cache(x, 0, x)
     if node.flag("sliding_window_cache"):
         return _slid(past, x, step, node.required("local_window_size"))
+    if step.appends:
+        present = heads.with_past(past, x)
+        return Cache(present, 0, present)
     present = heads.resized(past, 2, step.capacity)
     present = present if same(x.shape[2], 0) else heads.written_at(present, x, step.first)
     return Cache(present, 0, present)

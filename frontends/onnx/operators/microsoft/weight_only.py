@@ -6,7 +6,8 @@ import numpy as np
 
 from .....dialects import graph
 from .....dialects.graph import Tensor
-from .....support.dtypes import DType
+from .....dialects.graph.folding import viewed_constant
+from .....support.dtypes import Array, DType, Shape
 from .....support.errors import ModelError
 from ....converting import from_front
 from ...node import Node
@@ -33,8 +34,12 @@ def _codes(packed: Tensor, bits: int) -> Tensor:
     dtype = DType(f"ui{bits}")
     if packed.array is None:
         return unpack_bits(packed, bits).cast(dtype)
-    numbers = packed.array[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
-    return packed.builder.constant(numbers.reshape(*packed.shape[:-1], -1), dtype)
+    return packed.builder.constant(_unpacked(packed.array, bits), dtype)
+
+
+def _unpacked(packed: Array, bits: int) -> Array:
+    numbers = packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
+    return numbers.reshape(*packed.shape[:-1], -1)
 
 
 def _dequantized(codes: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
@@ -49,9 +54,30 @@ def _dequantized(codes: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
 def matmul_n_bits(node: Node) -> Tensor:
     if node.flag("weight_prepacked"):
         raise ModelError("weight_prepacked is not supported: export the weights without it")
-    node.ignore("accuracy_level")  # the least accuracy allowed, which float32 meets
-    x, weights = node[0].widened(), _n_bit_weights(node)
-    return plus(x @ weights.move_axis(0, 1).cast(x.dtype), node.optional(5)).cast(node[0].dtype)
+    allows_bytes = node.attribute("accuracy_level", 0) == 4  # float32 meets the others
+    shape, block = (node.required("N"), node.required("K")), node.required("block_size")
+    x, operands = node[0].widened(), [node[1], node[2], node.optional(3)]
+    weights = None if node.optional(4) else _packed(node, operands, shape, block, allows_bytes)
+    weights = weights or _n_bit_weights(node).move_axis(0, 1)
+    return plus(x @ weights.cast(x.dtype), node.optional(5)).cast(node[0].dtype)
+
+
+def _packed(
+    node: Node, operands: list[Tensor | None], shape: Shape, block: int, allows_bytes: bool = False
+) -> Tensor | None:
+    """The transposed matrix, if its codes, scales and zeros are constants in whole blocks."""
+    (columns, depth), bits, given = shape, _bits(node), [x for x in operands if x]
+    is_plain = all(x.dtype is DType.UINT8 for x in given[::2]) and given[1].dtype.is_float
+    if not (is_plain and bits > 2 and columns and depth and block) or block % 16 or depth % block:
+        return None
+    arrays = [x for x in (viewed_constant(x.value) for x in given) if x is not None and x.size]
+    if len(arrays) < len(given):
+        return None
+    codes, scales, *zeros = (x.reshape(columns, -1) for x in arrays)
+    if (codes.shape[1] * 8, scales.shape[1] * block) != (depth * bits, depth):
+        return None
+    zero = _unpacked(zeros[0], bits)[:, : depth // block] if zeros else None
+    return graph.packed_matrix(node.builder, codes, scales, zero, bits, allows_bytes)
 
 
 def _n_bit_weights(node: Node) -> Tensor:
@@ -101,6 +127,12 @@ def gather_block_quantized(node: Node) -> Tensor:
     is_packed, count = table.dtype is DType.UINT8, table.shape[axis]
     is_inside = (indices >= -count) & (indices < count)
     indices = is_inside.select((indices < 0).select(indices + count, indices), 0)
+    if (table.rank, axis, block_axis) == (2, 0, 1) and not table.spec.is_open:
+        # In the form that MatMulNBits has, so that tied weights are stored once.
+        shape = count, table.shape[1] * 8 // bits
+        if matrix := _packed(node, [table, scales, zeros], shape, block):
+            values = matrix.move_axis(0, 1).gather(indices)
+            return is_inside.unsqueeze([indices.rank]).select(values, 0).cast(scales.dtype)
     codes = table.gather(indices, axis=axis)
     codes = _codes(codes, bits) if is_packed else codes
 

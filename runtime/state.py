@@ -1,0 +1,133 @@
+"""Running a model step by step, with caches that last from one step to the next."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import numpy.typing as npt
+
+from ..support.dtypes import Array, TensorSpec
+from ..support.errors import InputError, ModelError
+from ..support.inputs import checked_inputs, is_device_array
+from ..support.signature import Signature
+from ..support.sizes import bound, symbols_of
+from ..support.sizes.matching import measure, solve
+from ..support.sizes.values import SizeValues
+
+POSITIONS = "position_ids", "cache_position"
+MASKS = "attention_mask", "decoder_attention_mask"
+
+
+class State(ABC):
+    """One sequence's caches, from `CompiledProgram.new_state`. It takes one step at a time."""
+
+    def __init__(self, signature: Signature, constants: Mapping[str, npt.ArrayLike]) -> None:
+        if not signature.caches:
+            raise ModelError(
+                "the program has no state, which needs open sizes, and an output that is an input "
+                "with more rows joined to it"
+            )
+        first, pasts = signature.caches[0], {cache.past for cache in signature.caches}
+        specs = {name: spec for name, spec in signature.inputs.items() if name not in pasts}
+        self._constants = _on_host(checked_inputs(constants, specs, specs))
+        self._inputs = {name: x for name, x in specs.items() if name not in self._constants}
+        self._optional = {*signature.optional, *POSITIONS, *MASKS}
+        (self._past,) = symbols_of([signature.inputs[first.past].shape[first.axis]])
+        self._total = signature.outputs[first.present].shape[first.axis]
+        self._sizes = signature.sizes_for(self._constants)
+        cached = symbols_of(size for name in pasts for size in signature.inputs[name].shape)
+        self._cached_symbols = [symbol.name for symbol in cached if symbol != self._past]
+        self._symbols, self._cached_sizes = signature.symbols, dict[str, int]()
+        self._length = 0
+
+    @property
+    def length(self) -> int:
+        """The rows in each cache, which for a language model is the number of tokens so far."""
+        return self._length
+
+    @property
+    def inputs(self) -> dict[str, TensorSpec]:
+        """What a step takes."""
+        return dict(self._inputs)
+
+    def step(self, inputs: Mapping[str, npt.ArrayLike]) -> dict[str, Array]:
+        """Runs once, and gives the outputs that are not caches. After an error, nothing is changed.
+
+        Positions that are left out count on from `length`, and a mask that is left out is all ones.
+        """
+        given = _on_host(checked_inputs(inputs, self._inputs, self._optional))
+        sizes = self._sizes_for(given)
+        total = sizes(self._total)
+        for name, spec in self._inputs.items():
+            if name not in given and name in (*POSITIONS, *MASKS):
+                given[name] = array = np.ones([*map(sizes, spec.shape)], spec.dtype.numpy)
+                if name in POSITIONS:
+                    array[...] = np.arange(self._length, total)
+        outputs = self._advance(given, sizes)
+        self._length = total
+        self._cached_sizes = {name: sizes.symbols[name] for name in self._cached_symbols}
+        return outputs
+
+    def truncate(self, length: int) -> None:
+        """Forgets all but the first `length` rows."""
+        if not hasattr(length, "__index__") or not 0 <= length <= self._length:
+            raise InputError(f"the length should be from 0 to {self._length}, not {length!r:.40}")
+        self._length = operator.index(length)
+
+    def reset(self) -> None:
+        self.truncate(0)
+
+    @abstractmethod
+    def _advance(self, inputs: dict[str, Array], sizes: SizeValues) -> dict[str, Array]:
+        """Extends the caches, from their first `length` rows."""
+
+    def _sizes_for(self, inputs: Mapping[str, Array]) -> SizeValues:
+        past, length = self._past, self._length
+        if not past.low <= length <= past.high:
+            raise InputError(
+                f"the state has {length} rows, but dimension {past.name!r} should be {past.range}"
+            )
+        known = self._sizes | (self._cached_sizes if length else {}) | {past.name: length}
+        measured = (measure(name, self._inputs[name].shape, x.shape) for name, x in inputs.items())
+        values = solve((each for sizes in measured for each in sizes), known)
+        masks = (
+            spec for name, spec in self._inputs.items() if name in MASKS and name not in inputs
+        )
+        for symbol in symbols_of(spec.shape[-1] for spec in masks):  # a model may leave it free
+            values.setdefault(symbol.name, bound(self._total, values))
+        for symbol in self._symbols:
+            if symbol.name not in values:
+                raise InputError(f"no input of this step tells the dimension {symbol.name!r}")
+        return SizeValues(values)
+
+
+class HostState(State):
+    """It keeps the caches as arrays, and passes them through an ordinary run."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        constants: Mapping[str, npt.ArrayLike],
+        run: Callable[[dict[str, Array]], dict[str, Array]],
+    ) -> None:
+        super().__init__(signature, constants)
+        self._constants = {name: array.copy() for name, array in self._constants.items()}
+        self._signature, self._run, self._kept = signature, run, dict[str, Array]()
+
+    def _advance(self, inputs: dict[str, Array], sizes: SizeValues) -> dict[str, Array]:
+        caches, pasts = self._signature.caches, dict[str, Array]()
+        for cache in caches:
+            spec = self._signature.inputs[cache.past].bound(sizes.symbols)
+            kept = self._kept[cache.past] if self.length else np.empty(spec.shape, spec.dtype.numpy)
+            pasts[cache.past] = kept[tuple(map(slice, spec.shape))]
+        outputs = self._run(inputs | self._constants | pasts)
+        self._kept = {cache.past: outputs.pop(cache.present) for cache in caches}
+        return outputs
+
+
+def _on_host(arrays: dict[str, Array]) -> dict[str, Array]:
+    for name, array in arrays.items():
+        if is_device_array(array):
+            raise InputError(f"input {name!r} is a device array, which a state does not take")
+    return arrays
