@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph
 from ..dialects.kernel import CHUNK_BYTES
-from ..passes.driver import PatternPass
-from ..passes.matching import replace, tensor
+from ..passes.driver import PatternPass, apply_patterns
+from ..passes.matching import producer, replace, tensor
 from ..support.dtypes import DType
-from ..support.sizes import Dim, typical
+from ..support.sizes import Dim, highest, typical
 from .describe_device import target_device
+from .schedules.cpu.attention import RegisterAttention
 
 FEWEST_PRODUCTS = 1 << 24
 """Below that, reading element by element costs less than another launch."""
@@ -78,6 +82,38 @@ class PadDepth(RewritePattern):
             replace(rewriter, op, op.with_operands(padded))
 
 
+class StoreMaskByKey(RewritePattern):
+    """A CPU's attention has its lanes along the queries, so it wants its mask transposed.
+
+    The layers of a model mostly share one mask, and then one copy.
+    """
+
+    exact = True
+    open_sizes = True
+
+    def __init__(self) -> None:
+        self._copies: dict[SSAValue, graph.Tensor] = {}
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.AttentionOp, rewriter: PatternRewriter) -> None:
+        if op.mask is None or not RegisterAttention.suits(op, target_device(op)):
+            return
+        spread, rank = producer(op.mask, graph.BroadcastOp), op.spec.rank
+        source, axes = (spread.input, spread.axes) if spread else (op.mask, tuple(range(rank)))
+        varies = (
+            axes[-2:] == (rank - 2, rank - 1) and min(map(highest, graph.shape_of(source)[-2:])) > 1
+        )
+        if not varies or producer(source, graph.TransposeOp):
+            return
+        b = graph.GraphBuilder(rewriter)
+        if source not in self._copies:
+            copy = b.tensor(source).move_axis(-1, -2)
+            # Attention rereads its mask, so fusion stores an identity where it would not a view.
+            self._copies[source] = copy if copy.array is not None else copy.apply(graph.IdentityOp)
+        mask = b.unfolding().tensor(self._copies[source].value).move_axis(-1, -2)
+        replace(rewriter, op, op.with_(mask=mask.broadcast(graph.shape_of(op.mask), axes).value))
+
+
 def _chunk(op: graph.DotOp | graph.ConvOp) -> int:
     """How many elements are read together."""
     dtype, device = graph.dtype_of(op.operands[0]), target_device(op)
@@ -115,7 +151,13 @@ def _padded(x: graph.Tensor, axis: int, chunk: int) -> graph.Tensor:
 
 @dataclass(frozen=True)
 class AlignOperands(PatternPass):
-    """Lets large dots and convolutions read 16 bytes at a time on a GPU, and words on a CPU."""
+    """Lets large dots and convolutions read 16 bytes at a time on a GPU, and words on a CPU.
+
+    On a CPU, it also lets attention read its mask in vectors.
+    """
 
     name = "align-operands"
     patterns = (UnfoldNarrowConv(), PadChannels(), PadDepth())
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_patterns(op, [*self.patterns, StoreMaskByKey()])

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ..dialects import graph, host
@@ -61,6 +62,12 @@ class Region:
     @property
     def is_open(self) -> bool:
         return any(True for op in self.ops for _ in graph.open_sizes_of(op))
+
+    @property
+    def has_state(self) -> bool:
+        """Whether its function has caches, and so will mostly run for one row at a time."""
+        function = self.dispatch.parent_op()
+        return isinstance(function, FuncOp) and bool(graph.presents(function))
 
     @property
     def has_constant_weights(self) -> bool:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..support.dtypes import TensorSpec
 from ..support.manifest import Manifest, ReadSize
-from ..support.sizes import symbols_of
+from ..support.sizes import Size, symbols_of
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,11 @@ class Tenants:
 
     numbers: list[int]
     specs: frozenset[TensorSpec]
+
+    @cached_property
+    def rooms(self) -> frozenset[Size]:
+        """The block needs the largest of these."""
+        return frozenset(spec.room for spec in self.specs)
 
     @staticmethod
     def of(manifest: Manifest, numbers: Iterable[int]) -> "Tenants":

@@ -7,8 +7,9 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy.typing as npt
 import pyopencl as cl
 
-from ..support.dtypes import Array, TensorSpec
+from ..support.dtypes import Array
 from ..support.manifest import Buffer, Launch, Manifest
+from ..support.sizes import Size
 from ..support.sizes.values import SizeValues
 from .devices import Device
 from .execution import ExecutionContext
@@ -37,9 +38,8 @@ class DeviceState(State):
         super().__init__(manifest.signature, constants)
         self._device, self._kernels, self._reporting = device, kernels, reporting
         self._caches = {x.buffer: manifest.buffers[x.buffer].spec for x in manifest.caches}
-        self._kinds = set(self._caches.values())
-        self._room = dict.fromkeys(self._kinds, 0)
-        """The bytes that each cache of that kind has."""
+        self._room = dict.fromkeys((spec.nbytes for spec in self._caches.values()), 0)
+        """For each open size of cache, the bytes that such a one has."""
         with reporting("preparing a state"):
             own = {manifest.inputs[name]: x for name, x in self._constants.items()}
             self._own = {n: allocate(device, x.nbytes, x) for n, x in own.items()}
@@ -55,9 +55,9 @@ class DeviceState(State):
         # A driver may generate code at a kernel's first launch.
         with self._reporting("running"), nullcontext() if context else keeping_signal_handlers():
             context = context or self._new_context()
-            for kind in self._kinds:
-                if sizes(kind.nbytes) > self._room[kind]:
-                    self._grow(context, kind, sizes)
+            for size, room in self._room.items():
+                if sizes(size) > room:
+                    self._grow(context, size, sizes)
             outputs = context.run(inputs, sizes.symbols)
         self._context = context
         return outputs
@@ -68,18 +68,18 @@ class DeviceState(State):
             self._device, self._manifest, self._kernels, {**self._weights, **own}
         )
 
-    def _grow(self, context: ExecutionContext, kind: TensorSpec, sizes: SizeValues) -> None:
+    def _grow(self, context: ExecutionContext, size: Size, sizes: SizeValues) -> None:
         """One cache at a time, so that the old and the new are never both held in full."""
-        rows, queue = sizes(kind.shape[0]), self._device.queue
-        row_bytes = sizes(kind.nbytes) // rows
+        rows, queue = sizes(self._total), self._device.queue
+        row_bytes = sizes(size) // rows
         room = row_bytes * max(int(rows * GROWTH), FEWEST_ROWS)
-        for number in (number for number, spec in self._caches.items() if spec == kind):
+        for number in (number for number, spec in self._caches.items() if spec.nbytes == size):
             larger = allocate(self._device, room)
             if kept := row_bytes * self.length:
                 cl.enqueue_copy(queue, larger, self._own[number], byte_count=kept).wait()
             self._own[number] = larger
             context.replace_weights(number, larger)
-        self._room[kind] = room
+        self._room[size] = room
 
 
 def _key(number: int) -> str:

@@ -2,27 +2,26 @@
 
 from collections.abc import Container, Mapping, Sequence
 from functools import partial
-from itertools import compress
 from typing import TYPE_CHECKING, Any, cast
 from weakref import proxy
 
-import numpy as np
 import pyopencl as cl
 
 from ..support.dtypes import Array, as_bytes
-from ..support.errors import InputError
 from ..support.inputs import is_device_array
-from ..support.manifest import Buffer, Launch, Manifest
+from ..support.manifest import Launch, Manifest
 from ..support.sizes.values import SizeValues
 from .blocks import blocks_by_stage
 from .devices import Device
 from .memory import SMALLEST_LENT, aligned_array, allocate, apart, lend
+from .packing import host_memory
 from .placement import FirstPlacement, Placement, Placements
 from .run_sizes import RunSizes
 from .scratch import Scratch
 from .sharing import SharedKernel, SharedWeights
+from .statuses import Statuses
 from .steps import BoundSteps
-from .transfers import MOST_PINNED_BYTES, PinnedTransfers, Transfers, is_apart_from_host
+from .transfers import MOST_PINNED_BYTES, PinnedTransfers, Transfers
 
 if TYPE_CHECKING:
     from pyopencl.array import Array as DeviceArray
@@ -44,18 +43,19 @@ class ExecutionContext:
         self._device, self._manifest = device, manifest
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
         self._queue = cl.CommandQueue(device.context, properties=properties)
-        self._sizes = RunSizes(device, self._queue, manifest)
-        stages, self._is_apart = blocks_by_stage(manifest), is_apart_from_host(self._queue)
+        stages, memory = blocks_by_stage(manifest), host_memory(self._queue, manifest)
+        self._is_apart = memory == "pinned"
+        self._sizes = RunSizes(device, self._queue, manifest, memory == "coherent")
         self._placements = Placements(
-            device, self._queue, manifest, weights, stages, self._sizes, self._is_apart
+            device, self._queue, manifest, weights, stages, self._sizes, memory
         )
         self._placement = FirstPlacement()
         self._placed_for: tuple[SizeValues, bool] | None = None
         self._scratches = [Scratch(device) for _ in stages]
         self._bound: dict[int, tuple[Placement, Sequence[cl.Buffer]]] = {}
         self._placeholder = allocate(device, 0)
-        self._buffers = [self._create(buffer, weights) for buffer in manifest.buffers]
-        self._statuses = [n for n, buffer in enumerate(manifest.buffers) if buffer.faults]
+        self._statuses = Statuses(device, manifest, memory == "coherent")
+        self._buffers = [self._create(n, weights) for n in range(len(manifest.buffers))]
         self._transfers = self._plain_transfers = Transfers(self._queue)
         self._pool: ArrayPool | None = None
         after_reading = partial(ExecutionContext._enter_stage, proxy(self))
@@ -173,7 +173,7 @@ class ExecutionContext:
         sizes = placement.block_sizes
         blocks = self._scratches[stage].buffers(sizes) if sizes else ()
         bound = self._bound.get(stage)
-        if not (bound and bound[0] is placement and bound[1] is blocks):
+        if not (bound and bound[1] is blocks and bound[0].binds_like(placement)):
             wanted = {n: block for numbers, block in zip(placement.blocks, blocks) for n in numbers}
             wanted |= placement.fixed
             self._steps.swap({n: x for n, x in wanted.items() if self._buffers[n] is not x})
@@ -185,7 +185,7 @@ class ExecutionContext:
         """Takes pinned memory for the inputs and, once all sizes are known, for the outputs."""
         moved = [*self._placement.loose_inputs.values()] if stage == 0 else []
         if stage == len(self._scratches) - 1:
-            moved += *self._placement.loose_outputs.values(), *self._statuses
+            moved += *self._placement.loose_outputs.values(), *self._statuses.to_read
         if moved:
             size = sum(self._sizes.spec(n).nbytes for n in moved)
             self._transfers = (
@@ -231,21 +231,15 @@ class ExecutionContext:
 
     def _finish(self, numbers: Sequence[int]) -> list[Array]:
         """Waits for the run, and reads these buffers, unless a kernel has reported a fault."""
-        if not (numbers or self._statuses):
-            self._transfers.finish()
-            return []
-        wanted = [(self._buffers[n], self._sizes.spec(n)) for n in (*self._statuses, *numbers)]
-        arrays = self._transfers.read(wanted)
-        for number, flags in zip(self._statuses, arrays):
-            for fault in compress(self._manifest.buffers[number].faults, flags):
-                raise InputError(fault)
-        return arrays[len(self._statuses) :]
+        wanted = *numbers, *self._statuses.to_read
+        arrays = self._transfers.read([(self._buffers[n], self._sizes.spec(n)) for n in wanted])
+        self._statuses.check(arrays[len(numbers) :])
+        return arrays[: len(numbers)]
 
-    def _create(self, buffer: Buffer, weights: Mapping[str, SharedWeights]) -> cl.Buffer:
+    def _create(self, number: int, weights: Mapping[str, SharedWeights]) -> cl.Buffer:
+        buffer = self._manifest.buffers[number]
         if buffer.weights is not None:
             return weights[buffer.weights].buffer
         if buffer.sizes:
             return self._sizes.table
-        if buffer.faults:
-            return allocate(self._device, size := buffer.spec.nbytes, np.zeros(size, np.uint8))
-        return self._placeholder
+        return self._statuses.buffers.get(number, self._placeholder)

@@ -15,12 +15,20 @@ from .devices import Device
 from .eventless import driver_function, refusal
 from .memory import VECTOR_ALIGNMENT, aligned_array, allocate, over
 from .scratch import PinnedBlock
+from .transfers import is_apart_from_host
 
 SLOT_BYTES = 4096
 """A larger array travels by itself."""
 
 HostMemory = Literal["plain", "pinned", "coherent"]
 """A discrete GPU reaches pinned memory by itself. Kernels use coherent memory in place."""
+
+
+def host_memory(queue: cl.CommandQueue, manifest: Manifest) -> HostMemory:
+    """Chains already rely on a driver whose kernels are threads of this process."""
+    if is_apart_from_host(queue):
+        return "pinned"
+    return "coherent" if "chains" in manifest.features else "plain"
 
 
 def slot_sizes(manifest: Manifest, numbers: Iterable[int]) -> dict[int, int]:

@@ -25,6 +25,10 @@ class Placement:
     fixed: dict[int, cl.Buffer] = field(default_factory=dict[int, cl.Buffer])
     """Those that lie elsewhere: in a pack, or in an input's default."""
 
+    def binds_like(self, other: "Placement") -> bool:
+        """Whether the same blocks would give each buffer the same memory."""
+        return self is other or (self.blocks, self.fixed) == (other.blocks, other.fixed)
+
 
 @dataclass
 class FirstPlacement(Placement):
@@ -52,14 +56,13 @@ class Placements:
         weights: Mapping[str, SharedWeights],
         stages: Sequence[Sequence[Tenants]],
         sizes: RunSizes,
-        is_pinned: bool,
+        memory: HostMemory,
     ) -> None:
         self._device, self._queue, self._manifest = device, queue, manifest
         self._defaults = {name: weights[digest] for name, digest in manifest.defaults.items()}
         self._stages, self._sizes = stages, sizes
-        # Chains already rely on a driver whose kernels are threads of this process.
-        is_coherent = "chains" in manifest.features
-        self._memory: HostMemory = "pinned" if is_pinned else "coherent" if is_coherent else "plain"
+        self._defaulted = [Tenants.of(manifest, [manifest.inputs[x]]) for x in manifest.defaults]
+        self._memory = memory
         self._lendable = _lendable_outputs(manifest, stages[0])
         self._input_slots = slot_sizes(manifest, manifest.inputs.values())
         self._output_slots = slot_sizes(manifest, self._lendable)
@@ -93,7 +96,7 @@ class Placements:
         manifest, spec, new = self._manifest, self._sizes.spec, FirstPlacement()
 
         def fits(number: int, slots: Mapping[int, int]) -> bool:
-            return packing and number in slots and self._sizes.room(spec(number)) <= slots[number]
+            return packing and number in slots and spec(number).room <= slots[number]
 
         for name, number in manifest.inputs.items():
             if name not in given:  # no kernel writes to an input
@@ -112,8 +115,7 @@ class Placements:
         new.lendable_outputs = {n: spec(n) for n in self._lendable if n not in new.fixed}
         loose = *new.loose_inputs.values(), *new.lendable_outputs
         new.largest_loose = max((spec(n).nbytes for n in loose), default=0)
-        defaulted = (Tenants.of(manifest, [manifest.inputs[name]]) for name in manifest.defaults)
-        self._add_blocks(new, [*self._stages[0], *defaulted])
+        self._add_blocks(new, [*self._stages[0], *self._defaulted])
         return new
 
     def _add_blocks(self, placement: Placement, blocks: Sequence[Tenants]) -> None:
@@ -121,7 +123,7 @@ class Placements:
             is_whole = placement.fixed.keys().isdisjoint(numbers := tenants.numbers)
             if left := numbers if is_whole else [n for n in numbers if n not in placement.fixed]:
                 placement.blocks.append(left)
-                placement.block_sizes.append(max(map(self._sizes.room, tenants.specs)))
+                placement.block_sizes.append(max(map(self._sizes.values, tenants.rooms)))
 
 
 def _lendable_outputs(manifest: Manifest, first_stage: Sequence[Tenants]) -> list[int]:

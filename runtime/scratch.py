@@ -6,6 +6,7 @@ small is replaced, so a workspace soon suits every program, and each then always
 buffers. A block lasts until the borrower that it was made for is dropped.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast
@@ -79,6 +80,9 @@ class _Loan(NamedTuple):
     blocks: list[ref[Block]]
     buffers: list[cl.Buffer]
 
+    def suits(self, sizes: Sequence[int]) -> bool:
+        return len(sizes) == len(self.sizes) and all(map(operator.le, sizes, self.sizes))
+
 
 @cache
 def _idle_workspaces(device: Device) -> dict[int, _Workspace]:
@@ -102,7 +106,7 @@ class Scratch:
     def buffers(self, sizes: Sequence[int]) -> Sequence[cl.Buffer]:
         """Distinct ones, of at least these sizes, until it is asked again or gives them back."""
         workspace, last = self._borrowed(), self._last
-        if last and last.workspace() is workspace and last.sizes == sizes:
+        if last and last.workspace() is workspace and last.suits(sizes):
             self._held = [block() for block in last.blocks]
             if all(self._held):
                 return last.buffers
@@ -113,7 +117,8 @@ class Scratch:
         }
         self._held += (blocks := [found[n] for n in range(len(sizes))])
         buffers = [block.buffer for block in blocks]
-        self._last = _Loan(ref(workspace), sizes[:], list(map(ref, blocks)), buffers)
+        rooms = [block.size for block in blocks]
+        self._last = _Loan(ref(workspace), rooms, list(map(ref, blocks)), buffers)
         return buffers
 
     def pinned(self, size: int) -> Array:

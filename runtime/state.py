@@ -3,13 +3,14 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from ..support.dtypes import Array, TensorSpec
 from ..support.errors import InputError, ModelError
-from ..support.inputs import checked_inputs, is_device_array
+from ..support.inputs import KnownForms, checked_inputs, is_device_array
 from ..support.signature import Signature
 from ..support.sizes import bound, symbols_of
 from ..support.sizes.matching import measure, solve
@@ -39,7 +40,7 @@ class State(ABC):
         cached = symbols_of(size for name in pasts for size in signature.inputs[name].shape)
         self._cached_symbols = [symbol.name for symbol in cached if symbol != self._past]
         self._symbols, self._cached_sizes = signature.symbols, dict[str, int]()
-        self._length = 0
+        self._length, self._step_sizes = 0, KnownForms[dict[str, int]]()
 
     @property
     def length(self) -> int:
@@ -56,8 +57,7 @@ class State(ABC):
 
         Positions that are left out count on from `length`, and a mask that is left out is all ones.
         """
-        given = _on_host(checked_inputs(inputs, self._inputs, self._optional))
-        sizes = self._sizes_for(given)
+        given, sizes = self._checked(inputs)
         total = sizes(self._total)
         for name, spec in self._inputs.items():
             if name not in given and name in (*POSITIONS, *MASKS):
@@ -82,13 +82,31 @@ class State(ABC):
     def _advance(self, inputs: dict[str, Array], sizes: SizeValues) -> dict[str, Array]:
         """Extends the caches, from their first `length` rows."""
 
-    def _sizes_for(self, inputs: Mapping[str, Array]) -> SizeValues:
+    def _checked(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Array], SizeValues]:
+        """A step like the last one has the same sizes, apart from the past."""
         past, length = self._past, self._length
         if not past.low <= length <= past.high:
             raise InputError(
                 f"the state has {length} rows, but dimension {past.name!r} should be {past.range}"
             )
-        known = self._sizes | (self._cached_sizes if length else {}) | {past.name: length}
+        if (last := self._step_sizes.get(inputs)) and self._cached_sizes.items() <= last.items():
+            return dict(inputs), SizeValues(last | {past.name: length})
+        given = _on_host(checked_inputs(inputs, self._inputs, self._optional))
+        values = self._sizes_for(given)
+        if all(self._is_steady(name, name in given) for name in self._inputs):
+            self._step_sizes.add(inputs, given, values)
+        return given, SizeValues(values)
+
+    def _is_steady(self, name: str, is_given: bool) -> bool:
+        """Whether what that input tells is the same at every length."""
+        symbols = symbols_of(self._inputs[name].shape)
+        if is_given:
+            return self._past not in symbols
+        return name not in MASKS or self._inputs[name].shape[-1:] == (self._total,)
+
+    def _sizes_for(self, inputs: Mapping[str, Array]) -> dict[str, int]:
+        length = self._length
+        known = self._sizes | (self._cached_sizes if length else {}) | {self._past.name: length}
         measured = (measure(name, self._inputs[name].shape, x.shape) for name, x in inputs.items())
         values = solve((each for sizes in measured for each in sizes), known)
         masks = (
@@ -99,7 +117,7 @@ class State(ABC):
         for symbol in self._symbols:
             if symbol.name not in values:
                 raise InputError(f"no input of this step tells the dimension {symbol.name!r}")
-        return SizeValues(values)
+        return values
 
 
 class HostState(State):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import numpy.typing as npt
 
-from .sizes import Size, bound, is_open, typical_shape
+from .sizes import Size, bound, is_open, maximum, typical_shape
 
 Array = npt.NDArray[Any]
 Shape = tuple[Size, ...]
@@ -143,6 +143,11 @@ class TensorSpec:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def room(self) -> int:
+        """Bytes. An empty axis counts as 1, since a kernel may read what it then masks off."""
+        return math.prod(maximum(size, 1) for size in self.shape) * self.dtype.itemsize
 
     @property
     def is_open(self) -> bool:

@@ -42,12 +42,12 @@ class AppendOp(GraphOp):
 def caches(function: FuncOp) -> dict[Cache, ConcatOp | AppendOp]:
     """Each `present = concat(past, new)` whose past has no other use, with the op that joins them.
 
-    All pasts have one open length, which is that of the first.
+    All have the lengths of the first, before and after.
     """
     optional, known = input_defaults(function), set(input_symbols(function))
     inputs = {x: name for name, x in named_inputs(function).items() if name not in optional}
     found: dict[ConcatOp | AppendOp, Cache] = {}
-    lengths: list[int] = []
+    lengths: list[tuple[int, int]] = []
     for name, value in named_outputs(function).items():
         if (op := _joining(value)) is None or op in found:
             continue
@@ -55,8 +55,8 @@ def caches(function: FuncOp) -> dict[Cache, ConcatOp | AppendOp]:
         is_symbol = any(length == symbol.size for symbol in known)
         is_known = known.issuperset(symbols_of(op.spec.shape))
         if past in inputs and past.has_one_use() and is_symbol and is_known:
-            lengths.append(length)
-            if length == lengths[0]:
+            lengths.append((length, shape_of(value)[op.axis]))
+            if lengths[-1] == lengths[0]:
                 found[op] = Cache(inputs[past], name, op.axis)
     return {cache: op for op, cache in found.items()}
 

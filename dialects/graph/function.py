@@ -114,11 +114,9 @@ def input_defaults(function: FuncOp) -> dict[str, FrozenArray]:
 
 def presents(function: FuncOp) -> dict[str, str]:
     """For each input that `make-state` has made the past of a cache, the output that extends it."""
-    return {
-        name: present.data
-        for name, attributes in zip(named_inputs(function), function.arg_attrs or ())
-        if isinstance(present := attributes.data.get(_PRESENT), StringAttr)
-    }
+    marks = [attributes.data.get(_PRESENT) for attributes in function.arg_attrs or ()]
+    names = named_inputs(function) if any(marks) else ()
+    return {name: mark.data for name, mark in zip(names, marks) if isinstance(mark, StringAttr)}
 
 
 def set_present(function: FuncOp, past: str, present: str) -> None:

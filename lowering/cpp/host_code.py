@@ -1,6 +1,5 @@
 """The statements that create a program's buffers, and that run it."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -8,7 +7,7 @@ from ...support.chains import COUNTERS, counter_bytes, launch_arguments
 from ...support.dtypes import TensorSpec
 from ...support.errors import ModelError
 from ...support.manifest import Branch, Call, Copy, Launch, Loop, Manifest, ReadSize, Step
-from ...support.sizes import Dim, Size, lowest, maximum
+from ...support.sizes import Dim, lowest
 from .size_code import SizeCode, in_comment
 from .spelling import braced, indented, string_literal, wrapped
 
@@ -69,7 +68,7 @@ class HostCode:
             if buffer.sizes:
                 yield f"write_table(buffer[{number}], {braced(map(self.sizes, buffer.sizes))});"
         for number, tenants in self._growing.items():
-            rooms = dict.fromkeys(self.sizes(_room(spec)) for spec in tenants)
+            rooms = dict.fromkeys(self.sizes(spec.room) for spec in tenants)
             yield f"grow(buffer[{number}], {braced(rooms)});"
 
     def _outputs(self) -> Iterator[str]:
@@ -158,9 +157,3 @@ def _growing_blocks(manifest: Manifest) -> dict[int, list[TensorSpec]]:
         first = number if buffer.offset is None else first_at.setdefault(buffer.offset, number)
         blocks[first].append(buffer.spec)
     return {first: specs for first, specs in blocks.items() if any(x.is_open for x in specs)}
-
-
-def _room(spec: TensorSpec) -> Size:
-    """Bytes. An open axis counts as 1 or more, since a kernel may read what it then masks off."""
-    lengths = (maximum(size, 1) if isinstance(size, Dim) else size for size in spec.shape)
-    return math.prod(lengths) * spec.dtype.itemsize

@@ -210,6 +210,14 @@ class Dim(_Integer):
     def like(self) -> int:
         return bound(self, {symbol.name: symbol.like for symbol in self.symbols})
 
+    @cached_property
+    def value_at(self) -> Callable[[Mapping[str, int]], int]:
+        """From the values of symbols, by name. It is compiled, since each new token asks again."""
+        return spelling.as_function(self)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"terms": self.terms, "key": self.key}
+
     def replaced(self, value_of: Callable[[Atom], Size]) -> Size:
         """With other values in place of its atoms."""
         return sum(c * math.prod(map(value_of, monomial)) for monomial, c in self.terms.items())

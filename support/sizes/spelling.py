@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from . import algebra
 
@@ -34,6 +34,18 @@ def spell(
         sign = (" - " if c < 0 else " + ") if text else "-" if c < 0 else ""
         text += sign + " * ".join(factors)
     return text
+
+
+def as_function(size: algebra.Size) -> Callable[[Mapping[str, int]], int]:
+    """Its source holds only integers and operators: the names, which are users' text, stay data."""
+    symbols = algebra.symbols_of([size])
+    source = spell(size, lambda x: f"values[names[{symbols.index(x)}]]", "divided({}, {})")
+    scope = {"names": [symbol.name for symbol in symbols], "divided": _divided}
+    return eval(f"lambda values: {source}", scope)
+
+
+def _divided(dividend: int, divisor: int) -> int:
+    return dividend // divisor if divisor else 0
 
 
 def _is_symbol(size: algebra.Size) -> bool:

@@ -15,22 +15,12 @@ class SizeValues:
 
     def __init__(self, symbols: Mapping[str, int]) -> None:
         self.symbols = symbols
-        self._known: dict[str, int] = {}
 
     def __call__(self, size: Size) -> int:
-        if not isinstance(size, Dim):
-            return size
-        if (number := self._known.get(size.key)) is None:
-            number = self._known[size.key] = size.replaced(self._atom)
-        return number
+        return size.value_at(self.symbols) if isinstance(size, Dim) else size
 
     def knows(self, size: Size) -> bool:
         return not isinstance(size, Dim) or all(x.name in self.symbols for x in size.symbols)
-
-    def _atom(self, atom: Atom) -> int:
-        if isinstance(atom, Symbol):
-            return self.symbols[atom.name]
-        return atom.rebuilt(*map(self, atom.operands))
 
 
 def to_data(size: Size) -> Any:

@@ -7,7 +7,7 @@ import pytest
 from onnx_models import make_model, node, random
 
 import clave
-from clave.runtime import execution, transfers
+from clave.runtime import packing, transfers
 from clave.runtime.packing import SLOT_BYTES
 
 pytestmark = pytest.mark.kernel
@@ -35,7 +35,7 @@ def program():
 @pytest.fixture(params=["plain", "pinned"])
 def compiled(program, request, monkeypatch):
     if request.param == "pinned":
-        monkeypatch.setattr(execution, "is_apart_from_host", lambda queue: True)
+        monkeypatch.setattr(packing, "is_apart_from_host", lambda queue: True)
     return program.compile()
 
 

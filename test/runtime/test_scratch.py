@@ -11,7 +11,7 @@ import pytest
 from onnx_models import make_model, node, random
 
 import clave
-from clave.runtime import execution
+from clave.runtime import packing
 from clave.runtime.steps import BoundSteps
 
 SIZES = [3000, 3500, 4000]
@@ -46,7 +46,7 @@ def device_bytes(monkeypatch):
 @pytest.fixture(params=["plain", "pinned"])
 def transfers(request, monkeypatch):
     if request.param == "pinned":
-        monkeypatch.setattr(execution, "is_apart_from_host", lambda queue: True)
+        monkeypatch.setattr(packing, "is_apart_from_host", lambda queue: True)
 
 
 def check(compiled, scale=1):

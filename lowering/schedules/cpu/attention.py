@@ -67,7 +67,7 @@ class RegisterAttention(Shape, Schedule):
         keys = min(highest(length), MOST_KEYS)
         keys = keys if is_open else ceil_div(length, ceil_div(length, MOST_KEYS))
         # Narrow bands waste less on the short texts that an open length will also bring.
-        most_vectors = 2 if isinstance(op.spec.shape[-2], Dim) else 4
+        most_vectors = 2 if is_open and length == op.spec.shape[-2] else 4
         shape = best_shape(keys, queries, device, most_vectors)
         count = ceil_div(queries, shape.columns)
 

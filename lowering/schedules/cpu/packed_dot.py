@@ -14,6 +14,7 @@ so gets a kernel of its own, without the tile's other rows.
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self, cast
 
 from xdsl.ir import SSAValue
@@ -40,6 +41,10 @@ from .staging import Lhs, addressable_lhs
 
 MOST_ROWS = 6
 LARGEST_BYTE = 127
+ROUNDER, ROUNDER_BITS = 1.5 * 2**23, 0x4B400000
+"""Adding it rounds to an integer, and leaves that in the low bits."""
+SMALLEST_BITS = 16 << 23
+"""Of 2⁻¹¹¹. A block of smaller values is scaled like that, so that its factor is finite."""
 WORDS_AHEAD = 32
 """How far ahead a strip is fetched, in cache lines."""
 
@@ -117,14 +122,14 @@ def _rounded(launches: Launches, problem: Contraction, weights: graph.UnpackOp) 
         columns = [start + lanes(STRIP) for start in range(0, weights.block, STRIP)]
         places = (problem.lhs_at(Index(), row, block * weights.block + x)[0] for x in columns)
         values = [k.load(problem.lhs, at).splat(STRIP) for at in places]
-        largest = values[0].apply("abs")
-        for value in values[1:]:
-            largest = largest.combine("max", value.apply("abs"))
-        scale = largest.combine_lanes("max") / LARGEST_BYTE
+        # As integers, magnitudes keep their order, and a NaN is the largest.
+        sizes = (value.bitcast(DType.INT32) & 0x7FFFFFFF for value in values)
+        largest = reduce(lambda a, b: a.apply("max", b), sizes).combine_lanes("max")
+        scale = largest.apply("max", SMALLEST_BITS).bitcast(DType.FLOAT32) * (1 / LARGEST_BYTE)
+        factor = 1 / scale
         total = k.constant(0, DType.INT32)
         for column, value in zip(columns, values):
-            rounded = (value / scale).apply("round")
-            rounded = (scale > 0).select(rounded, 0).cast(DType.INT32)
+            rounded = (value * factor + ROUNDER).bitcast(DType.INT32) - ROUNDER_BITS
             total += rounded
             if weights.bits == 4:  # the low halves of a word's bytes hold its even rows
                 order = [w + n for w in range(0, STRIP, 8) for n in (0, 2, 4, 6, 1, 3, 5, 7)]

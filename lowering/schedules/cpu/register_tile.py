@@ -7,13 +7,13 @@ from typing import Self
 from ....dialects import graph
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
-from ....support.sizes import Dim, highest, is_multiple, maximum, typical
+from ....support.sizes import Dim, Size, highest, is_multiple, lowest, maximum, typical
 from ...codegen.coordinates import Mask, flatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel
 from ...region import Region
-from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
+from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors, one_if_at_most
 from ..contraction import Contraction, contraction_of, is_tiled_contraction
 from .staging import Lhs, addressable_lhs, staged_panels
 from .sums import CACHE_LINE_BYTES, Ahead, Matrix, Shape, Sums, best_shape
@@ -31,13 +31,15 @@ class RegisterTile(Shape, PackingSchedule):
 
     It takes the panel in blocks of `depth`, so that a block stays in the cache for all its tiles,
     and fetches the next block meanwhile. Where k is open, the last block may be short.
-    One instruction multiplies a `group` of values of k.
+    One instruction multiplies a `group` of values of k. With `one_row`, a run that has only one
+    gets a kernel of its own.
     """
 
     name = "register_tile"
     tiles: int
     depth: int
     group: int = 1
+    one_row: int = 0
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
@@ -53,7 +55,8 @@ class RegisterTile(Shape, PackingSchedule):
         row_tiles = typical(ceil_div(problem.m, shape.rows))
         tiles = tiles_in_an_item(row_tiles, ROWS_IN_AN_ITEM // shape.rows, panels, device)
         depth = _block_depth(problem, BLOCK_BYTES * group // (4 * shape.columns), group)
-        return cls(**vars(shape), tiles=tiles, depth=depth, group=group)
+        one_row = region.has_state and region.has_constant_weights and _may_have_one_row(problem)
+        return cls(**vars(shape), tiles=tiles, depth=depth, group=group, one_row=one_row)
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
         problem = contraction_of(region.anchor)
@@ -84,11 +87,19 @@ class RegisterTile(Shape, PackingSchedule):
             if self.packed or unpacks
             else staged_panels(launches, problem, self.columns, self.width)
         )
-        with launches.kernel() as k:
-            panels = k.memory(staged) if staged else None
-            if self.packed:
-                panels = problem.packed_panels(k, self.columns, self.group)
-            _Item(self, k, problem, lhs, panels).emit()
+        for tile, name, only_if in self._forms(launches.region, problem):
+            with launches.kernel(name, only_if) as k:
+                panels = k.memory(staged) if staged else None
+                if self.packed:
+                    panels = problem.packed_panels(k, self.columns, self.group)
+                _Item(tile, k, problem, lhs, panels).emit()
+
+    def _forms(self, region: Region, problem: Contraction) -> list[tuple[Self, str, Size]]:
+        """Each with the name of its kernel, and where that is launched."""
+        if not (self.one_row and _may_have_one_row(problem)):
+            return [(self, region.title, 1)]
+        is_one, row = one_if_at_most(problem.m, 1), replace(self, rows=1, tiles=1)
+        return [(self, region.title, 1 - is_one), (row, f"{region.title}_row", is_one)]
 
 
 class _Item:
@@ -196,6 +207,10 @@ def tiles_in_an_item(row_tiles: int, most: int, panels: int, device: DeviceDescr
         return ceil_div(panels * ceil_div(row_tiles, tiles), device.compute_units) * (tiles + 0.5)
 
     return min(range(1, max(min(row_tiles, most), 1) + 1), key=longest_core)
+
+
+def _may_have_one_row(problem: Contraction) -> bool:
+    return isinstance(problem.m, Dim) and lowest(problem.m) <= 1
 
 
 def _full_group(problem: Contraction) -> int:
