@@ -88,9 +88,7 @@ def _key(number: int) -> str:
 
 def _stepping(manifest: Manifest, own: Collection[int]) -> Manifest:
     """Without the pasts and the presents, and the launches that copy them."""
-    presents = {manifest.outputs[cache.present] for cache in manifest.caches}
-    copied = presents | {manifest.inputs[cache.past] for cache in manifest.caches}
-    buffers = list(manifest.buffers)
+    copied, buffers = manifest.copied_buffers, list(manifest.buffers)
     for number in copied:
         buffers[number] = Buffer(buffers[number].spec.with_shape([0]))
     for number in own:
@@ -105,7 +103,7 @@ def _stepping(manifest: Manifest, own: Collection[int]) -> Manifest:
             if not isinstance(step, Launch) or copied.isdisjoint(step.buffers)
         ),
         inputs=inputs,
-        outputs={name: n for name, n in manifest.outputs.items() if n not in presents},
+        outputs={name: n for name, n in manifest.outputs.items() if n not in copied},
         defaults={name: digest for name, digest in manifest.defaults.items() if name in inputs},
         caches=(),
     )

@@ -33,6 +33,8 @@ class State(ABC):
         specs = {name: spec for name, spec in signature.inputs.items() if name not in pasts}
         self._constants = _on_host(checked_inputs(constants, specs, specs))
         self._inputs = {name: x for name, x in specs.items() if name not in self._constants}
+        presents = {cache.present for cache in signature.caches}
+        self._outputs = {name: x for name, x in signature.outputs.items() if name not in presents}
         self._optional = {*signature.optional, *POSITIONS, *MASKS}
         (self._past,) = symbols_of([signature.inputs[first.past].shape[first.axis]])
         self._total = signature.outputs[first.present].shape[first.axis]
@@ -51,6 +53,10 @@ class State(ABC):
     def inputs(self) -> dict[str, TensorSpec]:
         """What a step takes."""
         return dict(self._inputs)
+
+    @property
+    def outputs(self) -> dict[str, TensorSpec]:
+        return dict(self._outputs)
 
     def step(self, inputs: Mapping[str, npt.ArrayLike]) -> dict[str, Array]:
         """Runs once, and gives the outputs that are not caches. After an error, nothing is changed.

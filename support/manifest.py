@@ -151,6 +151,11 @@ class Manifest:
         return Signature(inputs, outputs, self.defaults, self.index_limits, self.caches)
 
     @property
+    def copied_buffers(self) -> set[int]:
+        """The pasts and the presents. A state does without them, and the launches that have one."""
+        return {n for x in self.caches for n in (self.inputs[x.past], self.outputs[x.present])}
+
+    @property
     def weights(self) -> dict[str, TensorSpec]:
         """By digest."""
         defaults = {

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...support import errors
 from . import handles, header
-from .functions import arguments, building, custom_ops, importing, programs
+from .functions import arguments, building, custom_ops, importing, programs, states
 from .handles import HandleError, ffi
 
 _STATUSES: dict[type[BaseException], str] = {
@@ -24,7 +24,7 @@ _STATUSES: dict[type[BaseException], str] = {
     errors.Error: "CLAVE_BAD_MODEL",
     BaseException: "CLAVE_INTERNAL_ERROR",
 }
-_MODULES = handles, arguments, building, custom_ops, importing, programs
+_MODULES = handles, arguments, building, custom_ops, importing, programs, states
 _callbacks: list[object] = []
 
 

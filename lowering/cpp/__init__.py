@@ -9,9 +9,9 @@ from string import Template
 
 import numpy as np
 
-from ...support.dtypes import Array, DType, as_bytes
+from ...support.dtypes import Array, DType, Shape, as_bytes
 from ...support.manifest import Manifest
-from ...support.sizes import lowest
+from ...support.sizes import Dim, lowest
 from .host_code import HostCode
 from .spelling import braced, float_literal, indented, string_literal
 from .tables import signature_comment, tables
@@ -61,6 +61,8 @@ def cpp_project(
         "matching": "\n".join(indented(code.sizes.matching, 2)),
         "fitting": "\n".join(indented(code.fitting, 2)),
         "outputs": "\n".join(indented(code.outputs, 3)),
+        "total": code.sizes(_cache_shape(manifest)[0]),
+        "row": braced(map(code.sizes, _cache_shape(manifest)[1:])),
         "checks": "\n".join(indented(code.checks, 2)),
         "steps": "\n".join(indented(code.steps, 2)),
         "members": "\n".join(indented(code.members)),
@@ -71,6 +73,13 @@ def cpp_project(
     texts = {each.replace("model", name): _filled(each, **values) for each in TEMPLATES + RUNTIME}
     texts["kernels.inc"] = "".join(_kernels(manifest))
     return {file: [text.encode()] for file, text in texts.items()} | {f"{name}.weights": stored}
+
+
+def _cache_shape(manifest: Manifest) -> Shape:
+    """The rows that all caches have after a step, and then the open sizes of those rows."""
+    shapes = [manifest.buffers[cache.buffer].spec.shape for cache in manifest.caches] or [(0,)]
+    inner = (size for shape in shapes for size in shape[1:] if isinstance(size, Dim))
+    return shapes[0][0], *dict.fromkeys(inner)
 
 
 def _filled(template: str, **values: object) -> str:

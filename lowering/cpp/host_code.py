@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...support.chains import COUNTERS, counter_bytes, launch_arguments
-from ...support.dtypes import TensorSpec
 from ...support.errors import ModelError
 from ...support.manifest import Branch, Call, Copy, Launch, Loop, Manifest, ReadSize, Step
 from ...support.sizes import Dim, lowest
@@ -19,6 +18,7 @@ class HostCode:
         self._manifest, self._offsets = manifest, offsets
         self._bindings: list[str] = []
         self._growing = _growing_blocks(manifest)
+        self._copied = manifest.copied_buffers
         self.sizes = SizeCode(manifest)
         self.steps = [*self._uploads(), *self._steps(manifest.steps, 0)]
         self.checks = list(self._checks())
@@ -27,6 +27,7 @@ class HostCode:
         self.outputs = list(self._outputs())
         self.members = [
             *self.sizes.members,
+            *map(wrapped, self._stepping()),
             *(f"cl_mem default{n} = nullptr;" for n in self._defaults()),
         ]
 
@@ -67,9 +68,23 @@ class HostCode:
         for number, buffer in enumerate(self._manifest.buffers):
             if buffer.sizes:
                 yield f"write_table(buffer[{number}], {braced(map(self.sizes, buffer.sizes))});"
+        caches = {cache.buffer for cache in self._manifest.caches}
         for number, tenants in self._growing.items():
-            rooms = dict.fromkeys(self.sizes(spec.room) for spec in tenants)
-            yield f"grow(buffer[{number}], {braced(rooms)});"
+            rooms = dict.fromkeys(map(self._room, tenants))
+            yield f"grow{'_keeping' * (number in caches)}(buffer[{number}], {braced(rooms)});"
+
+    def _room(self, number: int) -> str:
+        room = self.sizes(self._manifest.buffers[number].spec.room)
+        return f"is_stepping ? Size(0) : {room}" if number in self._copied else room
+
+    def _stepping(self) -> Iterator[str]:
+        """For each input that is a past, its axis. For each output, whether it is a present."""
+        caches, manifest = self._manifest.caches, self._manifest
+        axes, presents = {x.past: x.axis for x in caches}, {x.present for x in caches}
+        numbers = (axes.get(name, -1) for name in manifest.inputs)
+        yield f"const std::vector<int> past_axes = {braced(numbers)};"
+        flags = (str(name in presents).lower() for name in manifest.outputs)
+        yield f"const std::vector<bool> is_present = {braced(flags)};"
 
     def _outputs(self) -> Iterator[str]:
         for position, (name, n) in enumerate(self._manifest.outputs.items()):
@@ -80,9 +95,12 @@ class HostCode:
     def _uploads(self) -> Iterator[str]:
         for position, (name, n) in enumerate(self._manifest.inputs.items()):
             size, source = self._size(n), f"inputs[{position}]"
+            prefix = "if (!is_stepping) " * (n in self._copied)
             if name in self._manifest.defaults:
                 yield f"if (!{source}) copy(buffer[{n}], default{n}, {size});"
-            prefix = "else " * (name in self._manifest.defaults)
+                prefix = "else "
+            elif self._manifest.caches and not prefix:
+                prefix = f"if (!is_kept[{position}]) "
             yield f"{prefix}write(buffer[{n}], {source}, {size});  // {string_literal(name)}"
         for n, buffer in enumerate(self._manifest.buffers):
             if buffer.faults:
@@ -96,6 +114,10 @@ class HostCode:
     def _steps(self, steps: Sequence[Step], depth: int) -> Iterator[str]:
         for step in steps:
             match step:
+                case Launch() if not self._copied.isdisjoint(step.buffers):
+                    yield "if (!is_stepping) {"
+                    yield from indented(self._launch(step))
+                    yield "}"
                 case Launch():
                     yield from self._launch(step)
                 case Copy(source=int(source)):
@@ -149,11 +171,12 @@ class HostCode:
         yield f"launch({bound}{groups});"
 
 
-def _growing_blocks(manifest: Manifest) -> dict[int, list[TensorSpec]]:
+def _growing_blocks(manifest: Manifest) -> dict[int, list[int]]:
     """The tenants of each allocation whose size is open, by the number of its first buffer."""
     first_at: dict[int, int] = {}
-    blocks = defaultdict[int, list[TensorSpec]](list)
+    blocks = defaultdict[int, list[int]](list)
     for number, buffer in enumerate(manifest.buffers):
         first = number if buffer.offset is None else first_at.setdefault(buffer.offset, number)
-        blocks[first].append(buffer.spec)
-    return {first: specs for first, specs in blocks.items() if any(x.is_open for x in specs)}
+        blocks[first].append(number)
+    is_open = [buffer.spec.is_open for buffer in manifest.buffers]
+    return {first: own for first, own in blocks.items() if any(is_open[n] for n in own)}

@@ -140,3 +140,14 @@ def conv(x, weights, **settings):
 
 def dot(a, b, **settings):
     return a.apply(graph.DotOp, b.value, **settings)
+
+
+def packed(
+    g, rows, columns, bits, block, has_zeros=False, byte_products=False, dtype=DType.FLOAT32
+):
+    random, blocks = np.random.default_rng(rows), (columns, rows // block)
+    codes = random.integers(256, size=(columns, rows * bits // 8), dtype=np.uint8)
+    zeros = random.integers(1 << bits, size=blocks, dtype=np.uint8) if has_zeros else None
+    # With few bits, so that each weight is exact in a half type too.
+    scales = (random.integers(-8, 8, blocks) / 64).astype(dtype.numpy)
+    return graph.packed_matrix(g.builder, codes, scales, zeros, bits, byte_products, dtype)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, conv, dot
+from graphs import Graph, conv, dot, packed
 
 from clave import DType
 from clave.dialects import graph
@@ -39,6 +39,15 @@ def attention(g):
     g.output(q.apply(graph.AttentionOp, k.value, v.value, scale=0.25))
 
 
+def one_step(g):
+    key, value = (
+        g.input(2, 34, 16).apply(graph.AppendOp, g.input(2, 1, 16).value, 1) for _ in "kv"
+    )
+    seen = (x.move_axis(0, 1).value for x in (key, value))
+    g.output(g.input(2, 1, 16).apply(graph.AttentionOp, *seen, scale=0.25))
+    g.output(g.input(3, 64) @ packed(g, 64, 19, bits=4, block=32))
+
+
 def the_rest(g):
     x = g.input(7, 131)
     g.output(x.apply(graph.SoftmaxOp, 1), x.reduce("add", [0]), x.move_axis(0, 1) * 3)
@@ -63,6 +72,7 @@ CASES = [
     (attention, "gpu", F32, ["local_attention"]),
     (attention, "a100", F16, ["mma_attention"]),
     (attention, "h100", F16, ["wgmma_attention"]),
+    (one_step, "avx2", F32, ["append", "split_attention", "packed_dot"]),
     (the_rest, "avx2", F32, OTHERS),
     (the_rest, "h100", F32, OTHERS),
 ]

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from commands import ROOT, call, error_of, output_of
+from language_models import Peer, decoder
 from onnx_models import CASES, small_network
 
 import clave
@@ -46,6 +47,13 @@ def test_the_custom_operator_through_pkg_config(flags, prefix):
     )
     call("cc", "-std=c99", "-pedantic", *STRICT, ROOT / "examples/c/custom_op.c", *found.split())
     assert call("./a.out") == "1 2 3 3 3\n"
+
+
+def test_a_state(flags):
+    onnx.save(decoder(), "decoder.onnx")
+    call("c++", "-std=c++17", *STRICT, ROOT / "test/system/Inputs/state.cpp", *flags)
+    printed = call("./a.out", "decoder.onnx")
+    assert list(map(int, printed.split())) == Peer(decoder()).greedy([5, 17, 3], 8) * 2
 
 
 def test_the_rest_through_cmake(flags, prefix, tmp_path):

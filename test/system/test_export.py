@@ -7,6 +7,7 @@ import onnx
 import pytest
 from commands import ROOT, call, output_of
 from graphs import Graph
+from language_models import Peer, decoder
 from onnx_models import make_model, node, small_network
 
 import clave
@@ -142,6 +143,23 @@ def test_sizes_from_data(tmp_path):
     for values in [], [-1, -2], [-1, 4, -3], np.sin(np.arange(600)):
         check_run(compiled, {"x": np.array(values, np.float32)})
     assert call("build/host") == ""
+
+
+def test_a_state(tmp_path):
+    compiled = clave.parse_onnx(decoder("genai"), open_sizes=True).compile()
+    clave.export_cpp(compiled, "decoder")
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.16)
+        project(host CXX)
+        add_subdirectory(decoder)
+        add_executable(run decoder/run.cpp)
+        add_executable(host {ROOT}/test/system/Inputs/state_host.cpp)
+        target_link_libraries(run decoder_model)
+        target_link_libraries(host decoder_model)""")
+    build(".")
+    peer = Peer(decoder("genai"))
+    assert list(map(int, call("build/host").split())) == peer.greedy([5, 17, 3], 40) * 2
+    check_run(compiled, peer.feed(np.array([[1, 2]])))
 
 
 def test_a_quantised_model_with_odd_names_and_wrong_files(tmp_path):

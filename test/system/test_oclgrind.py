@@ -22,6 +22,7 @@ CASES = {
     "reductions": "",
     "indexing": "",
     "control": "",
+    "one_row": "avx2 or byte or (appending and gpu)",
     "open_sizes": "not (attention or reductions)",
 }
 
@@ -54,6 +55,10 @@ def findings(tmp_path, *tests):
 @pytest.mark.parametrize("suite", CASES)
 def test_kernels(suite, tmp_path):
     assert findings(tmp_path, f"test/lowering/test_{suite}.py", "-k", CASES[suite]) == ""
+
+
+def test_random_graphs_with_open_sizes(tmp_path):
+    assert findings(tmp_path, "test/fuzz/test_open_graphs.py") == ""
 
 
 def test_a_planted_fault_is_found(tmp_path):

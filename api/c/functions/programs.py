@@ -76,7 +76,7 @@ def program_parameter_count(program: Held) -> int:
 
 
 def program_parameter_name(program: Held, index: int) -> str:
-    return _item(list(program.program.inputs), index)
+    return item(list(program.program.inputs), index)
 
 
 def program_parameter_shape(program: Held, name: str) -> Shape:
@@ -92,11 +92,11 @@ def program_output_count(program: Held) -> int:
 
 
 def program_output_name(program: Held, index: int) -> str:
-    return _item(list(program.program.outputs), index)
+    return item(list(program.program.outputs), index)
 
 
 def program_output_shape(program: Held, index: int) -> Shape:
-    return Shape.of(_item(list(program.program.outputs.values()), index))
+    return Shape.of(item(list(program.program.outputs.values()), index))
 
 
 def program_run(
@@ -177,6 +177,10 @@ def quantize_bf16(program: Held, ops: list[str]) -> Held:
     return Held(quantizing.quantize_bf16(program.source, ops))
 
 
+def quantize_int4(program: Held) -> Held:
+    return Held(quantizing.quantize_int4(program.source))
+
+
 def quantize_int8(program: Held, calibration: list[dict[str, Array]], ops: list[str]) -> Held:
     return Held(int8.quantize_int8(program.source, calibration, ops))
 
@@ -196,7 +200,7 @@ def _on_host(argument: Argument) -> Argument:
     return argument if isinstance(argument.contents, np.ndarray) else argument_to_host(argument)
 
 
-def _item(items: Sequence[T], index: int) -> T:
+def item(items: Sequence[T], index: int) -> T:
     if index >= len(items):
         raise InputError(f"the index {index} should be below {len(items)}")
     return items[index]

@@ -40,6 +40,7 @@ typedef struct clave_argument_handle *clave_argument;
 typedef struct clave_import_options_handle *clave_import_options;
 typedef struct clave_compile_options_handle *clave_compile_options;
 typedef struct clave_program_handle *clave_program;
+typedef struct clave_state_handle *clave_state;
 typedef struct clave_calibration_handle *clave_calibration;
 typedef struct clave_op_handle *clave_op;
 typedef struct clave_builder_handle *clave_builder;
@@ -125,6 +126,20 @@ clave_status clave_program_text(const char **result, clave_program program);
 clave_status clave_program_print(clave_program program);
 clave_status clave_program_equal(int *result, clave_program first, clave_program second);
 
+/* A state keeps a compiled program's caches from step to step, and takes one step at a time. Its
+ * `constants` are inputs that are the same at every step. A step takes the other inputs that are
+ * not pasts, of which positions and masks may be left out, and gives the outputs that are not
+ * presents, on the host. Truncating to 0 starts a new sequence. */
+clave_status clave_state_create(clave_state *result, clave_program program, size_t count,
+                                const char *const *names, const clave_argument *constants);
+clave_status clave_state_output_count(size_t *result, clave_state state);
+clave_status clave_state_output_name(const char **result, clave_state state, size_t index);
+clave_status clave_state_step(clave_state state, size_t count, const char *const *names,
+                              const clave_argument *arguments, size_t output_count,
+                              clave_argument *outputs);
+clave_status clave_state_length(size_t *result, clave_state state);
+clave_status clave_state_truncate(clave_state state, size_t length);
+
 /* A format is "binary" or "json". A null one goes by the extension: .clave, .json or .mlir. */
 clave_status clave_program_save(clave_program program, const char *path, const char *format);
 clave_status clave_program_load(clave_program *result, const char *path, const char *format);
@@ -142,6 +157,7 @@ clave_status clave_quantize_fp16(clave_program *result, clave_program program, s
                                  const char *const *ops);
 clave_status clave_quantize_bf16(clave_program *result, clave_program program, size_t count,
                                  const char *const *ops);
+clave_status clave_quantize_int4(clave_program *result, clave_program program);
 clave_status clave_quantize_int8(clave_program *result, clave_program program,
                                  clave_calibration calibration, size_t count, const char *const *ops);
 

@@ -167,6 +167,7 @@ struct Program : Handle<clave_program> {
   Program quantize_bf16(const Names& ops = {}) const {
     return Program(call(clave_quantize_bf16, *this, ops.size(), ops.data()));
   }
+  Program quantize_int4() const { return Program(call(clave_quantize_int4, *this)); }
   Program quantize_int8(const Calibration& calibration, const Names& ops = {}) const {
     return Program(call(clave_quantize_int8, *this, calibration, ops.size(), ops.data()));
   }
@@ -206,6 +207,27 @@ struct Program : Handle<clave_program> {
     std::vector<std::string> found;
     for (size_t index = 0; index < count; index++) found.push_back(call(name, *this, index));
     return found;
+  }
+};
+
+struct State : Handle<clave_state> {
+  explicit State(const Program& program, const Arguments& constants = {})
+      : Handle(create(program, detail::Named(constants))) {}
+
+  std::vector<Argument> step(const Arguments& arguments) {
+    const detail::Named named(arguments);
+    std::vector<clave_argument> outputs(call(clave_state_output_count, *this));
+    check(clave_state_step(*this, arguments.size(), named.names.data(), named.values.data(),
+                           outputs.size(), outputs.data()));
+    return detail::owned<Argument>(outputs);
+  }
+  std::string output_name(size_t index) const { return call(clave_state_output_name, *this, index); }
+  size_t length() const { return call(clave_state_length, *this); }
+  void truncate(size_t length) { check(clave_state_truncate(*this, length)); }
+
+ private:
+  static clave_state create(const Program& program, const detail::Named& named) {
+    return call(clave_state_create, program, named.names.size(), named.names.data(), named.values.data());
   }
 };
 

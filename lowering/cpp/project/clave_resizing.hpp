@@ -31,6 +31,16 @@ class ResizableRuntime : public Runtime {
     replace(block, add_block(std::max(needed.value(), std::min(bytes + bytes / 8, most))));
   }
 
+  // The same for a cache, which keeps its contents, and grows by more since it grows all the time.
+  void grow_keeping(cl_mem block, std::initializer_list<Size> tenants) {
+    const int64_t needed = tenants.begin()->value(), bytes = blocks_.at(block).bytes;
+    if (needed <= bytes) return;
+    const cl_mem successor = add_block(std::max(needed, bytes + bytes / 2));
+    copy(successor, block, bytes);
+    finish();
+    replace(block, successor);
+  }
+
   // Kernels count in 32 bits, and a last tile counts a little past the end.
   static void check_extents(std::initializer_list<Size> extents) {
     const int64_t most = (int64_t{1} << 31) - (1 << 24);

@@ -98,6 +98,19 @@ Lengths checked(const ${name}_tensor& input, const ${name}_shape& shape) {
   return lengths;
 }
 
+// Its open lengths, but for its own, are those of the other inputs' axes with the same names.
+Lengths shape_of_past(const ${name}_tensor& past, size_t axis, size_t length,
+                      const std::vector<Lengths>& shapes) {
+  Lengths lengths(past.lengths, past.lengths + past.rank);
+  for (size_t own = 0; own < past.rank; own++)
+    for (size_t n = 0; past.dimensions[own] && n < shapes.size(); n++)
+      for (size_t other = 0; other < shapes[n].size(); other++)
+        if (const char* name = ${name}_inputs[n].dimensions[other])
+          if (std::string(name) == past.dimensions[own]) lengths[own] = shapes[n][other];
+  lengths[axis] = length;
+  return lengths;
+}
+
 struct Output {
   cl_mem memory;
   std::vector<Size> lengths;
@@ -143,16 +156,48 @@ ${outputs}
 
   void resize(const ${name}_shape* inputs) {
     forget_dimensions();
-    try {
-      std::vector<Lengths> shapes;
-      for (size_t n = 0; ${name}_inputs[n].name; n++)
-        shapes.push_back(checked(${name}_inputs[n], inputs[n]));
-      match(shapes);
-      fit();
-    } catch (...) {
-      forget_dimensions();
-      throw;
+    is_stepping = false;
+    length = 0;
+    std::vector<Lengths> shapes;
+    for (size_t n = 0; ${name}_inputs[n].name; n++)
+      shapes.push_back(checked(${name}_inputs[n], inputs[n]));
+    is_kept.assign(shapes.size(), false);
+    last_shapes.clear();
+    resize(shapes);
+  }
+
+  void resize(const std::vector<Lengths>& shapes) try {
+    match(shapes);
+    fit();
+  } catch (...) {
+    forget_dimensions();
+    throw;
+  }
+
+  void step(const ${name}_shape* given, const void* const* inputs) {
+    if (std::none_of(is_present.begin(), is_present.end(), [](bool flag) { return flag; }))
+      throw std::invalid_argument("the model has no state");
+    forget_dimensions();
+    is_stepping = true;
+    const std::vector<Lengths> before = std::exchange(last_shapes, {});
+    std::vector<Lengths> shapes(past_axes.size());
+    is_kept.assign(shapes.size(), false);
+    for (size_t n = 0; n < shapes.size(); n++) {
+      if (past_axes[n] >= 0) continue;
+      is_kept[n] = !inputs[n] && !${name}_inputs[n].is_optional && !before.empty();
+      shapes[n] = is_kept[n] ? before[n] : checked(${name}_inputs[n], given[n]);
     }
+    for (size_t n = 0; n < shapes.size(); n++)
+      if (past_axes[n] >= 0) shapes[n] = shape_of_past(${name}_inputs[n], past_axes[n], length, shapes);
+    resize(shapes);
+    std::vector<int64_t> row;
+    for (Size size : std::vector<Size>${row}) row.push_back(size.value());
+    if (length && row != last_row)
+      throw std::invalid_argument("the batch has changed: truncate the state to 0 first");
+    run(inputs, nullptr);
+    length = Size(${total}).value();
+    last_shapes = shapes;
+    last_row = row;
   }
 
   // Without `outputs`, they stay on the device.
@@ -173,6 +218,8 @@ ${outputs}
 
   void start_reading(size_t index, void* target) {
     const Output found = output(index);
+    if (is_stepping && is_present[index])
+      throw std::invalid_argument("a step keeps its presents, and does not give them");
     read(target, found.memory, found.bytes.value());
   }
 
@@ -181,6 +228,10 @@ ${outputs}
     if (size.is_known()) return size.value();
     require_shapes();
     throw std::invalid_argument("the size of the output comes from data: call compute first");
+  }
+
+  void require_whole_run() const {
+    if (is_stepping) throw std::invalid_argument("the last call was a step: call resize first");
   }
 
   void require_shapes() const {
@@ -200,7 +251,11 @@ ${outputs}
     for (Dimension& each : dimensions) each.forget();
   }
 
-  bool has_run = false, has_results = false;
+  bool has_run = false, has_results = false, is_stepping = false;
+  size_t length = 0;                  // of the caches
+  std::vector<Lengths> last_shapes;   // of the inputs, if the last call was a step that worked
+  std::vector<int64_t> last_row;      // the open sizes of a row of the caches
+  std::vector<bool> is_kept;          // for each input, whether it stays as the last step had it
   std::vector<Dimension> dimensions = unknown_dimensions();
 ${members}
 };
@@ -231,6 +286,7 @@ int ${name}_create(${name}_state** model, const char* weights) {
 int ${name}_run(${name}_state* model, const void* const* inputs, void* const* outputs) {
   return status_on(model, [&] {
     require_pointer(outputs && (inputs || ${name}_input_count == 0));
+    model->require_whole_run();
     model->run(inputs, outputs);
   });
 }
@@ -261,7 +317,30 @@ int ${name}_output_bytes(${name}_state* model, size_t index, size_t* bytes) {
 int ${name}_compute(${name}_state* model, const void* const* inputs) {
   return status_on(model, [&] {
     require_pointer(inputs || ${name}_input_count == 0);
+    model->require_whole_run();
     model->run(inputs, nullptr);
+  });
+}
+
+int ${name}_step(${name}_state* model, const ${name}_shape* shapes, const void* const* inputs) {
+  return status_on(model, [&] {
+    require_pointer(shapes && inputs);
+    model->step(shapes, inputs);
+  });
+}
+
+int ${name}_length(${name}_state* model, size_t* length) {
+  return status_on(model, [&] {
+    require_pointer(length);
+    *length = model->length;
+  });
+}
+
+int ${name}_truncate(${name}_state* model, size_t length) {
+  return status_on(model, [&] {
+    if (length > model->length)
+      throw std::invalid_argument("the length should be from 0 to " + std::to_string(model->length));
+    model->length = length;
   });
 }
 

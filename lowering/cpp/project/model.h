@@ -64,6 +64,14 @@ int ${name}_output_bytes(${name}_state *model, size_t index, size_t *bytes);
 int ${name}_compute(${name}_state *model, const void *const *inputs);
 int ${name}_read_output(${name}_state *model, size_t index, void *output);
 
+/* For a model whose outputs extend its inputs, as a language model's caches do: `resize` and
+ * `compute` in one, with the caches kept in place. The entries for the pasts are ignored, and the
+ * presents cannot be read. An input that is null stays as it was at the last step, if that worked.
+ * `length` counts the rows in a cache. `resize` empties them, as truncating to 0 does. */
+int ${name}_step(${name}_state *model, const ${name}_shape *shapes, const void *const *inputs);
+int ${name}_length(${name}_state *model, size_t *length);
+int ${name}_truncate(${name}_state *model, size_t length);
+
 #ifdef __cplusplus
 }
 
@@ -88,11 +96,21 @@ class Model {
   }
 
   void resize(const std::vector<std::vector<size_t>>& inputs) {
-    check_input_count(inputs.size());
-    std::vector<${name}_shape> shapes;
-    for (const auto& lengths : inputs) shapes.push_back({lengths.size(), lengths.data()});
-    check(${name}_resize(state_.get(), shapes.data()));
+    check(${name}_resize(state_.get(), shapes_of(inputs).data()));
   }
+
+  void step(const std::vector<std::vector<size_t>>& shapes, const std::vector<const void*>& inputs) {
+    check_input_count(inputs.size());
+    check(${name}_step(state_.get(), shapes_of(shapes).data(), inputs.data()));
+  }
+
+  size_t length() const {
+    size_t rows = 0;
+    check(${name}_length(state_.get(), &rows));
+    return rows;
+  }
+
+  void truncate(size_t length) { check(${name}_truncate(state_.get(), length)); }
 
   std::vector<size_t> output_lengths(size_t index) const {
     std::vector<size_t> lengths(index < ${name}_output_count ? ${name}_outputs[index].rank : 0);
@@ -116,6 +134,13 @@ class Model {
   }
 
  private:
+  static std::vector<${name}_shape> shapes_of(const std::vector<std::vector<size_t>>& inputs) {
+    check_input_count(inputs.size());
+    std::vector<${name}_shape> shapes;
+    for (const auto& lengths : inputs) shapes.push_back({lengths.size(), lengths.data()});
+    return shapes;
+  }
+
   static void check_input_count(size_t count) {
     if (count != ${name}_input_count) throw std::invalid_argument("the model has ${input_count} inputs");
   }

@@ -1,0 +1,164 @@
+"""Steps with caches that stay in place, beside onnxruntime with caches that it is given."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import psutil
+import pytest
+from language_models import CONTEXT, VOCABULARY, WIDTH, Peer, decoder, merged_decoder
+from onnx_models import assert_close, make_model, node, random, run_onnxruntime, small_network
+
+import clave
+from clave.runtime import sharing
+
+
+@cache
+def compiled(style="optimum", target="auto", **options):
+    return clave.parse_onnx(decoder(style), open_sizes=True).compile(target, **options)
+
+
+def tokens(count, batch=1):
+    return np.random.default_rng(count).integers(VOCABULARY, size=(batch, count))
+
+
+def follow(state, peer, *counts, batch=1):
+    for count in counts:
+        ids = tokens(count, batch)
+        assert_close([state.step({"input_ids": ids})["logits"]], [peer.step(ids)], atol=1e-4)
+        assert state.length == peer.length
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("style", ["optimum", "genai"])
+@pytest.mark.parametrize("target", ["auto", "ref"])
+def test_steps_match_as_the_caches_grow(style, target):
+    state = compiled(style, target).new_state()
+    assert list(state.outputs) == ["logits"]
+    follow(state, Peer(decoder(style)), 37, 1, 1, 3, 214, 1, 1, 170, 1)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("attention", [{"local_window_size": 5}, {"softcap": 3.0}], ids=str)
+def test_windows_and_soft_caps(attention):
+    model = decoder("genai", **attention)
+    program = clave.parse_onnx(model, open_sizes=True, dimensions={"batch": 1})
+    follow(program.compile().new_state(), Peer(model), 9, 1, 1)
+
+
+def test_portable_kernels_and_a_batch():
+    state = compiled(portable=True).new_state()
+    follow(state, Peer(decoder(), 3), 5, 1, 2, batch=3)
+    with pytest.raises(clave.InputError, match="dimension 'batch' is 3"):
+        state.step({"input_ids": tokens(1)})
+    state.reset()
+    follow(state, Peer(decoder()), 300, 1)
+
+
+@pytest.mark.parametrize("style", ["optimum", "genai"])
+def test_an_ordinary_run_still_takes_and_gives_the_caches(style):
+    peer = Peer(decoder(style))
+    for count in 7, 1:
+        outputs = compiled(style).run(peer.feed(ids := tokens(count)))
+        assert_close(outputs.values(), [peer.step(ids), *peer.pasts.values()], atol=1e-4)
+
+
+@pytest.mark.parametrize("target", ["auto", "ref"])
+def test_truncating_forgets_only_what_came_after(target):
+    state, peer = compiled(target=target).new_state(), Peer(decoder())
+    follow(state, peer, 6)
+    state.step({"input_ids": tokens(300)})
+    state.truncate(6)
+    follow(state, peer, 1, 2)
+    for length in 10, -1, 2.5:
+        with pytest.raises(clave.InputError, match="should be from 0 to 9"):
+            state.truncate(length)
+
+
+def test_a_step_that_fails_changes_nothing():
+    state, peer = compiled().new_state(), Peer(decoder())
+    follow(state, peer, 4)
+    for inputs, message in (
+        ({"input_ids": np.array([[VOCABULARY]])}, "outside the 90 entries"),
+        ({"input_ids": tokens(CONTEXT)}, "outside the 600 entries"),
+        ({"input_ids": tokens(1), "attention_mask": tokens(1)}, "has 1 on axis 1, but"),
+        ({"input_ids": tokens(1), "past_key_values.0.key": tokens(1)}, "has no input"),
+        ({}, "'input_ids' is missing"),
+    ):
+        with pytest.raises(clave.InputError, match=message):
+            state.step(inputs)
+        follow(state, peer, 1)
+
+
+def test_a_cache_with_gaps_is_refused_and_a_session_still_runs_it():
+    """GroupQueryAttention writes after a sequence's own length, which is then not the end."""
+    model = decoder("genai")
+    peer, session = Peer(model), clave.InferenceSession(model)
+    session.run(None, peer.feed(tokens(5)))
+    peer.step(tokens(5))
+    (feed := peer.feed(tokens(1)))["attention_mask"][0, -2:] = 0
+    with pytest.raises(clave.InputError, match="computed a size of 3, but"):
+        compiled("genai").run(feed)
+    assert_close(session.run(["logits"], feed), run_onnxruntime(model, feed)[:1], atol=1e-4)
+
+
+def test_several_run_at_once_over_one_copy_of_the_weights():
+    program = compiled()
+
+    def converse(first):
+        follow(program.new_state(), Peer(decoder()), first, *[1] * 30)
+
+    held = set(sharing._weights)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(converse, [2, 19, 250]))
+    assert set(sharing._weights) <= held
+
+
+@pytest.mark.parametrize("suffix", [".clave", ".json"])
+def test_a_saved_program_has_it(suffix, tmp_path):
+    compiled().save(path := tmp_path / f"decoder{suffix}")
+    follow(clave.load(path).new_state(), Peer(decoder()), 3, 1)
+
+
+def test_constants_are_given_once():
+    model, hidden = merged_decoder(), random(1, 11, WIDTH)
+    (peer := Peer(model)).step(tokens(1), encoder_hidden_states=hidden)
+    peer.pasts |= {name: x[:, :, :0] for name, x in peer.pasts.items() if "decoder" in name}
+    constants = {name: x for name, x in peer.pasts.items() if "encoder" in name}
+    program = clave.parse_onnx(model, open_sizes=True, fixed_inputs={"use_cache_branch": True})
+    state = program.compile().new_state(constants | {"encoder_hidden_states": hidden})
+    assert list(state.inputs) == ["input_ids"]
+    for n in range(3):
+        ids, flag = np.array([[n]]), np.array([True])
+        expected = peer.step(ids, encoder_hidden_states=hidden, use_cache_branch=flag)
+        assert_close([state.step({"input_ids": ids})["logits"]], [expected], atol=1e-4)
+
+
+def test_thousands_of_steps_build_nothing_and_hold_only_the_cache(monkeypatch):
+    nodes = [
+        node("Concat", ["past", "x"], ["present"], axis=1),
+        node("ReduceSum", ["present", "axes"], ["y"]),
+    ]
+    x, shapes = np.ones((2, 1, 64), np.float32), {"past": [2, "past", 64], "x": [2, "n", 64]}
+    model = make_model(nodes, {"x": x, "past": x}, ["y", "present"], {"axes": [1]}, shapes)
+    state = clave.parse_onnx(model, open_sizes=True).compile().new_state()
+    monkeypatch.setattr(sharing, "build", None)
+    for length in range(1, 4501):
+        assert state.step({"x": x})["y"][1, 0, 63] == length
+        if length == 500:
+            before = psutil.Process().memory_info().rss
+    assert psutil.Process().memory_info().rss - before < 2 * 4500 * x.nbytes + (8 << 20)
+
+
+def test_a_program_without_caches_says_so():
+    with pytest.raises(clave.ModelError, match="has no state"):
+        clave.parse_onnx(small_network()[0], open_sizes=True).compile("ref").new_state()
+
+
+@pytest.mark.parametrize(
+    ("fixed", "message"),
+    [({"flag": True}, "no tensor 'flag'"), ({"use_cache_branch": [1, 1]}, r"should be \[1\]")],
+)
+def test_a_fixed_input_must_fit(fixed, message):
+    with pytest.raises(clave.InputError, match=message):
+        clave.parse_onnx(merged_decoder(), open_sizes=True, fixed_inputs=fixed)
