@@ -9,7 +9,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The tests start hundreds of processes, each of which would compile Clave's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-system test-gpu fuzz lint docs conformance models bench bench-gpu device
+.PHONY: demo test test-system test-gpu fuzz lint docs conformance models bench bench-generation bench-gpu device
 
 demo: device
 	$(BIN)/clave verify --model resnet50
@@ -50,6 +50,7 @@ models: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/half_accuracy.py
 	$(BIN)/python benchmarks/int8.py accuracy
 	$(BIN)/python benchmarks/ort_tools.py
+	$(BIN)/python benchmarks/check_generation.py
 
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
@@ -63,6 +64,9 @@ bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/shapes_memory.py
 	$(BIN)/python benchmarks/limits.py
+
+bench-generation: $(VENV)/.has-bench device
+	$(BIN)/python benchmarks/generation.py
 
 bench-gpu: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/gpu.py --tune-seconds 15

@@ -116,7 +116,7 @@ class Region:
     def _numbered_by_use(self) -> dict[SSAValue, int]:
         """Depth first from the results."""
         numbers: dict[SSAValue, int] = {}
-        pending = [*self.dispatch.body.block.args, *(op.result for op in self.ops)]
+        pending: list[SSAValue] = [*self.dispatch.body.block.args, *(op.result for op in self.ops)]
         pending += self.dispatch.yielded
         while pending:
             if (value := pending.pop()) not in numbers:

@@ -132,8 +132,8 @@ def _rounded(rows: Array, block: int, bits: int) -> tuple[Array, Array]:
 def _fitted(blocks: Array, bits: int) -> tuple[Array, Array]:
     """Signed codes, and a scale for each block, which is negative if its extreme is positive."""
     low, columns = -(1 << bits - 1), np.ascontiguousarray(blocks.T)
-    highs, lows = columns.max(0), columns.min(0)
-    extremes = np.where(highs > -lows, highs, lows)
+    highs, lows = np.asarray(columns.max(0)), np.asarray(columns.min(0))
+    extremes: Array = np.where(highs > -lows, highs, lows)
     units = columns / np.where(extremes == 0, 1, extremes)
     best_codes, (best_gain, best_scale) = (
         np.zeros_like(units),

@@ -62,7 +62,7 @@ class Placements:
         self._defaults = {name: weights[digest] for name, digest in manifest.defaults.items()}
         self._stages, self._sizes = stages, sizes
         self._defaulted = [Tenants.of(manifest, [manifest.inputs[x]]) for x in manifest.defaults]
-        self._memory = memory
+        self._memory: HostMemory = memory
         self._lendable = _lendable_outputs(manifest, stages[0])
         self._input_slots = slot_sizes(manifest, manifest.inputs.values())
         self._output_slots = slot_sizes(manifest, self._lendable)

@@ -31,7 +31,7 @@ class State(ABC):
             )
         first, pasts = signature.caches[0], {cache.past for cache in signature.caches}
         specs = {name: spec for name, spec in signature.inputs.items() if name not in pasts}
-        self._constants = _on_host(checked_inputs(constants, specs, specs))
+        self._constants: dict[str, Array] = _on_host(checked_inputs(constants, specs, specs))
         self._inputs = {name: x for name, x in specs.items() if name not in self._constants}
         presents = {cache.present for cache in signature.caches}
         self._outputs = {name: x for name, x in signature.outputs.items() if name not in presents}

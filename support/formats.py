@@ -31,5 +31,9 @@ def format_of(path: Path) -> Format:
 
 
 def ir_version(text: str) -> int:
-    """The oldest format of a file that holds this printed IR. Only open sizes need the second."""
-    return 2 if re.search(r"^builtin\.module .*#graph\.symbols<", text, re.MULTILINE) else 1
+    """The oldest format of a file that holds this printed IR.
+
+    The second has open sizes, and two more ops.
+    """
+    newer = r"^builtin\.module .*#graph\.symbols<|^ *%\S+ = graph\.(unpack|append) "
+    return 2 if re.search(newer, text, re.MULTILINE) else 1

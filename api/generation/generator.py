@@ -45,6 +45,7 @@ class Generator:
         self._decoder = self._programs.get(own.decoder)
         if "input_ids" not in self._decoder.inputs or "logits" not in self._decoder.outputs:
             raise ModelError(f"{own.decoder.path} should take input_ids, and give logits")
+        self._id_type = self._decoder.inputs["input_ids"].dtype.numpy
         recipes = filter(None, [own.encoder, own.cross_caches])
         self._encoders = [self._programs.get(recipe) for recipe in recipes]
 
@@ -67,6 +68,7 @@ class Generator:
         top_p: float | None = None,
         seed: int | None = None,
         encoder_inputs: Mapping[str, npt.ArrayLike] | None = None,
+        ignore_end: bool = False,
     ) -> Iterator[int]:
         """New tokens, until an end token, which is left out, or until the context is full.
 
@@ -82,26 +84,32 @@ class Generator:
         if self._encoders and encoder_inputs is None:
             encoder_inputs, prompt = self._as_source(prompt), self._decoder_start()
         state = self._decoder.new_state(self._encoded(encoder_inputs or {}))
-        return self._tokens(state, prompt, max_new_tokens, sampler)
+        ends = [] if ignore_end else self.end_tokens
+        return self._tokens(state, prompt, max_new_tokens, sampler, ends)
 
     def _tokens(
-        self, state: State, fed: list[int], most: int | None, sampler: Sampler
+        self, state: State, fed: list[int], most: int | None, sampler: Sampler, ends: list[int]
     ) -> Iterator[int]:
-        folder, dtype = self._folder, self._decoder.inputs["input_ids"].dtype
-        ends, context, count = self.end_tokens, self.context, 0
-        never, chunk = folder.numbers("suppress_tokens"), 1 if self._encoders else PROMPT_CHUNK
-        hidden = [*never, *folder.numbers("begin_suppress_tokens")]
+        context, count = self.context, 0
+        never = self._folder.numbers("suppress_tokens")
+        hidden = [*never, *self._folder.numbers("begin_suppress_tokens")]
         while count != most and state.length + len(fed) != context:
-            for start in range(0, len(fed), chunk):
-                outputs = state.step({"input_ids": np.array([fed[start:][:chunk]], dtype.numpy)})
-            logits = outputs["logits"].ravel().astype(np.float32, copy=False)
-            logits[[token for token in hidden if token < logits.size]] = -np.inf
+            logits = self._logits_after(state, fed)
+            for token in filter(range(logits.size).__contains__, hidden):
+                logits[token] = -np.inf
             token, hidden = sampler(logits), never
             self._programs.write_to_cache()
             if token in ends:
                 return
             yield token
             fed, count = [token], count + 1
+
+    def _logits_after(self, state: State, tokens: list[int]) -> Array:
+        ids, chunk = np.array([tokens], self._id_type), 1 if self._encoders else PROMPT_CHUNK
+        *earlier, last = (ids[:, start : start + chunk] for start in range(0, len(tokens), chunk))
+        for piece in earlier:
+            state.step({"input_ids": piece})
+        return state.step({"input_ids": last})["logits"].ravel().astype(np.float32, copy=False)
 
     def _checked(self, ids: Sequence[int]) -> list[int]:
         if isinstance(ids, str | bytes):

@@ -34,7 +34,7 @@ class Sampler:
         weights = np.exp((logits[tokens].astype(np.float64) - logits[best]) / self._temperature)
         if self._top_p is not None:
             order = np.argsort(-weights)
-            reached = np.searchsorted(np.cumsum(weights[order]), self._top_p * weights.sum())
+            reached = np.count_nonzero(np.cumsum(weights[order]) < self._top_p * weights.sum())
             tokens, weights = tokens[order[: reached + 1]], weights[order[: reached + 1]]
         return int(self._random.choice(tokens, p=weights / weights.sum()))
 

@@ -64,6 +64,7 @@ def test_genais_folder_and_its_end_token(tmp_path):
     (tmp_path / "genai_config.json").write_text(json.dumps({"model": settings}))
     generator = clave.Generator(tmp_path, "ref")
     assert list(generator.generate(PROMPT)) == expected[: expected.index(end)]
+    assert list(generator.generate(PROMPT, 12, ignore_end=True)) == expected
     assert generator.context == 50
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from commands import output_of
 from graphs import Graph, scheduled
+from language_models import Peer, decoder
 from onnx_models import CASES, assert_close, small_network, stored_tensors
 
 import clave
@@ -178,6 +179,13 @@ def test_files_of_every_format_still_open(sample):
     program = loaded.compile() if isinstance(loaded, clave.Program) else loaded
     inputs, outputs = (dict(np.load(sample.with_name(f"{n}.npz"))) for n in ("inputs", "outputs"))
     assert_close(program.run(inputs).values(), outputs.values())
+
+
+def test_a_stored_program_with_caches_and_packed_weights_has_a_state():
+    ids = np.array([[5, 17, 3]])
+    logits = clave.load(OPEN_SAMPLES / "decoder.clave").new_state().step({"input_ids": ids})
+    expected = Peer(decoder("genai")).step(ids)
+    assert np.linalg.norm(logits["logits"] - expected) < 0.05 * np.linalg.norm(expected)
 
 
 def test_a_stored_program_with_open_sizes_takes_any_that_fit():

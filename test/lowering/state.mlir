@@ -11,7 +11,7 @@
 
 // The launches that a state leaves out come first and last, in chains of their own.
 // HOST-LABEL: @extended
-// HOST:         host.cache past = "past", present = "output1", axis = 1
+// HOST:         host.cache {{.*}}output1{{.*}} axis = 1
 // HOST:         host.chain {
 // HOST-NEXT:      host.launch restore
 // HOST-NEXT:    }

@@ -80,8 +80,9 @@ class SplitAttention(Schedule):
         if is_open([only_if]):  # it runs only for one query, and needs no room for more
             shape = (*shape[:-2], 1, shape[-1])
         kept = _Runs(
-            *(launches.scratch(shape, DType.FLOAT32) for _ in ("peaks", "totals")),
-            launches.scratch((*shape, depth + -depth % self.width), DType.FLOAT32),
+            peaks=launches.scratch(shape, DType.FLOAT32),
+            totals=launches.scratch(shape, DType.FLOAT32),
+            results=launches.scratch((*shape, depth + -depth % self.width), DType.FLOAT32),
         )
         with launches.kernel("attention_runs", only_if) as k:
             _Item(self, k, op, kept).emit()
