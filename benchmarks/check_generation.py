@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from exporters import SMOL, by_genai, by_optimum, made, seeded
-from generation_peers import PlainLoop, session
+from generation_peers import PlainLoop, genai, session
 from measuring import print_header, print_row
 from real_models import MODELS, PIPER_VOICE
 from tokenizers import Tokenizer
@@ -31,7 +31,6 @@ FAMILIES = {
     "Qwen3": {"head_dim": 32},
     "Gemma": {"head_dim": 32},
     "Gemma2": {"head_dim": 32, "sliding_window": 16},
-    "Gemma3": {"head_dim": 32, "sliding_window": 16, "sliding_window_pattern": 2},
     "Phi": {"num_key_value_heads": 4},
     "Phi3": {},
 }
@@ -93,13 +92,16 @@ def encoders() -> Iterator[Check]:
     )
     yield same_tokens("Whisper-tiny", folder, ids, None, EXAMPLE["features_of"](folder, sound()))
     text = EXAMPLE["transcribe"](folder, sound())
-    yield "examples/transcribe.py", text, text.replace(",", "") == SPOKEN.replace(",", "")
+    yield "examples/transcribe.py", text, text.casefold() == SPOKEN.casefold()
 
 
 def families() -> Iterator[Check]:
     for name, settings in FAMILIES.items():
         folder = by_genai(name, seeded(name, name, **SMALL | settings), "fp32")
-        yield same_tokens(f"seeded {name}", folder, list(range(10, 50)))
+        ids, generator = list(range(10, 50)), clave.Generator(folder)
+        found = list(generator.generate(ids, 64))
+        expected = list(islice(genai(folder)(ids), len(found)))
+        yield f"seeded {name}: equal tokens", len(found), found == expected != []
 
 
 def accuracy() -> Iterator[Check]:

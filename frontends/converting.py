@@ -44,6 +44,8 @@ class ImportOptions:
     """Whether a dimension that is typically 0 or 1 is fixed at that."""
     fixed_inputs: Mapping[str, Array] = field(default_factory=dict[str, Array])
     """Inputs that become constants."""
+    whole_caches: bool = False
+    """Whether a cache that would slide keeps all its rows instead. Other results stay the same."""
 
     def __post_init__(self) -> None:
         if isinstance(self.outputs, str):  # a name, and not its letters

@@ -55,6 +55,8 @@ class ModelBuilder(graph.GraphBuilder):
         self.body, self.assumptions = Block(), assumptions
         self._shapes, self._size_names = ShapeReader(self.body), Counter[str]()
         self.names: dict[BlockArgument, str] = {}
+        self.has_whole_caches = False
+        """See `ImportOptions.whole_caches`."""
         self.node, self._count = "", 0
         self._location: LocationAttr = UnknownLoc()
         self._defaults: dict[SSAValue, Array] = {}

@@ -30,7 +30,7 @@ def imported(model: SourceModel, recipe: Recipe) -> Program:
     ones |= {shapes["input_ids"][-1]} if recipe.one_token and "input_ids" in shapes else set()
     dimensions = {name: 1 for name in ones if isinstance(name, str) and name}
     options = ImportOptions(
-        dimensions=dimensions, outputs=outputs, open_sizes={}, fixed_inputs=fixed
+        dimensions=dimensions, outputs=outputs, open_sizes={}, fixed_inputs=fixed, whole_caches=True
     )
     program = import_model(model, options)
     return program.run_passes(KeepLastRow()) if "logits" in outputs else program

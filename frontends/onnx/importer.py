@@ -67,6 +67,7 @@ class OnnxModel:
             self.check_operators(options)
         names = self._output_names(options)
         self._library.check_size(self._graph.node)
+        b.has_whole_caches = options.whole_caches
         scope = Scope(self._library, b, options.loop_limit)
         results = scope.run(self._graph, self._add_inputs(options, b), names)
         return dict(zip(names, results))

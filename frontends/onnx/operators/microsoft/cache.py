@@ -31,7 +31,7 @@ class Step:
 def step_of(node: Node) -> Step:
     end, given = node[5].cast(DType.INT64).reshape([-1]) + 1, node.optional(16)
     first = end - (given.cast(DType.INT64) if given else end.minimum(node[0].shape[1]))
-    past, is_sliding = node.optional(3), node.flag("sliding_window_cache")
+    past, is_sliding = node.optional(3), _slides(node)
     if past is None or is_sliding:
         return Step(first, end, past.shape[2] if past else node[0].shape[1])
     if _is_appending(node, past):
@@ -42,6 +42,10 @@ def step_of(node: Node) -> Step:
                 return Step(first, end, total, appends=True)
     # A past that has room keeps its length, so that all steps in one buffer share a program.
     return Step(first, end, count_of(node.builder, node[6].reshape([]).maximum(past.shape[2])))
+
+
+def _slides(node: Node) -> bool:
+    return node.flag("sliding_window_cache") and not node.builder.has_whole_caches
 
 
 def _is_appending(node: Node, past: Tensor) -> bool:
@@ -77,7 +81,7 @@ def updated(node: Node, name: str, x: Tensor, step: Step) -> Cache:
 def _written(node: Node, past: Tensor | None, x: Tensor, step: Step) -> Cache:
     if past is None:
         return Cache(x, 0, x)
-    if node.flag("sliding_window_cache"):
+    if _slides(node):
         return _slid(past, x, step, node.required("local_window_size"))
     if step.appends:
         present = heads.with_past(past, x)
