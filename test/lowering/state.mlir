@@ -18,6 +18,7 @@
 // HOST:         host.chain {
 // HOST-NEXT:      host.launch append
 // HOST-NEXT:      host.launch reduce
+// HOST-NEXT:      host.launch combine_parts
 // HOST-NEXT:    }
 // HOST-NEXT:    host.chain {
 // HOST-NEXT:      host.launch copy
