@@ -9,11 +9,16 @@ from typing import Any, NoReturn, cast
 from ...support.errors import InputError, ModelError
 from .folder import read_json
 
+_INSTALL = "pip install 'tokenizers<1' jinja2"
+
 
 class Text:
     def __init__(self, folder: Path) -> None:
         self._folder, self._settings = folder, read_json(folder / "tokenizer_config.json")
-        tokenizer = _extra("tokenizers").Tokenizer
+        library = _extra("tokenizers")
+        if not library.__version__.startswith("0."):  # transformers, too, needs one of those
+            raise InputError(f"tokenizers {library.__version__} is too new: {_INSTALL}")
+        tokenizer = library.Tokenizer
         try:
             self._tokenizer = tokenizer.from_file(str(folder / "tokenizer.json"))
         except Exception as error:  # it raises nothing more particular
@@ -75,6 +80,4 @@ def _extra(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            "text needs Clave's `generate` extra: pip install tokenizers jinja2"
-        ) from None
+        raise InputError(f"text needs Clave's `generate` extra: {_INSTALL}") from None

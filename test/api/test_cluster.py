@@ -18,6 +18,7 @@ def inputs(count):
     return (PROGRAM.sample_inputs(seed) for seed in range(count))
 
 
+@pytest.mark.system
 def test_a_killed_worker_loses_nothing():
     compiled, me = PROGRAM.compile(), psutil.Process()
     before, results = set(me.children(recursive=True)), []

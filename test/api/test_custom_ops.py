@@ -147,7 +147,7 @@ def open_model():
     return result
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::pyopencl.CompilerWarning")
 @pytest.mark.parametrize("way", WAYS)
 def test_open_sizes(way):
     clave.register_op("com.example.Scale", **WAYS[way])

@@ -250,6 +250,7 @@ def test_quantised_files_still_open(sample):
     assert_close(clave.load(sample).compile().run(inputs).values(), outputs.values(), 0.1, 0.01)
 
 
+@pytest.mark.system
 def test_resnet50_gives_the_same_bits_in_another_process(tmp_path):
     program = clave.builtin_model("resnet50").compile()
     program.save(tmp_path / "model.clave")

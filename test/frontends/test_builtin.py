@@ -13,6 +13,7 @@ def op_counts(program):
 
 
 @pytest.mark.parametrize("name", BUILTIN_MODELS)
+@pytest.mark.system
 def test_reference_matches_onnxruntime_and_depends_on_the_input(name):
     model = generate(name)
     program = clave.parse_onnx(model, batch=2)

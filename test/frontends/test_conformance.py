@@ -21,6 +21,7 @@ def expected(names):
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.system
 def test_ref_fails_exactly_the_known_cases(shard):
     names = sorted(cases())[shard::SHARDS]
     assert verdicts(names, "REF") == expected(names)

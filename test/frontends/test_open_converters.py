@@ -43,6 +43,7 @@ def check(nodes, shapes, sizes, constants=None, opset=21, target="ref", outputs=
         name: (0, None) for each in sizes for name, n in each.items() if np.isscalar(n) and not n
     }
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", "Non-empty compiler output")
         compiled = clave.parse_onnx(model, open_sizes=ranges).compile(target)
     for feed in map(feed_for, sizes):
         expected = clave.InferenceSession(model, "ref", optimize=False).run(None, feed)

@@ -56,6 +56,7 @@ def test_the_entries_unused_for_longest_go_first(cache, monkeypatch):
     assert sorted(entry.name[0] for entry in cache.glob("*/*")) == ["a", "c", "d"]
 
 
+@pytest.mark.system
 def test_eight_processes_share_one_cache(cache, tmp_path):
     onnx.save(make_model([node("Neg", ["x"], ["y"])], {"x": X}), path := tmp_path / "model.onnx")
     with ThreadPoolExecutor(8) as pool:

@@ -41,6 +41,7 @@ def test_ten_thousand_runs_give_the_same_bits_in_the_same_memory():
     assert growth(run, 10_000) < 2 * MEGABYTE
 
 
+@pytest.mark.system
 def test_two_hundred_compiles_keep_no_weights():
     scales = iter(range(1000))
 
@@ -53,6 +54,7 @@ def test_two_hundred_compiles_keep_no_weights():
 
 
 @pytest.mark.parametrize("like", ["h100", "zen4"])
+@pytest.mark.system
 def test_every_process_prints_the_same_kernels(like, tmp_path):
     onnx.save(MODEL, path := tmp_path / "model.onnx")
     steps = "-p", f"describe-device{{like={like}}},optimize,lower", "-t", "opencl"

@@ -87,6 +87,7 @@ def test_each_op_and_kernel_alone(driver, monkeypatch):
         ),
     ],
 )
+@pytest.mark.system
 def test_reducing_a_fault_in_resnet50(driver, monkeypatch, plant, shapes, layer, culprit):
     def is_chosen(op):
         size = op is not None and graph.spec_of(op.result).size

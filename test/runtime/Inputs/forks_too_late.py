@@ -60,7 +60,8 @@ if (child := os.fork()) == 0:
         with pytest.raises(clave.DeviceError, match=r"forked.*only after forking.*spawn"):
             attempt()
     np.testing.assert_allclose(reference.run(None, inputs), expected, 1e-4)
-    sys.exit()
+    # As it unloads, Intel's runtime would wait for the run that the parent had under way.
+    os._exit(0) if "Intel(R) OpenCL" in compiled.device else sys.exit()
 
 may_end.set()
 running.join()
