@@ -49,9 +49,8 @@ def build_manifest(
     table, defaults = _Table(module, chains), graph.input_defaults(function)
     steps = table.steps(function.body)
     kernels = {op.sym_name.data: _kernel(op, text) for op, text in print_kernels(module).items()}
-    for op, chain in chains.items():
-        calls = tuple(dict.fromkeys(launch.kernel_name for launch in op.launches))
-        kernels[chain.name] = Kernel(chain.text, chain.workers, 1, 0, Work(), calls)
+    for chain in chains.values():
+        kernels[chain.name] = Kernel(chain.text, chain.workers, 1, 0, Work(), chain.calls)
     sources = [each.source for each in kernels.values()]
     manifest = Manifest(
         preamble=print_preamble(module, sources),
@@ -134,7 +133,7 @@ class _Table:
             case host.ChainOp():
                 chain, parts = self._chains[op], tuple(map(self._launch, op.launches))
                 buffers = self._arguments(chain.buffers, chain.reads_sizes)
-                return Launch(chain.name, buffers, (), parts, op.repeats.data)
+                return Launch(chain.name, buffers, (), parts, op.repeats.data, chain.first_part)
             case host.ReadSizeOp():
                 return ReadSize(numbers[op.count], op.size, op.place)
             case host.CopyOp() | host.AppendOp():

@@ -13,7 +13,7 @@ from ..support.dtypes import Array
 from ..support.errors import InputError, ModelError
 from ..support.files import replacing
 from ..support.formats import ir_version
-from ..support.manifest import Buffer, Manifest
+from ..support.manifest import Buffer, Launch, Manifest
 from ..support.sizes import OpenSizeError
 from ..support.sizes.values import from_data, to_data
 from .validation import validate
@@ -121,7 +121,8 @@ def _converter() -> "Converter":
         is_numbered, lambda pairs, _: {str(k): int(n) for k, n in pairs}
     )
     # A program of fixed sizes is written in format 1, which lacks these fields.
-    for kind, names in (Buffer, ["sizes"]), (Manifest, ["extents", "caches"]):
+    newer = {Buffer: ["sizes"], Launch: ["first_part"], Manifest: ["extents", "caches"]}
+    for kind, names in newer.items():
         omitted: dict[str, Any] = dict.fromkeys(names, override(omit_if_default=True))
         converter.register_unstructure_hook(
             kind, make_dict_unstructure_fn(kind, converter, **omitted)

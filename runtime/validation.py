@@ -40,6 +40,7 @@ def validate(manifest: Manifest, weights: Mapping[str, Array]) -> None:
         all(highest(n) > 0 and 0 <= lowest(n) < 2**63 for n in counts), "a kernel has no work-items"
     )
     _require(all(0 <= lowest(launch.repeats) < 2**31 for launch in launches), "a chain never ends")
+    _require(all(0 <= lowest(x.first_part) < 2**30 for x in launches), "a chain starts nowhere")
     agree = (bool(launch.parts) == bool(kernels[launch.kernel].calls) for launch in launches)
     _require(all(agree), "a launch and its kernel differ on whether they are a chain")
     _require(min(manifest.index_limits.values(), default=1) > 0, "an input can index nothing")
@@ -74,6 +75,7 @@ def _require_known_sizes(manifest: Manifest, steps: list[Step]) -> None:
     sizes += (step.repeats for step in steps if isinstance(step, Launch))
     _require(known.issuperset(symbols_of(sizes)), "nothing gives a size its value")
     fixed = [kernel.group_size for kernel in manifest.kernels.values()]
+    fixed += (step.first_part for step in steps if isinstance(step, Launch))
     fixed += (buffer.offset or 0 for buffer in manifest.buffers)
     _require(not symbols_of(fixed), "a group's size or a buffer's offset is open")
     _require(manifest.is_open == bool(known), "the table of sizes is missing or left over")

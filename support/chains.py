@@ -38,7 +38,9 @@ def launch_arguments(
     """
     if not launch.parts:
         return (), launch.buffers
-    span = Span(0, len(launch.parts), launch.repeats) if part is None else Span(part, part + 1, 1)
+    first = launch.first_part + (part or 0)
+    count, repeats = (len(launch.parts), launch.repeats) if part is None else (1, 1)
+    span = Span(first, first + count, repeats)
     return span, (COUNTERS, *launch.buffers)
 
 

@@ -63,6 +63,8 @@ class Launch:
     parts: "tuple[Launch, ...]" = ()
     """For a chain: the launches that it stands for. `chains.py` says how it is called."""
     repeats: Size = 1
+    first_part: int = 0
+    """Where they start among the parts of a kernel that serves several chains."""
 
 
 @dataclass(frozen=True)

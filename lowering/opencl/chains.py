@@ -34,18 +34,37 @@ class ChainKernel:
     name: str
     text: str
     workers: int
+    calls: tuple[str, ...]
+    first_part: int
+    """Where this chain starts among the kernel's parts."""
     buffers: tuple[SSAValue, ...]
     reads_sizes: bool
 
 
+@dataclass(eq=False)
+class _Body:
+    """The parts of a kernel, which may be those of several chains, one after the other."""
+
+    parts: list[Part]
+    buffer_count: int
+    firsts: dict[tuple[Part, ...], int]
+
+    def can_take(self, parts: tuple[Part, ...], buffer_count: int) -> bool:
+        """It saves compiling their functions again, and costs a launch the arguments it lacks."""
+        functions = {part.function for part in parts}
+        shared = functions & {part.function for part in self.parts}
+        fewer, more = sorted([buffer_count, self.buffer_count])
+        return 2 * len(shared) > len(functions) and 3 * fewer > more
+
+
 def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
-    """Chains that are alike get the same name and text."""
+    """Chains that are alike get one kernel. With open sizes, so do those that are nearly alike."""
     functions = {op.sym_name.data: op for op in module.ops if isinstance(op, kernel.FuncOp)}
     groups = {name: function.groups.data for name, function in functions.items()}
     sized = {name for name, function in functions.items() if reads_sizes(function)}
-    sizes = size_table(module)
-    names: dict[tuple[Part, ...], str] = {}
-    found: dict[host.ChainOp, ChainKernel] = {}
+    sizes, is_open = size_table(module), bool(graph.symbols(module))
+    bodies: list[_Body] = []
+    placed: dict[host.ChainOp, tuple[_Body, int, list[SSAValue]]] = {}
     for chain in (op for op in module.walk() if isinstance(op, host.ChainOp)):
         buffers = {allocation(x): x for launch in chain.launches for x in launch.buffers}
         parameters = {key: f"buffer{number}" for number, key in enumerate(buffers)}
@@ -60,13 +79,33 @@ def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
             )
             for launch in chain.launches
         )
-        name = names.setdefault(parts, f"chain_of_{len(parts)}_{len(names)}")
-        is_open = bool(graph.symbols(module))
-        text = print_chain(name, list(parameters.values()), parts, is_open)
-        most_groups = max(highest(groups[launch.kernel_name]) for launch in chain.launches)
-        workers = min(most_groups, target_device(module).compute_units)
-        found[chain] = ChainKernel(name, text, workers, tuple(buffers.values()), is_open)
+        body = _body_for(bodies, parts, len(buffers), may_share=is_open)
+        placed[chain] = body, body.firsts[parts], list(buffers.values())
+
+    found: dict[host.ChainOp, ChainKernel] = {}
+    for chain, (body, first, own) in placed.items():
+        name = f"chain_of_{len(body.parts)}_{bodies.index(body)}"
+        text = print_chain(
+            name, [f"buffer{n}" for n in range(body.buffer_count)], body.parts, is_open
+        )
+        calls = tuple(dict.fromkeys(part.function for part in body.parts))
+        workers = min(max(highest(groups[x]) for x in calls), target_device(module).compute_units)
+        padded = *own, *own[-1:] * (body.buffer_count - len(own))
+        found[chain] = ChainKernel(name, text, workers, calls, first, padded, is_open)
     return found
+
+
+def _body_for(
+    bodies: list[_Body], parts: tuple[Part, ...], buffer_count: int, may_share: bool
+) -> _Body:
+    if same := next((body for body in bodies if parts in body.firsts), None):
+        return same
+    body = next((x for x in bodies if may_share and x.can_take(parts, buffer_count)), None)
+    if body is None:
+        bodies.append(body := _Body([], 0, {}))
+    body.firsts[parts], body.buffer_count = len(body.parts), max(body.buffer_count, buffer_count)
+    body.parts += parts
+    return body
 
 
 def print_chain(

@@ -213,7 +213,8 @@ def test_a_compiled_program_of_fixed_sizes_has_nothing_of_the_second_format(comp
     container = compiled.executable().to_container()
     manifest = container.description["manifest"]
     assert container.version == 1
-    assert "extents" not in manifest
+    assert not {"extents", "caches"} & manifest.keys()
+    assert "first_part" not in str(manifest)
     assert not any("sizes" in buffer for buffer in manifest["buffers"])
 
 

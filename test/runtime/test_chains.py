@@ -72,3 +72,20 @@ def test_large_arrays_stay_the_callers():
     for n, outputs in enumerate(results):
         assert [set(y.flat) for y in outputs.values()] == [{2 * n}, {2 * n}, {n}, {n + 1}]
         assert not any(np.shares_memory(y, aligned) for y in outputs.values())
+
+
+@pytest.mark.kernel
+def test_long_chains_with_open_sizes_share_a_kernel():
+    g = Graph()
+    x = g.input(g.size("rows", 5, 1), 16)
+    for _ in range(200):
+        x = (x @ (g.constant(16, 16) / 4)).apply(graph.TanhOp)
+    g.output(x)
+    compiled, reference = g.program().compile(), g.program().compile("ref")
+    if "chains" in compiled.manifest.features:
+        assert [step.first_part > 0 for step in compiled.manifest.steps] == [False, True]
+        assert len(compiled.manifest.launched) == 1
+    for inputs in g.feeds():
+        np.testing.assert_allclose(
+            *(p.run(inputs).popitem()[1] for p in (compiled, reference)), atol=1e-4
+        )
