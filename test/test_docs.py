@@ -36,6 +36,8 @@ def write_readers_files(folder):
         [product, node("Relu", ["p"], ["y"])], {"x": x}, ["y"], {"w": random(16, 16)}
     )
     onnx.save(model, folder / "model.onnx")
+    text = make_model([node("Softmax", ["x"], ["y"])], {"x": x}, shapes={"x": ["batch", "seq"]})
+    onnx.save(text, folder / "text.onnx")
     (folder / "photos").mkdir()
     for name in "input.npy", "photos/first.npy":
         np.save(folder / name, x)
