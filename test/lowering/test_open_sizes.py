@@ -121,3 +121,14 @@ def test_a_loop_of_open_length():
     compiled, reference = (g.program().compile(target) for target in ("auto", "ref"))
     for inputs in g.feeds():
         assert_same_outputs(compiled.run(inputs), reference.run(inputs))
+
+
+def test_a_divisor_that_is_one_less_than_a_stride():
+    """PoCL 3.1 wrote nothing, unless it could see that the divisor is not 0."""
+    g = Graph()
+    x = g.input(g.size("batch", 16, 16, high=116), 17, g.size("length", 2, 5, low=2))
+    y = conv(x, g.constant(17, 1, 2), groups=17)
+    g.output(y.clamp(0, 2), y.gather(g.builder.constant(-7)))
+    compiled, reference = g.program().compile(), g.program().compile("ref")
+    for inputs in g.feeds():
+        assert_same_outputs(compiled.run(inputs), reference.run(inputs))
