@@ -16,7 +16,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import kernel
 from ...dialects.types import ELEMENT_TYPES
 from ...support.dtypes import DType
-from ...support.sizes import Dim, Size, highest, is_at_most, is_open
+from ...support.sizes import Dim, Size, highest, is_at_most, is_open, maximum
 from ..kernel_limits import MOST_OPS, require_at_most
 from .coordinates import Coordinates, Mask, unflatten
 from .index import Atom, Index, Minimum, Quotient, Variable
@@ -216,11 +216,12 @@ class KernelBuilder:
             return self.index(atom.operand).apply("min", atom.number)
         is_quotient = isinstance(atom, Quotient)
         if isinstance(atom.number, Dim):
-            # Compilers leave a division that might trap inside its loops. This one cannot, and the
-            # code says so: LLVM 15 miscompiles a division by `n - 1` beside loops of stride `n`.
+            # Compilers leave a division that might trap inside its loops. This one cannot.
+            # The host works out the divisor, since PoCL 3.1 miscompiles a division by `n - 1`
+            # beside loops of stride `n`. A `max` in the kernel avoids that too, but is slow.
             depth = max(self._depths.get(variable, 0) for variable in atom.variables)
             with self._within(self._scopes[: depth + 1]):
-                divisor = self.index(atom.number).apply("max", 1)
+                divisor = self._read_size(maximum(atom.number, 1))
                 operand = self.index(atom.operand)
                 return operand.apply("udiv" if is_quotient else "urem", divisor.cast(operand.dtype))
         operand = self.index(atom.operand)

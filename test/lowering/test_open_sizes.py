@@ -124,7 +124,7 @@ def test_a_loop_of_open_length():
 
 
 def test_a_divisor_that_is_one_less_than_a_stride():
-    """PoCL 3.1 wrote nothing, unless it could see that the divisor is not 0."""
+    """PoCL 3.1 wrote nothing where the kernel worked out the divisor itself."""
     g = Graph()
     x = g.input(g.size("batch", 16, 16, high=116), 17, g.size("length", 2, 5, low=2))
     y = conv(x, g.constant(17, 1, 2), groups=17)
