@@ -44,12 +44,13 @@ docs: $(VENV)/.created
 conformance: $(VENV)/.has-test device
 	$(BIN)/python test/helpers/conformance_report.py docs/operators.md
 
-models: $(VENV)/.has-bench device
+models: $(VENV)/.has-bench $(VENV)/.has-test device
 	$(BIN)/python benchmarks/check_models.py
 	$(BIN)/python benchmarks/half_errors.py
 	$(BIN)/python benchmarks/half_accuracy.py
 	$(BIN)/python benchmarks/int8.py accuracy
 	$(BIN)/python benchmarks/ort_tools.py
+	$(BIN)/pytest -q -m system test/system/test_onnxruntime_tools.py -k "hqq or gptq"
 	$(BIN)/python benchmarks/check_generation.py
 
 bench: $(VENV)/.has-bench device

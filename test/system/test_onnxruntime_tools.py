@@ -1,5 +1,7 @@
 """Small exports from PyTorch, put through onnxruntime's own tools, against onnxruntime."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import onnx
 import pytest
@@ -50,6 +52,8 @@ FOR_ALL = {
     "4-bit-qdq": "DequantizeLinear",
     **dict.fromkeys(["fp4", "nf4"], "MatMulBnb4"),
 }
+if find_spec("torch"):  # which these two need. `make models` installs it, and runs them.
+    FOR_ALL |= dict.fromkeys(["hqq", "gptq"], "MatMulNBits")
 FOR_TRANSFORMERS = FOR_ALL | {
     "fusions": "Attention SkipLayerNormalization BiasGelu",
     "other-fusions": "MultiHeadAttention FastGelu",
