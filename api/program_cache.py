@@ -123,12 +123,11 @@ class ProgramCache:
         return key_of(compiler_digest(), self._model.identity, options_key(self._options))
 
     def _key(self, sizes: object) -> str:
-        device = self._device()
-        traits = device.handle.platform.version, device.description, device.likely_features
-        return key_of(self._model_key(), self._external, str(device), traits, sizes)
+        from ..runtime.cached_programs import device_key
+
+        return key_of(self._model_key(), self._external, device_key(self._device()), sizes)
 
     def _device(self) -> "Device":
-        from ..runtime.devices import choose_device
+        from ..runtime.cached_programs import device_for
 
-        target = self._options.target
-        return choose_device(target if target in ("cpu", "gpu") else None, self._options.device)
+        return device_for(self._options.target, self._options.device)

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 from exporters import SMOL, by_genai, by_optimum, made, seeded
-from generation_peers import PlainLoop, genai, session
+from generation_peers import PlainLoop, genai
 from measuring import print_header, print_row
+from peers import onnxruntime_session
 from real_models import MODELS, PIPER_VOICE
 from tokenizers import Tokenizer
 
@@ -52,7 +53,7 @@ def sound() -> Path:
         )
         ids = [n for x in f"^_{'_'.join(PHONEMES)}_$" for n in voice["phoneme_id_map"][x]]
         feed = MODELS["piper"].inputs(1) | {"input": [ids], "input_lengths": [len(ids)]}
-        samples = session(MODELS["piper"].path()).run(None, feed)[0].ravel()
+        samples = onnxruntime_session(MODELS["piper"].path()).run(None, feed)[0].ravel()
         wavfile.write(
             folder / "a.wav", voice["audio"]["sample_rate"], (samples * 3e4).astype("<i2")
         )

@@ -20,7 +20,7 @@ TOOLS = {
         *("huggingface_hub<1", "tokenizers<0.23"),
     ],
     "genai": ["onnxruntime-genai==0.18.*"],
-    # A built package may lack AVX, and then decodes seven times too slowly to be a peer.
+    # From source, so that it uses this processor's vector instructions.
     "llama": ["--no-binary", "llama-cpp-python", "llama-cpp-python", "diskcache", "gguf"],
 }
 

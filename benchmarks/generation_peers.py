@@ -8,17 +8,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from exporters import made, tool
+from peers import onnxruntime_session
 
 Tokens = Callable[[list[int]], Iterator[int]]
 CORES = len(os.sched_getaffinity(0))
-
-
-def session(path: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = CORES, 3
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
 class PlainLoop:
@@ -27,9 +21,8 @@ class PlainLoop:
     def __init__(self, folder: Path) -> None:
         names = "encoder_model", "decoder_model", "decoder_with_past_model"
         has_encoder = (folder / "encoder_model.onnx").exists()
-        self._sessions = [
-            session(folder / f"{n}.onnx") for n in (names if has_encoder else ["model"])
-        ]
+        files = names if has_encoder else ["model"]
+        self._sessions = [onnxruntime_session(folder / f"{name}.onnx") for name in files]
         settings = folder / "generation_config.json"
         self._settings = json.loads(settings.read_bytes()) if settings.exists() else {}
         genai = folder / "genai_config.json"

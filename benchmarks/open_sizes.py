@@ -2,18 +2,17 @@
 
 import argparse
 import dataclasses
-import os
 import sys
 import time
 from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
-import onnxruntime
 import psutil
 from measuring import REST_SECONDS, alternating, error, print_header, print_row, seconds
 from model_kinds import SEEDED, Exported, Inputs, RealModel
 from networks import seeded
+from peers import onnxruntime_session
 from real_models import MODELS, normal, sentences
 
 import clave
@@ -59,15 +58,9 @@ CASES = {
 }
 
 
-def peer_session(model: RealModel) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = len(os.sched_getaffinity(0)), 3
-    return onnxruntime.InferenceSession(model.path(), options, ["CPUExecutionProvider"])
-
-
 def compare(name: str, target: str, convert) -> bool:
     model, inputs_at, sizes = CASES[name]
-    peer, feeds = peer_session(model), [inputs_at(*each) for each in sizes]
+    peer, feeds = onnxruntime_session(model.path()), [inputs_at(*each) for each in sizes]
     compiled = convert(clave.parse_onnx(model.path(), open_sizes=True)).compile(target)
     static = convert(model.program(feeds[0])).compile(target)
     with ExitStack() as stack:
@@ -92,7 +85,7 @@ def mixed_texts() -> None:
     model, random = minilm(), np.random.default_rng(0)
     sizes = zip(random.choice([1, 1, 2, 4, 8], 200), random.integers(4, 129, 200))
     feeds = [sentences(batch, tokens) for batch, tokens in sizes]
-    session, peer = clave.InferenceSession(model.path(), "cpu"), peer_session(model)
+    session, peer = clave.InferenceSession(model.path(), "cpu"), onnxruntime_session(model.path())
     for feed in feeds[:2]:
         session.run(None, feed)
     totals, resident = np.zeros(2), []

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,18 @@ from model_kinds import Exported, Inputs, RealModel
 Peer = tuple[Callable[[], object], list[np.ndarray]]
 
 
-def onnxruntime(model: RealModel, inputs: Inputs) -> Peer:
-    """On all the cores that this process may use, with NumPy arrays in and out."""
+def onnxruntime_session(path: Path) -> Any:
+    """On all the cores that this process may use."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = len(os.sched_getaffinity(0)), 3
-    session = onnxruntime.InferenceSession(model.path(), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
+def onnxruntime(model: RealModel, inputs: Inputs) -> Peer:
+    """With NumPy arrays in and out."""
+    session = onnxruntime_session(model.path())
     return lambda: session.run(None, inputs), session.run(None, inputs)
 
 

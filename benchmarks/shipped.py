@@ -15,13 +15,13 @@ from exports import Export
 from measuring import alternating, error, print_header, print_row
 from model_kinds import Inputs, RealModel
 from onnx import helper, numpy_helper
-from open_sizes import peer_session
+from peers import onnxruntime_session
 from real_models import MODELS, normal, phonemes
 
 import clave
 
 ROUNDS = 3
-# Channels and strides of the 3 × 3 convolutions. It is 8 GFLOP, like the small YOLO models.
+# Channels and strides of the 3 × 3 convolutions.
 LAYERS = [(16, 2), (32, 2), (32, 1), (64, 2), *[(64, 1)] * 4, (128, 2), *[(128, 1)] * 6]
 
 
@@ -72,7 +72,7 @@ def scenes(model: RealModel) -> dict[str, Inputs]:
     def above(floor: float) -> Inputs:
         return model.inputs(1) | {"floor": np.array([floor], np.float32)}
 
-    scores = peer_session(model).run(None, above(-np.inf))[1].ravel()
+    scores = onnxruntime_session(model.path()).run(None, above(-np.inf))[1].ravel()
     floors = {"0 boxes": scores[0] + 1, "1 box": scores[:2].mean(), "300 boxes": scores[-1] - 1e-3}
     return {title: above(floor) for title, floor in floors.items()}
 
@@ -97,7 +97,7 @@ def compare(name: str, folder: Path) -> bool:
     path, start = model.path(), time.perf_counter()
     clave.parse_onnx(path, open_sizes=True).compile("cpu").save(folder / "saved.clave")
     title = f"{name}, compiled in {time.perf_counter() - start:.0f} s"
-    compiled, peer = clave.load(folder / "saved.clave"), peer_session(model)
+    compiled, peer = clave.load(folder / "saved.clave"), onnxruntime_session(model.path())
     export = Export(compiled, folder / "cpp")
     print_header(title, "Saved, ms", "C++, ms", "onnxruntime, ms", "Error")
     for title, feed in feeds(model).items():

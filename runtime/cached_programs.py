@@ -19,13 +19,14 @@ import pyopencl as cl
 
 from ..support.blobs import PIECE_BYTES, Blobs, OpenFile, Span
 from ..support.container import read_container
+from ..support.device import Target
 from ..support.digests import key_of
 from ..support.dtypes import Array
 from ..support.errors import DeviceError, Error, ModelError
 from ..support.files import replacing
 from . import cache
 from .device_program import DeviceProgram
-from .devices import Device
+from .devices import Device, choose_device
 from .memory import read
 from .saved import Executable, executable_of
 
@@ -60,6 +61,16 @@ class CachedProgram:
             for path in (*shared.values(), self.path):
                 os.utime(path)
         return program
+
+
+def device_for(target: Target, wanted: str | int | None) -> Device:
+    return choose_device(target if target in ("cpu", "gpu") else None, wanted)
+
+
+def device_key(device: Device) -> str:
+    """Of all that a compiled program depends on in its device."""
+    traits = device.handle.platform.version, device.description, device.likely_features
+    return key_of(str(device), traits)
 
 
 def find(key: str) -> CachedProgram | None:

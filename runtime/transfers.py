@@ -43,15 +43,11 @@ class Transfers:
             arrays.append(array := np.empty(spec.shape, spec.dtype.numpy))
             if array.size:
                 self._pending.append(_read(self._queue, buffer, as_bytes(array), 0, None, False))
-        self.finish()
-        return arrays
-
-    def finish(self) -> None:
-        """Ends a run that has nothing to read."""
         self._queue.finish()
         if self._pending:
             cl.wait_for_events(self._pending)  # which tells of a command that has failed
             self._pending.clear()
+        return arrays
 
 
 class PinnedTransfers(Transfers):
@@ -83,13 +79,10 @@ class PinnedTransfers(Transfers):
             piece[:] = pinned
 
         list(_mapped(deliver, reads))
-        self.finish()
-        return arrays
-
-    def finish(self) -> None:
         self._queue.finish()
         self._pending.clear()
         self._used = 0
+        return arrays
 
     def _pieces(self, array: Array) -> list[tuple[int, Array, Array]]:
         """Each with its offset, and the pinned memory that it passes through."""

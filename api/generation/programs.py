@@ -20,7 +20,6 @@ from .folder import Recipe
 if TYPE_CHECKING:
     from ...runtime.cached_programs import Writing
     from ...runtime.device_program import DeviceProgram
-    from ...runtime.devices import Device
 
 
 @dataclass(frozen=True)
@@ -39,18 +38,20 @@ class Programs:
     def get(self, recipe: Recipe) -> CompiledProgram:
         if self._options.target == "ref" or REGISTERED:
             return self._compile(_read(recipe.path), recipe)
-        from ...runtime.cached_programs import Writing, find
+        from ...runtime.cached_programs import Writing, device_for, device_key, find
 
-        if found := find(self._key(_digest(recipe.path), recipe)):
+        device = device_for(self._options.target, self._options.device)
+        how = dataclasses.replace(recipe, path=Path()), self._options.precision, device_key(device)
+        if found := find(key_of(compiler_digest(), _digest(recipe.path), how)):
             is_current = _digests(recipe.path, found.notes["external"]) == found.notes["digests"]
-            if is_current and (compiled := found.start(self._device())):
+            if is_current and (compiled := found.start(device)):
                 return compiled
         model = _read(recipe.path)
         with warnings.catch_warnings(record=True) as cautions:
             compiled = self._compile(model, recipe)
         for caution in cautions:
             warnings.warn(caution.message, stacklevel=1)
-        files, key = model.files, self._key(model.identity[0], recipe)
+        files, key = model.files, key_of(compiler_digest(), model.identity[0], how)
         notes = {"external": list(files.locations), "digests": files.digests()}
         if not cautions:  # which every process should then give
             program = cast("DeviceProgram", compiled)
@@ -74,17 +75,6 @@ class Programs:
             program = getattr(quantizing, f"quantize_{options.precision}")(program)
         return program.compile(options.target, device=options.device)
 
-    def _key(self, model: str, recipe: Recipe) -> str:
-        device, how = self._device(), dataclasses.replace(recipe, path=Path())
-        traits = device.handle.platform.version, device.description, device.likely_features
-        return key_of(compiler_digest(), model, how, self._options.precision, str(device), traits)
-
-    def _device(self) -> "Device":
-        from ...runtime.devices import choose_device
-
-        target = self._options.target
-        return choose_device(target if target in ("cpu", "gpu") else None, self._options.device)
-
 
 def _read(path: Path) -> HeldModel:
     try:
@@ -98,7 +88,7 @@ def _digest(path: Path) -> str:
 
 
 def _digests(model: Path, locations: list[str]) -> list[str]:
-    """Of files beside a model, which are read in pieces. None if one cannot be read."""
+    """Of files beside a model, which are read in pieces. Empty if one cannot be read."""
     with suppress(ModelError, OSError):
         return [digest_of(HeldFiles(model).hold(location)) for location in locations]
     return []

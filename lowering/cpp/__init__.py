@@ -40,6 +40,7 @@ def cpp_project(
     stored: Contents = [digest.encode(), *(as_bytes(x).data for x in weights.values())]
     offsets = dict(zip(weights, accumulate(map(len, stored))))
     code, signature = HostCode(manifest, offsets), manifest.signature
+    cache_rows, *row_sizes = _cache_shape(manifest)
     from_file = f'Weights(weights ? weights : {name}_WEIGHTS, "{digest}")'
     embedded = f'weights ? Weights(weights, "{digest}") : Weights({name}_embedded)'
     values = {
@@ -61,8 +62,8 @@ def cpp_project(
         "matching": "\n".join(indented(code.sizes.matching, 2)),
         "fitting": "\n".join(indented(code.fitting, 2)),
         "outputs": "\n".join(indented(code.outputs, 3)),
-        "total": code.sizes(_cache_shape(manifest)[0]),
-        "row": braced(map(code.sizes, _cache_shape(manifest)[1:])),
+        "total": code.sizes(cache_rows),
+        "row": braced(map(code.sizes, row_sizes)),
         "checks": "\n".join(indented(code.checks, 2)),
         "steps": "\n".join(indented(code.steps, 2)),
         "members": "\n".join(indented(code.members)),

@@ -39,6 +39,19 @@ def files_for(inputs, expected):
     return [f"in{n}.npy" for n in range(len(inputs))], [f"out{n}.npy" for n in range(len(expected))]
 
 
+def build_with_host(folder, name, host):
+    """The export called `name`, with its own `run` and a `host` from `Inputs`."""
+    (folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.16)
+        project(host CXX)
+        add_subdirectory({name})
+        add_executable(run {name}/run.cpp)
+        add_executable(host {ROOT}/test/system/Inputs/{host})
+        target_link_libraries(run {name}_model)
+        target_link_libraries(host {name}_model)""")
+    build(".")
+
+
 def check_run(compiled, inputs):
     expected = compiled.run(inputs)
     given, written = files_for(inputs, expected)
@@ -131,15 +144,7 @@ def test_sizes_from_data(tmp_path):
     model = make_model(nodes, {"x": x}, ["positions", "sum"], constants, {"x": ["n"]})
     compiled = clave.parse_onnx(model, open_sizes={"n": (0, 5000)}).compile(portable=True)
     clave.export_cpp(compiled, "found")
-    (tmp_path / "CMakeLists.txt").write_text(f"""
-        cmake_minimum_required(VERSION 3.16)
-        project(host CXX)
-        add_subdirectory(found)
-        add_executable(run found/run.cpp)
-        add_executable(host {ROOT}/test/system/Inputs/open_host.cpp)
-        target_link_libraries(run found_model)
-        target_link_libraries(host found_model)""")
-    build(".")
+    build_with_host(tmp_path, "found", "open_host.cpp")
     for values in [], [-1, -2], [-1, 4, -3], np.sin(np.arange(600)):
         check_run(compiled, {"x": np.array(values, np.float32)})
     assert call("build/host") == ""
@@ -148,15 +153,7 @@ def test_sizes_from_data(tmp_path):
 def test_a_state(tmp_path):
     compiled = clave.parse_onnx(decoder("genai"), open_sizes=True).compile()
     clave.export_cpp(compiled, "decoder")
-    (tmp_path / "CMakeLists.txt").write_text(f"""
-        cmake_minimum_required(VERSION 3.16)
-        project(host CXX)
-        add_subdirectory(decoder)
-        add_executable(run decoder/run.cpp)
-        add_executable(host {ROOT}/test/system/Inputs/state_host.cpp)
-        target_link_libraries(run decoder_model)
-        target_link_libraries(host decoder_model)""")
-    build(".")
+    build_with_host(tmp_path, "decoder", "state_host.cpp")
     peer = Peer(decoder("genai"))
     assert list(map(int, call("build/host").split())) == peer.greedy([5, 17, 3], 40) * 2
     check_run(compiled, peer.feed(np.array([[1, 2]])))

@@ -181,6 +181,10 @@ def by_name(names: list[str], arguments: list[Argument]) -> dict[str, Argument]:
     return dict(zip(names, arguments))
 
 
+def host_arrays(names: list[str], arguments: list[Argument]) -> dict[str, Array]:
+    return {name: argument_to_host(x).array for name, x in by_name(names, arguments).items()}
+
+
 def _viewing(shape: Shape, memory: Any) -> Argument:
     dtype = shape.spec.dtype
     strides = [stride * dtype.itemsize for stride in shape.strides]

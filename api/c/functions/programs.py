@@ -18,7 +18,7 @@ from ....support.scratch_folders import scratch_folder
 from ... import int8, quantizing, saving
 from ...program import Program
 from ...reference import ReferenceProgram
-from .arguments import Argument, Shape, argument_to_host, by_name
+from .arguments import Argument, Shape, argument_to_host, by_name, host_arrays
 
 T = TypeVar("T")
 _SUFFIXES = {"binary": ".clave", "json": ".json"}
@@ -165,8 +165,7 @@ def calibration_create() -> list[dict[str, Array]]:
 def calibration_add(
     calibration: list[dict[str, Array]], names: list[str], arguments: list[Argument]
 ) -> None:
-    given = by_name(names, arguments)
-    calibration.append({name: argument_to_host(x).array for name, x in given.items()})
+    calibration.append(host_arrays(names, arguments))
 
 
 def quantize_fp16(program: Held, ops: list[str]) -> Held:

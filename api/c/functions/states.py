@@ -1,14 +1,13 @@
 """Running a model step by step."""
 
 from ....runtime.state import State
-from ....support.dtypes import Array
 from ....support.errors import InputError
-from .arguments import Argument, argument_to_host, by_name
+from .arguments import Argument, host_arrays
 from .programs import Held, item
 
 
 def state_create(program: Held, names: list[str], constants: list[Argument]) -> State:
-    return program.compiled.new_state(_arrays(names, constants))
+    return program.compiled.new_state(host_arrays(names, constants))
 
 
 def state_output_count(state: State) -> int:
@@ -24,7 +23,7 @@ def state_step(
 ) -> list[Argument]:
     if output_count != len(state.outputs):
         raise InputError(f"a step has {len(state.outputs)} outputs, not {output_count}")
-    return list(map(Argument.of, state.step(_arrays(names, arguments)).values()))
+    return list(map(Argument.of, state.step(host_arrays(names, arguments)).values()))
 
 
 def state_length(state: State) -> int:
@@ -33,7 +32,3 @@ def state_length(state: State) -> int:
 
 def state_truncate(state: State, length: int) -> None:
     state.truncate(length)
-
-
-def _arrays(names: list[str], arguments: list[Argument]) -> dict[str, Array]:
-    return {name: argument_to_host(x).array for name, x in by_name(names, arguments).items()}

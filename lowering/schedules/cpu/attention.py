@@ -19,7 +19,7 @@ from ...codegen.region_kernel import RegionKernel
 from ...codegen.softmax import OnlineSoftmax, masked_score
 from ...region import Region
 from ..base import Launches, Schedule, ceil_div, one_if_at_most
-from .split_attention import SplitAttention, has_a_query_or_many
+from .split_attention import SplitAttention, has_a_query_or_many, is_float32_with_fixed_heads
 from .sums import CACHE_LINE_BYTES, Matrix, Shape, Sums, best_shape
 
 MOST_KEYS = 256
@@ -44,8 +44,7 @@ class RegisterAttention(Shape, Schedule):
         *_, queries, width = op.spec.shape
         return (
             device.kind == "cpu"
-            and op.spec.dtype.widened is DType.FLOAT32
-            and op.has_fixed_heads
+            and is_float32_with_fixed_heads(op)
             and 2 * typical(queries) >= device.vector_width
             and max(width, graph.shape_of(op.key)[-1]) <= LONGEST_HEAD
         )
@@ -53,9 +52,7 @@ class RegisterAttention(Shape, Schedule):
     @classmethod
     def accepts(cls, region: Region) -> bool:
         op = region.anchor
-        if not isinstance(op, graph.AttentionOp):
-            return False
-        return op.has_fixed_heads and op.spec.dtype.widened is DType.FLOAT32
+        return isinstance(op, graph.AttentionOp) and is_float32_with_fixed_heads(op)
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:

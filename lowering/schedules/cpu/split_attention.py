@@ -52,17 +52,14 @@ class SplitAttention(Schedule):
         depths = op.spec.shape[-1], graph.shape_of(op.key)[-1]
         return (
             device.kind == "cpu"
-            and op.spec.dtype.widened is DType.FLOAT32
-            and op.has_fixed_heads
+            and is_float32_with_fixed_heads(op)
             and all(device.vector_width <= depth <= LONGEST_HEAD for depth in depths)
         )
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
         op = region.anchor
-        if not isinstance(op, graph.AttentionOp):
-            return False
-        return op.has_fixed_heads and op.spec.dtype.widened is DType.FLOAT32
+        return isinstance(op, graph.AttentionOp) and is_float32_with_fixed_heads(op)
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
@@ -270,6 +267,11 @@ def _sum_of_each(vectors: list[Value]) -> Value:
         )
         vectors = [low + high for low, high in zip(*halves)]
     return vectors[0]
+
+
+def is_float32_with_fixed_heads(op: graph.AttentionOp) -> bool:
+    """Which a CPU's schedules for attention need. The half types compute in float32."""
+    return op.has_fixed_heads and op.spec.dtype.widened is DType.FLOAT32
 
 
 def has_a_query_or_many(op: graph.AttentionOp) -> bool:
