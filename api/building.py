@@ -1,5 +1,6 @@
 """From IR to a program on a device."""
 
+import dataclasses
 from collections.abc import Mapping
 
 from xdsl.dialects.builtin import ModuleOp
@@ -11,6 +12,7 @@ from ..passes.driver import run_pass
 from ..runtime.device_program import DeviceProgram
 from ..runtime.devices import Device
 from ..runtime.saved import Executable
+from ..support.blobs import Handover
 from ..support.progress import activity
 
 
@@ -27,4 +29,6 @@ def lowered(
 def built(
     module: ModuleOp, device: Device, index_limits: Mapping[str, int] | None = None
 ) -> DeviceProgram:
-    return DeviceProgram(device, lowered(module, str(device), index_limits))
+    executable = lowered(module, str(device), index_limits)
+    executable = dataclasses.replace(executable, weights=Handover(executable.weights))
+    return DeviceProgram(device, executable)

@@ -16,6 +16,7 @@ from ..frontends.pieces import import_open, import_whole
 from ..frontends.source import SourceModel
 from ..support.errors import InputError
 from ..support.formats import format_of
+from ..support.held_files import HeldFiles
 from .program import Program
 
 if TYPE_CHECKING:
@@ -125,13 +126,15 @@ def open_model(
     import onnx
 
     from ..frontends.onnx import OnnxModel, decode_model, read_model
+    from ..frontends.onnx.held import lean_model
 
     if found != "onnx":
         raise InputError(
             f"expected the path of an ONNX or a TensorFlow model, not {str(model)[:80]}"
         )
     if path:
-        return OnnxModel(read_model(path), path)
+        (files := HeldFiles(path)).weigh([path.name])
+        return lean_model(path, files) if files.is_lean else OnnxModel(read_model(path), path)
     if isinstance(model, bytes):
         return OnnxModel(decode_model(model, "the buffer"))
     if not isinstance(cast(object, model), onnx.ModelProto):

@@ -46,6 +46,7 @@ class ProgramCache:
         if (stored := cache.recall(self._model_key(), cache.PROGRAMS)) is None:
             return None
         description = json.loads(stored)
+        self._model.files.weigh(description["external"])
         try:
             for location in description["external"]:
                 self._model.files.hold(location)

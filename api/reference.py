@@ -6,6 +6,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import graph
+from ..dialects.graph.deferred import DeferredArray
 from ..dialects.interpreter import interpret
 from ..dialects.sampling import signature_of
 from ..dialects.storage import stored_arrays
@@ -26,10 +27,18 @@ def module_of(saved: SavedGraph | Executable, name: str = "<pickle>") -> ModuleO
     return parse_ir(saved.ir, name, weights=readers)
 
 
+def _hold_weights(module: ModuleOp) -> None:
+    """A compiled program reads no file."""
+    for op in module.walk():
+        if isinstance(op, graph.ConstantOp) and isinstance(op.value.data, DeferredArray):
+            op.value = graph.ArrayValueAttr.of(op.array)
+
+
 class ReferenceProgram(CompiledProgram):
     """Interprets graph IR with NumPy."""
 
     def __init__(self, module: ModuleOp) -> None:
+        _hold_weights(module)
         self.module, self._function = module, graph.main_function(module)
         self._defaults = graph.input_defaults(self._function)
         super().__init__("the NumPy reference", signature_of(self._function))

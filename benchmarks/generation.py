@@ -25,12 +25,25 @@ ROUNDS, TOKENS = 3, 48
 LLAMA_1B = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16}
 LLAMA_1B |= {"num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128256}
 LLAMA_1B |= {"max_position_embeddings": 8192, "tie_word_embeddings": True, "eos_token_id": 0}
+LLAMA_550M = {"hidden_size": 1536, "intermediate_size": 4096, "num_hidden_layers": 19}
+LLAMA_550M |= {"num_attention_heads": 24, "num_key_value_heads": 8, "vocab_size": 49152}
+LLAMA_550M |= {"tie_word_embeddings": True, "eos_token_id": 0}
 PROCESS = """
 import re, sys, time, clave
-tokens = clave.Generator(sys.argv[1], "cpu").generate(list(range(1000, 1032)))
-next(tokens)
+folder, model = sys.argv[1], sys.argv[1] + "/model.onnx"
+{}
 print(time.time(), re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
+FIRST_TOKEN = "next(clave.Generator(folder, 'cpu').generate(list(range(1000, 1032))))"
+COMPILES = {
+    "parse_onnx": "clave.parse_onnx(model, open_sizes=True).compile('cpu')",
+    "Generator": "clave.Generator(folder, 'cpu')",
+    "Lowered for an H100": (
+        "from clave.api.building import lowered\n"
+        "program = clave.parse_onnx(model, open_sizes=True).optimize()\n"
+        "lowered(program.run_passes('describe-device{like=h100}').to_module(), 'a GPU')"
+    ),
+}
 
 
 def ours(folder: Path) -> Tokens:
@@ -95,25 +108,43 @@ def speech() -> None:
     print_row(f"Whisper-tiny, {count} tokens", *cells)
 
 
-def start_up() -> None:
-    def first_token(folder: Path, caches: str) -> tuple[float, float]:
-        environment = os.environ | {"CLAVE_CACHE_DIR": caches, "POCL_CACHE_DIR": caches}
-        start, command = time.time(), [sys.executable, "-c", PROCESS, folder]
-        end, peak = map(float, subprocess.check_output(command, env=environment).split())
-        return end - start, peak * 1024e-6
+def in_a_process(code: str, folder: Path, caches: str) -> tuple[float, float]:
+    """The seconds from its start until `code` has run, and its peak memory in MB."""
+    environment = os.environ | {"CLAVE_CACHE_DIR": caches, "POCL_CACHE_DIR": caches}
+    start, command = time.time(), [sys.executable, "-c", PROCESS.format(code), folder]
+    end, peak = map(float, subprocess.check_output(command, env=environment).split())
+    return end - start, peak * 1024e-6
 
+
+def start_up() -> None:
     print_header("SmolLM2's first token", "Cold, s", "Peak, MB", "Seen before, s", "Peak, MB")
     for folder in by_genai("smol", SMOL, "int4"), by_optimum("smol", SMOL):
         with tempfile.TemporaryDirectory() as caches:
-            cold, *later = (first_token(folder, caches) for _ in range(4))
+            cold, *later = (in_a_process(FIRST_TOKEN, folder, caches) for _ in range(4))
         rows = cold, [statistics.median(each) for each in zip(*later)]
         print_row(folder.name, *(cell for s, mb in rows for cell in (f"{s:.1f}", f"{mb:.0f}")))
 
 
+def large_compile() -> None:
+    """The peak memory of a cold compile, over the size of the model's files."""
+    print_header("A compile's peak over the size", "Size, MB", *COMPILES)
+    for folder in (
+        by_optimum("llama-550m", seeded("llama-550m", "Llama", **LLAMA_550M)),
+        by_genai("llama-1b", seeded("llama-1b", "Llama", **LLAMA_1B), "fp16"),
+    ):
+        size, ratios = sum(x.stat().st_size for x in folder.glob("model.onnx*")) / 1e6, []
+        for code in COMPILES.values():
+            with tempfile.TemporaryDirectory() as caches:
+                ratios.append(f"{in_a_process(code, folder, caches)[1] / size:.2f}")
+        print_row(folder.name, f"{size:.0f}", *ratios)
+
+
 def main() -> None:
-    parts = {each.__name__: each for each in (int4, float32, speech, start_up, large)}
+    parts = {
+        each.__name__: each for each in (int4, float32, speech, start_up, large, large_compile)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = list(parts)[:-1]
+    usual = list(parts)[:-2]
     parser.add_argument("parts", nargs="*", default=usual, help=f"of {', '.join(parts)}")
     for name in parser.parse_args().parts:
         parts[name]()

@@ -1,6 +1,7 @@
 """The `pack-weights` pass."""
 
 import dataclasses
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -13,24 +14,32 @@ from xdsl.rewriter import InsertPoint
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from ..dialects import graph, host
+from ..dialects.graph.deferred import SMALLEST_DEFERRED, DeferredArray
+from ..dialects.graph.folding import detached
 from ..dialects.interpreter import interpret
 from ..dialects.locations import describe
+from ..support.dtypes import Array
 from ..support.errors import IRError
 from .region import Region, regions, view_chain
 from .schedules import PackingSchedule, schedule_of
+
+_Made = dict[Hashable, graph.FrozenArray]
+"""Packed arrays, by their source and the ops that make them."""
 
 
 @dataclass(frozen=True)
 class PackWeights(ModulePass):
     """Stores constant weights in the layout that their schedule reads.
 
-    The region gets the views that undo the packing, so it still means the same.
+    The region gets the views that undo the packing, so it still means the same. Regions that read
+    a constant in the same layout share one array, even across functions.
     """
 
     name = "pack-weights"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         dispatches: list[host.DispatchOp] = []
+        made: _Made = {}
         for region in regions(op):
             schedule = schedule_of(region)
             if (
@@ -38,7 +47,7 @@ class PackWeights(ModulePass):
                 and not schedule.packed
                 and region.has_constant_weights
             ):
-                _pack(region, schedule)
+                _pack(region, schedule, made)
                 dispatches.append(region.dispatch)
         region_dce(op.body)
         for dispatch in dispatches:
@@ -46,20 +55,20 @@ class PackWeights(ModulePass):
         region_dce(op.body)
 
 
-def _pack(region: Region, schedule: PackingSchedule) -> None:
+def _pack(region: Region, schedule: PackingSchedule, made: _Made) -> None:
     dispatch, anchor = region.dispatch, region.anchor
     if anchor is None or (chain := view_chain(anchor.operands[1])) is None:
         return
     argument, views = chain
     source = cast(graph.ConstantOp, dispatch.inputs[argument.index].owner)
-    weights = source.array
-    for view in views:
-        weights = view.evaluate(weights)
 
     recipe = Block(arg_types=[anchor.operands[1].type])
     b = graph.GraphBuilder(Builder(InsertPoint.at_end(recipe)))
     recipe.add_op(host.YieldOp([schedule.pack(region, b.tensor(recipe.args[0])).value]))
-    packed = graph.ConstantOp(interpret(recipe, [weights])[0].copy())
+    key = source.value, *map(_meaning, (*views, *recipe.ops))
+    if key not in made:
+        made[key] = _packed(source.value.data, views, recipe)
+    packed = graph.ConstantOp(made[key])
     packed.location = source.location
     Builder(InsertPoint.before(dispatch)).insert(packed)
     dispatch.operands = [*dispatch.inputs, packed.result]
@@ -71,6 +80,28 @@ def _pack(region: Region, schedule: PackingSchedule) -> None:
         unpacked = _undo(step, unpacked)
     anchor.operands[1] = unpacked.value
     dispatch.schedule = dataclasses.replace(schedule, packed=1).as_attribute()
+
+
+def _meaning(op: Operation) -> Hashable:
+    return op.name, tuple(op.properties.items()), tuple(op.result_types)
+
+
+def _packed(
+    source: graph.FrozenArray, views: Sequence[graph.ViewOp], recipe: Block
+) -> graph.FrozenArray:
+    """A large array waits for its reader, so that the module does not hold the weights twice."""
+    steps = list(map(detached, views))
+
+    def compute() -> Array:
+        weights = source.array
+        for view in steps:
+            weights = view.evaluate(weights)
+        return interpret(recipe, [weights])[0].copy()
+
+    spec = graph.spec_of(cast(Operation, recipe.last_op).operands[0])
+    keeps_all = not source.is_splat and graph.spec_of(recipe.args[0]).size == source.spec.size
+    is_deferred = keeps_all and spec.nbytes >= SMALLEST_DEFERRED
+    return DeferredArray(spec, compute) if is_deferred else graph.FrozenArray(compute())
 
 
 def _undo(step: Operation, x: graph.Tensor) -> graph.Tensor:

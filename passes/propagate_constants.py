@@ -1,14 +1,15 @@
 """The `propagate-constants` pass."""
 
 from dataclasses import dataclass
+from typing import cast
 
-import numpy as np
 from xdsl.builder import Builder
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from ..dialects import graph
-from ..dialects.graph.folding import SMALL_CONSTANT_BYTES, fold, stored_bytes
+from ..dialects.graph.deferred import Elements
+from ..dialects.graph.folding import SMALL_CONSTANT_BYTES, elements_of, fold, stored_bytes
 from ..dialects.graph.size_folding import fold_sizes
 from .driver import PatternPass
 from .matching import is_used_once, replace
@@ -79,7 +80,7 @@ class MoveConstantsIntoRegions(RewritePattern):
                 graph.GraphBuilder(Builder(InsertPoint.at_start(block))),
             )
             for position in moved:
-                constant = b.constant(np.asarray(graph.constant_of(op.inputs[position])))
+                constant = b.constant(cast(Elements, elements_of(op.inputs[position])))
                 constant = constant.broadcast_to(graph.shape_of(op.inputs[position]))
                 arguments[position].replace_all_uses_with(constant.value)
                 block.erase_arg(arguments[position])

@@ -85,3 +85,19 @@ class Blobs(Mapping[str, Array]):
         """Arrays of the same sizes, which take no reading and no memory."""
         zero = np.zeros((), np.uint8)
         return {name: np.broadcast_to(zero, source.size) for name, source in self.sources.items()}
+
+
+class Handover(Mapping[str, Array]):
+    """Lets go of each array at its one look-up, so that it is freed once it has been copied."""
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self._arrays = dict(arrays)
+
+    def __getitem__(self, name: str) -> Array:
+        return self._arrays.pop(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._arrays))
+
+    def __len__(self) -> int:
+        return len(self._arrays)

@@ -2,6 +2,8 @@
 
 import os
 import weakref
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,10 @@ SMALL_FILE_BYTES = 16 << 20
 """A file up to this size is read at once. A larger one stays open."""
 MOST_OPEN_FILES = 128
 """Some exporters write a file for each tensor, and a process may open only so many."""
+LARGE_MODEL_BYTES = 2_000_000_000
+"""The weights of a larger model stay in their files until they are needed."""
+SMALL_LEAN_FILE_BYTES = 64 << 10
+"""What `SMALL_FILE_BYTES` is for such a model."""
 
 Version = tuple[int, int]
 """A file's size, and when it was modified."""
@@ -50,13 +56,23 @@ class HeldFile:
 class HeldFiles:
     """By their locations, which are relative to the model's folder."""
 
-    def __init__(self, model_path: Path | None) -> None:
+    def __init__(self, model_path: Path | None, is_lean: bool = False) -> None:
+        self.is_lean = is_lean
+        """Whether weights are to stay in their files, as those of a large model do."""
         # Download caches link both the model and its data into one other folder.
         self._folders = model_path and (model_path.parent.resolve(), model_path.resolve().parent)
         self._files: dict[str, Array | HeldFile] = {}
         self._open_count = 0
         self.locations: dict[str, None] = {}
         """All that were asked for, in order, even in vain."""
+
+    def weigh(self, locations: Iterable[str]) -> None:
+        """Finds whether these files, which are about to be held, make a large model."""
+        total = 0
+        for location in locations:
+            with suppress(ModelError, OSError, ValueError, RuntimeError):  # `hold` reports it
+                total += self._path(location).stat().st_size
+        self.is_lean |= total > LARGE_MODEL_BYTES
 
     def hold(self, location: str) -> Array | HeldFile:
         """An error's message follows the name of a tensor."""
@@ -65,21 +81,34 @@ class HeldFiles:
             self._files[location] = self._open(location)
         return self._files[location]
 
+    def hold_model(self, path: Path) -> Array | HeldFile:
+        """The model's own file, under its name."""
+        try:
+            return self.hold(path.name)
+        except ModelError as error:
+            raise ModelError(f"cannot read {path}: {error.__context__ or error}") from None
+
     def digests(self) -> list[str]:
         """Of what each holds now. Raises ModelError or OSError if one cannot be read."""
         return [digest_of(self.hold(location)) for location in list(self.locations)]
 
-    def _open(self, location: str) -> Array | HeldFile:
+    def _path(self, location: str) -> Path:
         if self._folders is None:
             raise ModelError("is in an external file: pass the model's path")
+        path = (self._folders[0] / location).resolve()
+        if not any(map(path.is_relative_to, self._folders)):
+            raise ModelError("lies outside the model's folder")
+        return path
+
+    def _open(self, location: str) -> Array | HeldFile:
+        small, most = SMALL_FILE_BYTES, MOST_OPEN_FILES
+        if self.is_lean:
+            small, most = SMALL_LEAN_FILE_BYTES, max(most, os.sysconf("SC_OPEN_MAX") // 4)
         try:
-            path = (self._folders[0] / location).resolve()
-            if not any(map(path.is_relative_to, self._folders)):
-                raise ModelError("lies outside the model's folder")
-            size = path.stat().st_size
+            size = (path := self._path(location)).stat().st_size
             if not path.is_file():
                 raise ValueError(f"{path} is not a file")
-            if size <= SMALL_FILE_BYTES or self._open_count == MOST_OPEN_FILES:
+            if size <= small or self._open_count >= most:
                 return np.frombuffer(path.read_bytes(), np.uint8)
             self._open_count += 1
             return HeldFile(path)

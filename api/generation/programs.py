@@ -3,18 +3,20 @@
 import dataclasses
 import gc
 import warnings
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from ...runtime.compiled import CompiledProgram
 from ...support.custom_ops import REGISTERED
 from ...support.device import Target
-from ...support.digests import compiler_digest, digest_of, key_of
+from ...support.digests import Sliceable, compiler_digest, digest_of, key_of
 from ...support.errors import ModelError
 from ...support.held_files import HeldFiles
-from ..held_model import HeldModel
 from .folder import Recipe
 
 if TYPE_CHECKING:
@@ -36,28 +38,30 @@ class Programs:
         self._options, self._unwritten = options, list["Writing"]()
 
     def get(self, recipe: Recipe) -> CompiledProgram:
+        files = HeldFiles(recipe.path, is_lean=True)
+        model = files.hold_model(recipe.path)
         if self._options.target == "ref" or REGISTERED:
-            return self._compile(_read(recipe.path), recipe)
-        from ...runtime.cached_programs import Writing, device_for, device_key, find
+            return self._compile(files, recipe)
+        with _hashing(model) as model_digest:
+            from ...runtime.cached_programs import Writing, device_for, device_key, find
 
-        device = device_for(self._options.target, self._options.device)
-        how = dataclasses.replace(recipe, path=Path()), self._options.precision, device_key(device)
-        if found := find(key_of(compiler_digest(), _digest(recipe.path), how)):
-            is_current = _digests(recipe.path, found.notes["external"]) == found.notes["digests"]
+            device = device_for(self._options.target, self._options.device)
+            options = dataclasses.replace(recipe, path=Path()), self._options.precision
+            key = key_of(compiler_digest(), options, device_key(device), model_digest())
+        digests = cache(partial(_digest, files))
+        if found := find(key):
+            is_current = all(digests(x) == known for x, known in found.notes["external"].items())
             if is_current and (compiled := found.start(device)):
                 return compiled
-        model = _read(recipe.path)
         with warnings.catch_warnings(record=True) as cautions:
-            compiled = self._compile(model, recipe)
+            compiled = self._compile(files, recipe)
         for caution in cautions:
             warnings.warn(caution.message, stacklevel=1)
-        files, key = model.files, key_of(compiler_digest(), model.identity[0], how)
-        notes = {"external": list(files.locations), "digests": files.digests()}
+        notes = {"external": {x: digests(x) for x in files.locations if x != recipe.path.name}}
         if not cautions:  # which every process should then give
             program = cast("DeviceProgram", compiled)
             self._unwritten.append(Writing(key, program, notes, {}, lambda: True))
-        del model
-        gc.collect()  # IR is full of cycles, and holds a copy of the weights
+        gc.collect()  # IR is full of cycles, and holds the weights that a pass has quantised
         return compiled
 
     def write_to_cache(self) -> None:
@@ -66,29 +70,30 @@ class Programs:
             with suppress(IndexError):  # another thread was faster
                 self._unwritten.pop().start()
 
-    def _compile(self, model: HeldModel, recipe: Recipe) -> CompiledProgram:
+    def _compile(self, files: HeldFiles, recipe: Recipe) -> CompiledProgram:
+        from ...frontends.onnx.held import lean_model
         from .. import quantizing
         from .importing import imported
 
-        options, program = self._options, imported(model.parsed(), recipe)
+        options, program = self._options, imported(lean_model(recipe.path, files), recipe)
         if options.precision:
             program = getattr(quantizing, f"quantize_{options.precision}")(program)
         return program.compile(options.target, device=options.device)
 
 
-def _read(path: Path) -> HeldModel:
-    try:
-        return HeldModel(path.read_bytes(), "onnx", path, nhwc=True)
-    except OSError as error:
-        raise ModelError(f"cannot read {path}: {error.strerror}") from None
+@contextmanager
+def _hashing(data: Sliceable) -> Generator[Callable[[], str]]:
+    """Beside the imports and the start of the driver, which take about as long."""
+    with ThreadPoolExecutor(1, "clave-read") as pool:
+        try:
+            result = pool.submit(digest_of, data).result
+        except RuntimeError:  # a process that is ending gets no threads
+            result = partial(digest_of, data)
+        yield result
 
 
-def _digest(path: Path) -> str:
-    return "".join(_digests(path, [path.name]))
-
-
-def _digests(model: Path, locations: list[str]) -> list[str]:
-    """Of files beside a model, which are read in pieces. Empty if one cannot be read."""
+def _digest(files: HeldFiles, location: str) -> str:
+    """Empty if the file cannot be read."""
     with suppress(ModelError, OSError):
-        return [digest_of(HeldFiles(model).hold(location)) for location in locations]
-    return []
+        return digest_of(files.hold(location))
+    return ""

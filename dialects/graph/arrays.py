@@ -45,6 +45,10 @@ class FrozenArray:
     def is_inline(self) -> bool:
         return self.is_splat or self.spec.size <= INLINE_LIMIT
 
+    @property
+    def stored_bytes(self) -> int:
+        return compact(self.array).nbytes
+
     @cached_property
     def digest(self) -> str:
         stored = compact(self.array) if self.is_splat else self.array

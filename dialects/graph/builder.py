@@ -34,6 +34,7 @@ from ..types import spec_of
 from . import elementwise as ew
 from .arrays import compact
 from .base import CompositeOp, GraphOp, without_axes
+from .deferred import DeferredArray
 from .dot import DotOp
 from .folding import SMALL_CONSTANT_BYTES, constant_of, fold, stored_bytes
 from .indexing import GatherOp, ScatterKind, ScatterOp
@@ -104,8 +105,12 @@ class GraphBuilder:
         finally:
             self._builder.insertion_point = outer
 
-    def constant(self, values: npt.ArrayLike, dtype: DType | None = None) -> Tensor:
+    def constant(self, values: npt.ArrayLike | DeferredArray, dtype: DType | None = None) -> Tensor:
         """A constant. An array that NumPy broadcasts becomes a small constant and a broadcast."""
+        if isinstance(values, DeferredArray):
+            if dtype is None:
+                return self.tensor(self._builder.insert(ConstantOp(values)).result)
+            values = values.array
         if isinstance(values, Dim):
             return self.sizes([values], (), dtype or DType.INT64)
         if isinstance(values, list | tuple) and is_open(sizes := cast(Sequence[Size], values)):

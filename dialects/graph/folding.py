@@ -1,13 +1,17 @@
 """Computing ops on constants at compile time."""
 
-import numpy as np
-from xdsl.ir import SSAValue
+from functools import partial
+from typing import TypeVar
 
-from ...support.dtypes import Array
+import numpy as np
+from xdsl.ir import Block, SSAValue
+
+from ...support.dtypes import Array, Shape
 from ...support.errors import InputError
 from ...support.sizes import Dim, is_open, is_strict
 from .arrays import compact
 from .base import GraphOp
+from .deferred import DeferredArray, Elements, array_of, derived
 from .elementwise import ElementwiseOp
 from .movement import BroadcastOp, ReshapeOp, TransposeOp, ViewOp
 from .quantized import DequantizeOp
@@ -16,6 +20,8 @@ from .symbols import open_sizes_of
 
 SMALL_CONSTANT_BYTES = 4096
 """A result of this size is always worth computing at compile time."""
+
+OpT = TypeVar("OpT", bound=GraphOp)
 
 
 def constant_of(value: SSAValue) -> Array | None:
@@ -28,6 +34,14 @@ def constant_of(value: SSAValue) -> Array | None:
     if isinstance(op, BroadcastOp) and isinstance(source := op.input.owner, ConstantOp):
         return None if is_strict() and is_open(op.shape) else op.compute(source.array)
     return op.array if isinstance(op, ConstantOp) else None
+
+
+def elements_of(value: SSAValue) -> Elements | None:
+    """Like `constant_of`, but it reads no deferred weights."""
+    op = value.owner
+    if isinstance(op, ConstantOp) and isinstance(deferred := op.value.data, DeferredArray):
+        return deferred
+    return constant_of(value)
 
 
 def splat_of(value: SSAValue) -> float | None:
@@ -43,10 +57,10 @@ def splat_of(value: SSAValue) -> float | None:
 def stored_bytes(value: SSAValue) -> int:
     """The memory that a constant, or the broadcast of one, takes."""
     source = value.owner.input if isinstance(value.owner, BroadcastOp) else value
-    return compact(op.array).nbytes if isinstance(op := source.owner, ConstantOp) else 0
+    return op.value.data.stored_bytes if isinstance(op := source.owner, ConstantOp) else 0
 
 
-def fold(op: GraphOp, budget: int) -> Array | None:
+def fold(op: GraphOp, budget: int) -> Elements | None:
     """The result of `op`, if its operands are constant and it takes at most `budget` bytes.
 
     Broadcasts are never expanded: repeated axes stay repeated, as zero strides. Open ones have
@@ -60,12 +74,15 @@ def fold(op: GraphOp, budget: int) -> Array | None:
         return None
     if isinstance(op, BroadcastOp) and isinstance(source := op.input.owner, ConstantOp):
         return op.compute(source.array) if source.is_splat else None
-    arrays = [array for operand in op.operands if (array := constant_of(operand)) is not None]
+    sources = [x for x in map(elements_of, op.operands) if x is not None]
+    is_deferred = any(isinstance(source, DeferredArray) for source in sources)
+    if is_deferred and op.spec.nbytes > budget:
+        return None
+    arrays = list(map(array_of, sources))
     spec = op.spec.with_shape(arrays[0].shape) if op.spec.is_open else op.spec
     stored = spec.size
     if isinstance(op, ElementwiseOp):
-        arrays = np.broadcast_arrays(*map(compact, arrays))
-        stored = arrays[0].size
+        stored = np.broadcast_arrays(*map(compact, arrays))[0].size
     elif isinstance(op, IotaOp):
         stored = spec.shape[op.axis]
     elif isinstance(op, ViewOp):
@@ -77,9 +94,24 @@ def fold(op: GraphOp, budget: int) -> Array | None:
     if stored * spec.dtype.itemsize > budget:
         return None
     try:
-        return np.broadcast_to(op.evaluate(*arrays), spec.shape)
+        result = _evaluated(op, spec.shape, *arrays)
     except InputError:
         return None  # reported when the program runs
+    if not is_deferred:
+        return result
+    return derived(partial(_evaluated, detached(op), spec.shape), *sources, known=result)
+
+
+def detached(op: OpT) -> OpT:
+    """A copy that can be evaluated, and that keeps no other IR alive."""
+    operands = Block(arg_types=op.operand_types).args
+    return op.clone(dict(zip(op.operands, operands)))
+
+
+def _evaluated(op: GraphOp, shape: Shape, *arrays: Array) -> Array:
+    if isinstance(op, ElementwiseOp):
+        arrays = np.broadcast_arrays(*map(compact, arrays))
+    return np.broadcast_to(op.evaluate(*arrays), shape)
 
 
 def viewed_constant(value: SSAValue) -> Array | None:
@@ -92,6 +124,11 @@ def viewed_constant(value: SSAValue) -> Array | None:
     while array is not None and views:
         array = _viewed(views.pop(), array)
     return array
+
+
+def viewed_elements(value: SSAValue) -> Elements | None:
+    """Like `viewed_constant`, but deferred weights that have no view stay deferred."""
+    return viewed_constant(value) if isinstance(value.owner, ViewOp) else elements_of(value)
 
 
 def _viewed(view: ViewOp, array: Array) -> Array | None:

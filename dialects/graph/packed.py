@@ -15,6 +15,7 @@ from ..definition import (
 from ..types import dtype_of, shape_of, spec_of
 from .base import GraphOp
 from .builder import GraphBuilder, Tensor
+from .deferred import Elements, derived
 
 STRIP = 16
 """Columns that lie together, from the first row to the last."""
@@ -82,8 +83,8 @@ class UnpackOp(GraphOp):
 
 def packed_matrix(
     b: GraphBuilder,
-    codes: Array,
-    scales: Array,
+    codes: Elements,
+    scales: Elements,
     zeros: Array | None,
     bits: int,
     byte_products: bool = False,
@@ -93,19 +94,22 @@ def packed_matrix(
 
     `codes` are bytes, of which the low half comes first if `bits` is 4.
     """
-
-    def in_strips(rows: Array) -> SSAValue:
-        padded = np.pad(rows, [(0, -len(rows) % STRIP), (0, 0)]) if len(rows) % STRIP else rows
-        return b.constant(padded.reshape(-1, STRIP, rows.shape[1]).mT.copy()).value
-
-    words = np.ascontiguousarray(codes).view("<u4")
     op = UnpackOp(
-        in_strips(words),
-        in_strips(scales),
-        None if zeros is None else in_strips(zeros),
+        b.constant(derived(_words_in_strips, codes)).value,
+        b.constant(derived(_in_strips, scales)).value,
+        None if zeros is None else b.constant(_in_strips(zeros)).value,
         bits=bits,
         byte_products=byte_products,
-        shape=(codes.shape[1] * 8 // bits, len(codes)),
+        shape=(codes.shape[1] * 8 // bits, codes.shape[0]),
         dtype=dtype,
     )
     return b.insert(op)
+
+
+def _in_strips(rows: Array) -> Array:
+    padded = np.pad(rows, [(0, -len(rows) % STRIP), (0, 0)]) if len(rows) % STRIP else rows
+    return padded.reshape(-1, STRIP, rows.shape[1]).mT.copy()
+
+
+def _words_in_strips(codes: Array) -> Array:
+    return _in_strips(np.ascontiguousarray(codes).view("<u4"))

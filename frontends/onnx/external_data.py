@@ -18,11 +18,19 @@ class ExternalData:
         """A file that cannot be opened is an error only once one of its tensors is needed."""
         self._files: dict[str, Array | HeldFile] = {}
         self._problems: dict[str, str] = {}
-        for location in dict.fromkeys(map(_location, filter(uses_external_data, tensors))):
+        locations = dict.fromkeys(map(_location, filter(uses_external_data, tensors)))
+        files.weigh(locations)
+        self._is_lean = files.is_lean
+        for location in locations:
             try:
                 self._files[location] = files.hold(location)
             except ModelError as error:
                 self._problems[location] = str(error)
+
+    def defers(self, tensor: TensorProto) -> bool:
+        """Whether the tensor is to be read again whenever it is needed, and not kept."""
+        file = self._files.get(_location(tensor))
+        return self._is_lean and uses_external_data(tensor) and isinstance(file, HeldFile)
 
     def read(self, tensor: TensorProto, size: int) -> Array:
         """A tensor's bytes, of which there should be `size`."""

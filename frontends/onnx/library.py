@@ -1,13 +1,16 @@
-"""What a model's operators mean: converters, its own functions, or ONNX's definitions."""
+"""What all scopes of a model share: its weights, and the meanings of its operators."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
-from onnx import FunctionProto, ModelProto, NodeProto
+from onnx import FunctionProto, ModelProto, NodeProto, SparseTensorProto, TensorProto
 
+from ...dialects.graph.deferred import Elements, deferring
 from ...support.custom_ops import bound_to
 from ..converting import refuse_too_many
 from .external_data import ExternalData
 from .operators import CONVERTERS
+from .reading import array_from_onnx
 from .schemas import defined_by_body, opsets_of, warn_of_newer_opsets
 from .walking import domain_of, name_of, operator_of, with_nested
 
@@ -16,7 +19,17 @@ class Library:
     def __init__(self, model: ModelProto, external_data: ExternalData) -> None:
         self.external_data, self.opsets = external_data, opsets_of(model.opset_import)
         self.functions = {(domain_of(f.domain), f.name, f.overload): f for f in model.functions}
+        self._deferred: dict[bytes, Elements] = {}
+        """By the tensor, which only says where its data lies. A model is imported many times."""
         warn_of_newer_opsets(model)
+
+    def elements(self, tensor: TensorProto | SparseTensorProto) -> Elements:
+        read = partial(array_from_onnx, tensor, self.external_data)
+        if isinstance(tensor, SparseTensorProto) or not self.external_data.defers(tensor):
+            return read()
+        if (key := tensor.SerializeToString()) not in self._deferred:
+            self._deferred[key] = deferring(read(), read)
+        return self._deferred[key]
 
     def function(self, node: NodeProto) -> FunctionProto | None:
         return self.functions.get(_key(node))

@@ -83,8 +83,7 @@ class Scope:
         if (stored := self._stored.get(name)) is not None:
             self.builder.enter_node(name)
             with self.builder.outermost():
-                array = array_from_onnx(stored, self.library.external_data)
-                self._values[name] = self.builder.constant(array)
+                self._values[name] = self.builder.constant(self.library.elements(stored))
             return self._values[name]
         if self.parent is None:
             raise ModelError(f"tensor {name!r} is used, but nothing defines it")

@@ -1,13 +1,16 @@
 """Dots and convolutions with constant weights, seen alike: as maps from channels to channels."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
 from ...dialects.graph.arrays import compact
-from ...support.dtypes import Array
+from ...dialects.graph.deferred import Elements, array_of
+from ...dialects.graph.folding import elements_of
+from ...support.dtypes import Array, Shape
 from ..matching import is_private, producer
 
 LayerOp = graph.DotOp | graph.ConvOp | graph.ConvTransposeOp
@@ -27,25 +30,29 @@ class Layer:
         return self.op.operands[0]
 
     @property
-    def weights(self) -> Array:
-        return np.asarray(graph.constant_of(self.op.operands[1]))
+    def weights(self) -> Elements:
+        return cast(Elements, elements_of(self.op.operands[1]))
+
+    @property
+    def window_shape(self) -> Shape:
+        return graph.shape_of(self.op.operands[1])[2:]
 
     @property
     def matrices(self) -> Array:
         """The weights as `[groups, outputs, inputs, window]`, in float32 or wider."""
-        first, second, *_ = self.weights.shape
-        weights = self.weights.astype(self.op.spec.dtype.widened.numpy, copy=False)
+        weights = array_of(self.weights).astype(self.op.spec.dtype.widened.numpy, copy=False)
+        first, second, *_ = weights.shape
         grouped = weights.reshape(self.groups, first // self.groups, second, -1)
         return grouped if self.outputs_first else grouped.swapaxes(1, 2)
 
     def as_weights(self, matrices: Array) -> Array:
         """The inverse of `matrices`, for any number of channels."""
         grouped = matrices if self.outputs_first else matrices.swapaxes(1, 2)
-        weights = grouped.reshape(-1, grouped.shape[2], *self.weights.shape[2:])
+        weights = grouped.reshape(-1, grouped.shape[2], *self.window_shape)
         with np.errstate(over="ignore"):
-            return weights.astype(self.weights.dtype, copy=False)
+            return weights.astype(self.op.spec.dtype.numpy, copy=False)
 
-    def rebuilt(self, b: graph.GraphBuilder, x: SSAValue, weights: Array) -> graph.Tensor:
+    def rebuilt(self, b: graph.GraphBuilder, x: SSAValue, weights: Elements) -> graph.Tensor:
         return b.insert(self.op.with_operands([x, b.constant(weights).value]))
 
 

@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint
 
 from ...dialects import graph
 from ...dialects.graph.arrays import compact
+from ...dialects.graph.deferred import derived
 from ...dialects.locations import fused_location
 from ...support.sizes import is_open, typical
 from ..matching import is_used_once, replace, sole_user
@@ -40,7 +41,8 @@ class MergeSiblingLayers(RewritePattern):
         if len(layers) == 1:
             return
         b = _builder_after(first.input, rewriter)
-        weights = first.as_weights(np.concatenate([layer.matrices for layer in layers], 1))
+        outputs = 0 if first.outputs_first else 1
+        weights = derived(lambda *xs: np.concatenate(xs, outputs), *(x.weights for x in layers))
         merged, axis = first.rebuilt(b, first.input, weights), first.output_axis
         _mark_as_from(merged, [layer.op for layer in layers])
         sizes = [layer.op.spec.shape[axis] for layer in layers]
@@ -105,7 +107,7 @@ class MergeSumOfLayers(RewritePattern):
 
 
 def _alike(a: Layer, b: Layer) -> bool:
-    same_window = a.weights.shape[2:] == b.weights.shape[2:]
+    same_window = a.window_shape == b.window_shape
     return type(a.op) is type(b.op) and a.op.properties == b.op.properties and same_window
 
 

@@ -1,9 +1,13 @@
 """Scales and shifts moved into the weights of a dot or a convolution."""
 
+import math
+from functools import partial
+
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
+from ...dialects.graph.deferred import Elements, array_of, derived
 from ...support.dtypes import Array
 from ..matching import is_used_once, replace, sole_producer, with_constant
 from .layers import Layer, LayerOp, along_axis, weighted_layer
@@ -63,10 +67,21 @@ class FoldShiftBeforeLayer(RewritePattern):
             replace(rewriter, op, result + bias)
 
 
-def _scaled(layer: Layer, scale: Array) -> Array | None:
+def _scaled(layer: Layer, scale: Array) -> Elements | None:
     """The weights times `scale`, unless that overflows, or sinks them below the type's range."""
+    dtype = layer.op.spec.dtype
+    scale = (scale if layer.outputs_first else scale.swapaxes(1, 2)).astype(dtype.widened.numpy)
+    weights = _times(scale, array_of(layer.weights))
+    largest = max(-float(weights.min()), float(weights.max()))
+    if not dtype.limits.smallest_normal / dtype.limits.epsilon**0.5 <= largest < np.inf:
+        return None
+    return derived(partial(_times, scale), layer.weights, known=weights)
+
+
+def _times(scale: Array, weights: Array) -> Array:
+    """Computed in the type of `scale`, without a copy of the weights in that type."""
+    grouped = weights.reshape(len(scale), -1, weights.shape[1], math.prod(weights.shape[2:]))
+    product = np.empty_like(grouped)
     with np.errstate(all="ignore"):
-        weights = layer.as_weights(layer.matrices * scale.astype(layer.matrices.dtype))
-        largest = float(np.abs(weights).max())
-    limits = layer.op.spec.dtype.limits
-    return weights if limits.smallest_normal / limits.epsilon**0.5 <= largest < np.inf else None
+        np.multiply(grouped, scale, product, dtype=scale.dtype, casting="unsafe")
+    return product.reshape(weights.shape)

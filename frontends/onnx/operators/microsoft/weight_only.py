@@ -1,12 +1,14 @@
 """Products and tables whose weights alone are quantised, in blocks."""
 
 import math
+from operator import methodcaller
 
 import numpy as np
 
 from .....dialects import graph
 from .....dialects.graph import Tensor
-from .....dialects.graph.folding import viewed_constant
+from .....dialects.graph.deferred import array_of, derived
+from .....dialects.graph.folding import viewed_elements
 from .....support.dtypes import Array, DType, Shape
 from .....support.errors import ModelError
 from ....converting import from_front
@@ -70,13 +72,13 @@ def _packed(
     is_plain = all(x.dtype is DType.UINT8 for x in given[::2]) and given[1].dtype.is_float
     if not (is_plain and bits > 2 and columns and depth and block) or block % 16 or depth % block:
         return None
-    arrays = [x for x in (viewed_constant(x.value) for x in given) if x is not None and x.size]
-    if len(arrays) < len(given):
+    found = [x for x in (viewed_elements(x.value) for x in given if x.spec.size) if x is not None]
+    if len(found) < len(given):
         return None
-    codes, scales, *zeros = (x.reshape(columns, -1) for x in arrays)
+    codes, scales, *zeros = (derived(methodcaller("reshape", columns, -1), x) for x in found)
     if (codes.shape[1] * 8, scales.shape[1] * block) != (depth * bits, depth):
         return None
-    zero = _unpacked(zeros[0], bits)[:, : depth // block] if zeros else None
+    zero = _unpacked(array_of(zeros[0]), bits)[:, : depth // block] if zeros else None
     return graph.packed_matrix(node.builder, codes, scales, zero, bits, allows_bytes)
 
 
