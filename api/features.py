@@ -37,6 +37,8 @@ def described(device: Device) -> DeviceDescription:
     for feature in filter(device.likely_features.__contains__, _PROBES):
         hoped = dataclasses.replace(found, features=(*(found.features or ("ptx",)), feature))
         found = hoped if _works(device, hoped, _PROBES[feature], _SIZE) else found
+    if "mma" in found.features:  # the fences that it needs are older than those tensor cores
+        found = dataclasses.replace(found, features=(*found.features, "resident"))
     if found.features and device.likely_local_memory > found.local_memory:
         stages = device.likely_local_memory // _STAGE_BYTES
         hoped = dataclasses.replace(found, local_memory=stages * _STAGE_BYTES)

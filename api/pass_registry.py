@@ -51,6 +51,7 @@ _PLACES = {
     "compact-weights": "lowering.compact_weights:CompactWeights",
     "align-operands": "lowering.align_operands:AlignOperands",
     "make-state": "lowering.make_state:MakeState",
+    "specialize-one-token": "lowering.specialize_one_token:SpecializeOneToken",
     "form-regions": "lowering.fusion:FormRegions",
     "choose-schedules": "lowering.choose_schedules:ChooseSchedules",
     "pack-weights": "lowering.pack_weights:PackWeights",

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -10,11 +11,12 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import graph, host, kernel
-from ..support.chains import MOST_BUFFERS, MOST_GROUPS
+from ..support.chains import MOST_BUFFERS, MOST_GROUPS, MOST_RESIDENT_BUFFERS
 from ..support.sizes import highest, typical
 from .describe_device import target_device
 from .host_kernels import HostKernels
 from .plan_state import copying_launches
+from .resident import fits_a_worker
 
 MOST_PARTS = 512
 
@@ -24,15 +26,16 @@ class ChainLaunches(ModulePass):
     """On a device with `chains`, merges runs of launches and copies, and whole counted loops.
 
     A CPU driver puts its threads to sleep after each launch, and waking them takes longer than a
-    small kernel does.
+    small kernel does. A GPU's takes longer over a launch than a kernel of one row does, so there
+    it merges those of each function that is marked as resident.
     """
 
     name = "chain-launches"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if "chains" in target_device(op).features:
-            kernels = HostKernels(op)
-            for function in graph.functions(op):
+        kernels, device = HostKernels(op), target_device(op)
+        for function in graph.functions(op):
+            if host.is_resident(function) if device.kind == "gpu" else "chains" in device.features:
                 _Chainer(op, kernels, copying_launches(function)).chain(function.body.block)
 
 
@@ -42,9 +45,12 @@ class _Chainer:
     def __init__(self, module: ModuleOp, kernels: HostKernels, optional: set[Operation]) -> None:
         self._kernels, self._optional = kernels, optional
         functions = [op for op in module.ops if isinstance(op, kernel.FuncOp)]
-        self._apart = {op.sym_name.data for op in functions if not _is_callable(op)}
+        is_gpu = (device := target_device(module)).kind == "gpu"
+        is_callable = partial(fits_a_worker, device=device) if is_gpu else _is_callable
+        self._apart = {op.sym_name.data for op in functions if not is_callable(op)}
         self._most_groups = max((typical(op.groups.data) for op in functions), default=1)
-        self._most_buffers = MOST_BUFFERS - bool(graph.symbols(module))  # one holds the sizes
+        most = MOST_RESIDENT_BUFFERS if is_gpu else MOST_BUFFERS
+        self._most_buffers = most - bool(graph.symbols(module))  # one holds the sizes
 
     def chain(self, block: Block) -> None:
         for op in block.ops:

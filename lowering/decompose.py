@@ -14,6 +14,7 @@ from .describe_device import target_device
 from .schedules.cpu.attention import RegisterAttention
 from .schedules.cpu.split_attention import SplitAttention
 from .schedules.gpu.attention import attention_schedules
+from .schedules.gpu.one_query import is_one_query
 
 MOST_PIECES = 32
 """Kernels can count on only 128 arguments."""
@@ -36,7 +37,7 @@ class DecomposeComposite(RewritePattern):
         if isinstance(op, graph.AttentionOp):
             device = target_device(op)
             on_cpu = RegisterAttention.suits(op, device) or SplitAttention.suits(op, device)
-            if on_cpu or attention_schedules(op, device):
+            if on_cpu or is_one_query(op) or attention_schedules(op, device):
                 return
         replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
 

@@ -25,12 +25,12 @@ class EmitKernels(ModulePass):
     name = "emit-kernels"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        kernels = _Kernels(op)
         for function in graph.functions(op):
+            kernels = _Kernels(op)  # of its own, since a kernel is either launched or called
             if not any(isinstance(inner, host.DownloadOp) for inner in function.body.ops):
                 emit_host_code(function, kernels.of)
-        if kernels.extents:
-            host.set_extents(op, _largest([*host.extents_of(op), *kernels.extents]))
+            if kernels.extents:
+                host.set_extents(op, _largest([*host.extents_of(op), *kernels.extents]))
 
 
 def _largest(sizes: list[Size]) -> list[Size]:

@@ -36,6 +36,7 @@ def _append(function: FuncOp, concat: graph.ConcatOp, present: str) -> None:
     b.insert(append := graph.AppendOp(*concat.inputs, axis=concat.axis))
     view = b.insert(graph.TransposeOp(append.result, restoring_axes(append)))
     copy = b.insert(graph.TransposeOp(append.result, restoring_axes(append)))
+    copy = copy.cast(graph.dtype_of(graph.named_outputs(function)[present]))
     Rewriter.replace_op(concat, [], [view.value])
     terminator = function.get_return_op()
     assert isinstance(terminator, ReturnOp)

@@ -1,9 +1,10 @@
 """From host IR to the plain data that the runtime executes."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import ReturnOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, Region, SSAValue
 
 from ..dialects import graph, host, kernel
@@ -47,16 +48,18 @@ def build_manifest(
     function = graph.main_function(module)
     chains = chain_kernels(module)
     table, defaults = _Table(module, chains), graph.input_defaults(function)
-    steps = table.steps(function.body)
+    others = (x for x in graph.functions(module) if x is not function and host.only_if(x) != 1)
+    steps = tuple(step for variant in (function, *others) for step in table.variant(variant))
     kernels = {op.sym_name.data: _kernel(op, text) for op, text in print_kernels(module).items()}
     for chain in chains.values():
-        kernels[chain.name] = Kernel(chain.text, chain.workers, 1, 0, Work(), chain.calls)
+        sizes = chain.workers, chain.group_size, chain.local_bytes
+        kernels[chain.name] = Kernel(chain.text, *sizes, Work(), chain.calls)
     sources = [each.source for each in kernels.values()]
     manifest = Manifest(
         preamble=print_preamble(module, sources),
         kernels=kernels,
         build_options=build_options(module),
-        arena_bytes=sum(graph.spec_of(arena).nbytes for arena in table.arenas),
+        arena_bytes=table.arena_bytes,
         buffers=tuple(table.buffers),
         steps=steps,
         inputs={name: table.numbers[x] for name, x in graph.named_inputs(function).items()},
@@ -104,23 +107,52 @@ def _kernel(function: kernel.FuncOp, source: str) -> Kernel:
     return Kernel(source, *sizes, work_of(function))
 
 
+def _shared_buffers(function: FuncOp) -> dict[tuple[str, str], SSAValue]:
+    """By their role and name."""
+    found = {("input", name): x for name, x in graph.named_inputs(function).items()}
+    for name, output in graph.named_outputs(function).items():
+        if isinstance(output.owner, host.DownloadOp):
+            found["output", name] = output.owner.buffer
+    caches = (op for op in function.body.ops if isinstance(op, host.CacheOp))
+    return found | {("cache", op.past): op.result for op in caches}
+
+
 class _Table:
-    """Numbers the buffers of a function, while it turns the other ops into steps."""
+    """Numbers the buffers of a model's functions, while it turns the other ops into steps."""
 
     def __init__(self, module: ModuleOp, chains: Mapping[host.ChainOp, ChainKernel]) -> None:
         function, self._chains = graph.main_function(module), chains
         self.buffers = [Buffer(graph.spec_of(argument)) for argument in function.args]
         self.numbers: dict[SSAValue, int] = {argument: argument.index for argument in function.args}
         self.weights: dict[str, Array] = {}
-        self.arenas = {op.arena for op in function.walk() if isinstance(op, host.PlaceOp)}
-        if len(self.arenas) > 1:
-            raise IRError("a function should have only one arena")
+        self.arena_bytes, self._main = 0, function
+        self._arena_starts: dict[SSAValue, int] = {}
         kernels = (op for op in module.ops if isinstance(op, kernel.FuncOp))
         self._reading_sizes = {op.sym_name.data for op in kernels if reads_sizes(op)}
         self._sizes = len(self.buffers)
         if graph.symbols(module):
             sizes = size_table(module).sizes
             self.buffers.append(Buffer(TensorSpec((len(sizes),), DType.INT64), sizes=sizes))
+
+    def variant(self, function: FuncOp) -> tuple[Step, ...]:
+        """The main function, or after it another, which shares its inputs, outputs and caches."""
+        arenas = {op.arena for op in function.walk() if isinstance(op, host.PlaceOp)}
+        if len(arenas) > 1:
+            raise IRError("a function should have only one arena")
+        for arena in arenas:
+            self._arena_starts[arena] = self.arena_bytes
+            self.arena_bytes += graph.spec_of(arena).nbytes
+        if function is not self._main:
+            own, shared = _shared_buffers(function), _shared_buffers(self._main)
+            if own.keys() != shared.keys():
+                raise IRError(f"@{function.sym_name.data} should take and give what @main does")
+            self.numbers |= {buffer: self.numbers[shared[key]] for key, buffer in own.items()}
+        steps = self.steps(function.body)
+        if (only_if := host.only_if(function)) == 1:
+            return steps
+        if not all(isinstance(step, Launch) for step in steps):
+            raise IRError(f"@{function.sym_name.data} is a variant, and so may only launch kernels")
+        return tuple(dataclasses.replace(step, only_if=only_if) for step in steps)
 
     def steps(self, region: Region) -> tuple[Step, ...]:
         return tuple(filter(None, map(self._step, region.ops)))
@@ -155,11 +187,13 @@ class _Table:
                 )
             case host.UploadOp() | host.DownloadOp():
                 numbers[op.result] = numbers[op.operands[0]]
-            case _ if not isinstance(op, ReturnOp) and self.arenas.isdisjoint(op.results):
+            case ReturnOp():
+                pass
+            case _ if any(x in numbers or x in self._arena_starts for x in op.results):
+                pass
+            case _:
                 self.buffers.append(self._buffer(op))
                 numbers[op.results[0]] = len(self.buffers) - 1
-            case _:
-                pass
         return None
 
     def _launch(self, op: host.LaunchOp) -> Launch:
@@ -178,7 +212,8 @@ class _Table:
             case host.AllocOp() | host.CacheOp():
                 return Buffer(graph.spec_of(op.result))
             case host.PlaceOp():
-                return Buffer(graph.spec_of(op.result), offset=op.offset)
+                offset = self._arena_starts[op.arena] + op.offset
+                return Buffer(graph.spec_of(op.result), offset=offset)
             case host.StatusOp():
                 return Buffer(graph.spec_of(op.result), faults=op.faults)
             case _:

@@ -22,6 +22,7 @@ from .make_state import MakeState
 from .pack_weights import PackWeights
 from .plan_memory import PlanMemory
 from .plan_state import PlanState
+from .specialize_one_token import SpecializeOneToken
 from .use_winograd import UseWinograd
 
 STEPS: tuple[type[ModulePass], ...] = (
@@ -33,6 +34,7 @@ STEPS: tuple[type[ModulePass], ...] = (
     UseWinograd,
     AlignOperands,
     MakeState,
+    SpecializeOneToken,
     FormRegions,
     ChooseSchedules,
     PackWeights,

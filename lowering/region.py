@@ -1,6 +1,7 @@
 """The parts of a dispatch region, as schedules see them."""
 
 from collections.abc import Hashable
+from typing import TypeGuard
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -8,7 +9,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ..dialects import graph, host
 from ..dialects.locations import describe
-from ..support.dtypes import Shape
+from ..support.dtypes import DType, Shape
 from ..support.errors import IRError
 
 Anchor = (
@@ -30,6 +31,8 @@ Anchor = (
 EpilogueOp = graph.ElementwiseOp | graph.ReshapeOp | graph.TransposeOp
 """The ops that can take an anchor's results one element at a time."""
 
+Norm = graph.LayerNormOp | graph.RmsNormOp
+
 
 class Region:
     """An optional anchor, the ops that feed it, and the `epilogue` of ops that follow from it."""
@@ -37,13 +40,16 @@ class Region:
     def __init__(self, dispatch: host.DispatchOp) -> None:
         self.dispatch = dispatch
         self.ops = [op for op in dispatch.body.ops if isinstance(op, graph.GraphOp)]
-        self.anchor = next((op for op in self.ops if isinstance(op, Anchor)), None)
+        anchors = [op for op in self.ops if isinstance(op, Anchor)]
+        self.norms = [op for op in anchors[:-1] if is_norm_of_one_row(op)]
+        """Those that feed the anchor. Every work-group measures them for itself."""
+        self.anchor = next((op for op in anchors if op not in self.norms), None)
         self.epilogue: list[EpilogueOp] = []
         downstream: set[SSAValue] = {self.anchor.result} if self.anchor else set()
         for op in self.ops:
-            if op is self.anchor:
-                continue
             follows = not downstream.isdisjoint(op.operands)
+            if op is self.anchor or (op in self.norms and not follows):
+                continue
             if follows and isinstance(op, EpilogueOp):
                 self.epilogue.append(op)
                 downstream.add(op.result)
@@ -123,6 +129,12 @@ class Region:
                 numbers[value] = len(numbers)
                 pending += value.owner.operands if isinstance(value.owner, Operation) else ()
         return numbers
+
+
+def is_norm_of_one_row(op: Operation) -> TypeGuard[Norm]:
+    if not isinstance(op, Norm) or op.spec.is_open or op.spec.dtype.widened is not DType.FLOAT32:
+        return False
+    return op.axis == op.spec.rank - 1 and op.spec.size == op.spec.shape[-1]
 
 
 def no_lowering(op: Operation) -> IRError:

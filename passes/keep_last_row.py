@@ -65,6 +65,11 @@ def _alone(b: graph.GraphBuilder, op: graph.GraphOp, axis: int, depth: int) -> g
             return b.insert(op.with_(lhs=_last_row(b, op.lhs, axis, depth).value))
         case graph.BroadcastOp() if axis not in op.axes:
             return b.tensor(op.input).broadcast(shape, op.axes)
+        case graph.BroadcastOp():
+            return _last_row(b, op.input, op.axes.index(axis), depth).broadcast(shape, op.axes)
+        case graph.ReduceOp():
+            kept = [n for n in range(graph.spec_of(op.input).rank) if n not in op.axes]
+            return b.insert(op.with_(input=_last_row(b, op.input, kept[axis], depth).value))
         case graph.ReshapeOp():
             source, after = graph.shape_of(op.input), math.prod(shape[axis + 1 :])
             for own, size in enumerate(source):

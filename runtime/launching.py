@@ -34,10 +34,10 @@ class Launcher:
     """Calling it enqueues some kernels in order, with no Python code between them."""
 
     def __init__(
-        self, queue: cl.CommandQueue, kernels: Sequence[BoundKernel], sizes: RunSizes
+        self, queue: cl.CommandQueue, kernels: Sequence[BoundKernel], sizes: RunSizes, only_if: Size
     ) -> None:
-        self._queue, self._kernels, self._sizes = queue, kernels, sizes
-        self._is_open = any(x.open_arguments or is_open([x.groups]) for x in kernels)
+        self._queue, self._kernels, self._sizes, self._only_if = queue, kernels, sizes, only_if
+        self._is_open = any(x.open_arguments or is_open([x.groups, only_if]) for x in kernels)
         self._items = [ctypes.c_size_t() for _ in kernels]
         self._all_calls = list(map(self._call, kernels, self._items))
         self._enqueue = driver_function("clEnqueueNDRangeKernel")
@@ -51,10 +51,11 @@ class Launcher:
             raise refusal("launch a kernel", status)
 
     def _resize(self, values: SizeValues) -> None:
-        for kernel, items in zip(self._kernels, self._items):
-            items.value = kernel.items_at(values)
-        self._calls = [call for call, items in zip(self._all_calls, self._items) if items.value]
-        self._values = values
+        self._values, self._calls = values, []
+        if values(self._only_if):
+            for kernel, items in zip(self._kernels, self._items):
+                items.value = kernel.items_at(values)
+            self._calls = [call for call, items in zip(self._all_calls, self._items) if items.value]
 
     def _call(self, bound: BoundKernel, items: ctypes.c_size_t) -> tuple[Any, ...]:
         handles = ctypes.c_void_p(self._queue.int_ptr), ctypes.c_void_p(bound.kernel.int_ptr)

@@ -121,7 +121,7 @@ def _converter() -> "Converter":
         is_numbered, lambda pairs, _: {str(k): int(n) for k, n in pairs}
     )
     # A program of fixed sizes is written in format 1, which lacks these fields.
-    newer = {Buffer: ["sizes"], Launch: ["first_part"], Manifest: ["extents", "caches"]}
+    newer = {Buffer: ["sizes"], Launch: ["first_part", "only_if"], Manifest: ["extents", "caches"]}
     for kind, names in newer.items():
         omitted: dict[str, Any] = dict.fromkeys(names, override(omit_if_default=True))
         converter.register_unstructure_hook(

@@ -86,11 +86,11 @@ class BoundSteps:
 
     def _bind_all(self, steps: Sequence[Step]) -> list[Action]:
         actions: list[Action] = []
-        for are_launches, run in groupby(steps, lambda step: isinstance(step, Launch)):
-            if are_launches and self._events is None:
+        for only_if, run in groupby(steps, lambda x: x.only_if if isinstance(x, Launch) else None):
+            if only_if is not None and self._events is None:
                 kernels = [self._bound_kernel(cast(Launch, launch)) for launch in run]
-                actions.append(Launcher(self._queue, kernels, self._sizes))
-            elif are_launches:
+                actions.append(Launcher(self._queue, kernels, self._sizes, only_if))
+            elif only_if is not None:
                 actions += (self._recorder(cast(Launch, launch)) for launch in run)
             else:
                 actions += (self._bind(step) for step in run if not isinstance(step, Launch))
@@ -142,7 +142,7 @@ class BoundSteps:
 
     def _record(self, launch: Launch, parts: list[tuple[Launch, BoundKernel]]) -> None:
         values = self._sizes.values
-        for part, bound in parts * values(launch.repeats):
+        for part, bound in parts * values(launch.repeats) if values(launch.only_if) else ():
             if items := bound.items_at(values):
                 grid = (items,), (bound.group_size,)
                 event = cl.enqueue_nd_range_kernel(self._queue, bound.kernel, *grid)

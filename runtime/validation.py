@@ -72,7 +72,7 @@ def _require_known_sizes(manifest: Manifest, steps: list[Step]) -> None:
     sizes = [*manifest.extents, *(kernel.groups for kernel in manifest.kernels.values())]
     sizes += (size for buffer in manifest.buffers for size in (*buffer.spec.shape, *buffer.sizes))
     sizes += (step.limit for step in steps if isinstance(step, Loop))
-    sizes += (step.repeats for step in steps if isinstance(step, Launch))
+    sizes += (x for step in steps if isinstance(step, Launch) for x in (step.repeats, step.only_if))
     _require(known.issuperset(symbols_of(sizes)), "nothing gives a size its value")
     fixed = [kernel.group_size for kernel in manifest.kernels.values()]
     fixed += (step.first_part for step in steps if isinstance(step, Launch))

@@ -2,8 +2,8 @@
 
     void chain(int first, int last, int repeats, int *counters, void *buffer0, void *buffer1, ...)
 
-It is launched with a work-group of one work-item for each worker. `counters` are zero before the
-launch and after it, so the chains on one queue share them. `lowering/opencl/chains.cl` uses them.
+It is launched with a work-group for each worker. `counters` are zero before the launch and after
+it, so the chains on one queue share them. The schedulers in `lowering/opencl` use them.
 """
 
 from typing import NamedTuple
@@ -25,6 +25,8 @@ COUNTER_STRIDE = 32
 """The integers from one counter to the next, so that each has cache lines of its own."""
 MOST_BUFFERS = 128 - len(Span._fields) - 1
 """Every device allows 128 arguments, of which the span and the counters take some."""
+MOST_RESIDENT_BUFFERS = 512 - len(Span._fields) - 1
+"""A GPU with resident launches takes 4 KiB of them."""
 MOST_GROUPS = 2**31 - 1
 """That one launch may run, over all its parts and repeats, since a counter has 32 bits."""
 

@@ -42,10 +42,11 @@ FEATURES = {
     "int8_dot": "adds products of four pairs of bytes",
     "khr_dot": "has cl_khr_integer_dot_product",
     "chains": "shows a work-group's writes to the others while a kernel runs",
+    "resident": "is a GPU that does so too, given fences, and whose work-groups can wait in a loop",
 }
 
 _KIB = 1024
-_AMPERE = "ptx", "shuffle", "async_copy", "mma"
+_AMPERE = "ptx", "shuffle", "async_copy", "mma", "resident"
 NAMED_DEVICES = {
     "gpu": DeviceDescription(),
     "h100": DeviceDescription("gpu", 132, 4, 32, 1024, 227 * _KIB, features=(*_AMPERE, "wgmma")),

@@ -65,6 +65,8 @@ class Launch:
     repeats: Size = 1
     first_part: int = 0
     """Where they start among the parts of a kernel that serves several chains."""
+    only_if: Size = 1
+    """0 at the sizes at which it is left out, since another variant of the model runs."""
 
 
 @dataclass(frozen=True)

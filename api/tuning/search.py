@@ -64,12 +64,14 @@ class Tuner:
     def apply(self, module: ModuleOp, device: Device) -> None:
         form_regions(module)
         description = target_device(module)
-        name = " ".join([device.name, *description.features])
+        # `resident` changes no region that is tuned, and stored results are filed without it.
+        name = " ".join([device.name, *(x for x in description.features if x != "resident")])
         winners = self._known(name)
 
         alike: defaultdict[Problem, list[Region]] = defaultdict(list)
         for region in regions(module):
-            if region.dispatch.schedule is None:
+            # In a resident launch, a kernel's time depends on its neighbours.
+            if region.dispatch.schedule is None and not host.is_resident(region.dispatch):
                 alike[Problem.of(region)].append(region)
         candidates = {
             problem: choices

@@ -9,8 +9,12 @@ from .attributes import (
     ScheduleChoice,
     device_of,
     extents_of,
+    is_resident,
+    only_if,
     set_device,
     set_extents,
+    set_only_if,
+    set_resident,
 )
 from .buffers import (
     AllocOp,
@@ -54,6 +58,10 @@ __all__ = [
     "YieldOp",
     "device_of",
     "extents_of",
+    "is_resident",
+    "only_if",
     "set_device",
     "set_extents",
+    "set_only_if",
+    "set_resident",
 ]

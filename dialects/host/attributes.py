@@ -1,12 +1,13 @@
-"""The device description of a module, and the schedule of a dispatch region."""
+"""The device description of a module, how its functions run, and the schedule of a region."""
 
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Data
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Data, Operation
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
@@ -15,10 +16,12 @@ from ...support.device import FEATURES, DeviceDescription
 from ...support.sizes import Size
 from ..definition import require
 from ..settings import parse_named_setting, print_named_setting
-from ..sizes import SizesAttr
+from ..sizes import SizeAttr, SizesAttr
 
 _DEVICE = "host.device"
 _EXTENTS = "host.extents"
+_ONLY_IF = "host.only_if"
+_RESIDENT = "host.resident"
 
 
 @irdl_attr_definition
@@ -68,6 +71,27 @@ def extents_of(module: ModuleOp) -> tuple[Size, ...]:
 
 def set_extents(module: ModuleOp, sizes: Sequence[Size]) -> None:
     module.attributes[_EXTENTS] = SizesAttr(tuple(sizes))
+
+
+def only_if(function: FuncOp) -> Size:
+    """1 at the sizes at which it runs, and 0 where another variant of the model does."""
+    attribute = function.attributes.get(_ONLY_IF)
+    return attribute.data if isinstance(attribute, SizeAttr) else 1
+
+
+def set_only_if(function: FuncOp, condition: Size) -> None:
+    function.attributes[_ONLY_IF] = SizeAttr(condition)
+
+
+def is_resident(op: Operation | None) -> bool:
+    """Whether the function at or around `op` should run in one launch, on a GPU."""
+    while op is not None and not isinstance(op, FuncOp):
+        op = op.parent_op()
+    return op is not None and _RESIDENT in op.attributes
+
+
+def set_resident(function: FuncOp) -> None:
+    function.attributes[_RESIDENT] = UnitAttr()
 
 
 @dataclass(frozen=True)

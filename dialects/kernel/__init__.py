@@ -37,6 +37,7 @@ from .instructions import (
 )
 from .memory import (
     AllocOp,
+    AwaitInputsOp,
     BarrierOp,
     GetOp,
     LoadOp,
@@ -45,6 +46,7 @@ from .memory import (
     SetOp,
     StoreOp,
     TileOp,
+    is_written,
     loaded_dtype,
 )
 from .types import Lanes, Memory, MemoryType, Space, TileType, lanes_of, memory_of, tile_of
@@ -59,6 +61,7 @@ __all__ = [
     "AllocOp",
     "ArithmeticOp",
     "AwaitCopiesOp",
+    "AwaitInputsOp",
     "AwaitProductsOp",
     "BarrierOp",
     "BitcastOp",
@@ -97,6 +100,7 @@ __all__ = [
     "TileOp",
     "TileType",
     "ValueOp",
+    "is_written",
     "lanes_of",
     "loaded_dtype",
     "memory_of",

@@ -137,6 +137,20 @@ class BarrierOp(EffectOp):
 
 
 @op_definition
+class AwaitInputsOp(EffectOp):
+    """What comes before it reads no memory, and so may run before earlier launches have ended.
+
+    The whole work-group must reach it, once. It matters only to a part of a resident launch.
+    """
+
+    name = "kernel.await_inputs"
+
+
+def is_written(memory: SSAValue) -> bool:
+    return any(isinstance(use.operation, StoreOp) for use in memory.uses)
+
+
+@op_definition
 class TileOp(Op):
     """A register tile, with `initial` in every element."""
 

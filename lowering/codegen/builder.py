@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import ChainMap
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeVar
@@ -156,6 +156,10 @@ class KernelBuilder:
         with self._nested(Block()) as body:
             yield
         self.insert(kernel.IfOp(condition.ssa, body))
+
+    def at_top(self) -> AbstractContextManager[None]:
+        """Emits its body before the loops and branches that are open, outside them all."""
+        return self._within(self._scopes[:1])
 
     def barrier(self) -> None:
         self.insert(kernel.BarrierOp())

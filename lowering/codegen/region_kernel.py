@@ -1,5 +1,6 @@
 """A kernel that reads and writes the tensors of a dispatch region."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -9,7 +10,7 @@ from ...dialects import graph
 from ...dialects.graph.packed import STRIP
 from ...support.dtypes import DType, TensorSpec
 from ...support.sizes import is_at_most, maximum
-from ..region import Region, no_lowering, view_chain
+from ..region import Norm, Region, no_lowering, view_chain
 from .builder import KernelBuilder
 from .coordinates import ALWAYS, Coordinates, Mask, flatten, lane_of
 from .elementwise import apply_elementwise
@@ -17,6 +18,9 @@ from .index import Index
 from .memory import Memory, lane_by_lane
 from .values import Value
 from .views import concat_coordinates, result_coordinates, source_coordinates, unpadded_coordinates
+
+Total = Callable[[int, Callable[[Index, Mask], Value]], Value]
+"""Adds up a term over a range."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class RegionKernel(KernelBuilder):
         super().__init__()
         self.region, self.name = region, name
         self.arguments: dict[Slot, Memory] = {}
+        self._norms: dict[Norm, tuple[Value | float, Value]] = {}
 
     def memory(self, slot: Slot) -> Memory:
         if slot not in self.arguments:
@@ -75,6 +80,19 @@ class RegionKernel(KernelBuilder):
                 (at, value), spec = done[tensor], graph.spec_of(tensor)
                 output = self.memory(Slot("output", position, spec))
                 output.store(flatten(at, spec.shape), value, mask)
+
+    def measure_norm(self, op: Norm, total: Total) -> None:
+        """Finds the mean and the scale of a norm before the anchor, for later loads of it."""
+        *outer, length = op.spec.shape
+
+        def element(position: Index, mask: Mask) -> Value:
+            return self.load(op.input, (*(Index() for _ in outer), position), mask)
+
+        def square(position: Index, mask: Mask) -> Value:
+            return (centred := element(position, mask) - mean) * centred
+
+        mean = total(length, element) / length if isinstance(op, graph.LayerNormOp) else 0
+        self._norms[op] = mean, (total(length, square) / length + op.epsilon).apply("rsqrt")
 
     def prefetch_loaded(self, tensor: SSAValue, at: Coordinates) -> None:
         """Hints at a later `load`, if the tensor is stored as it is, and not repeated."""
@@ -132,11 +150,23 @@ class RegionKernel(KernelBuilder):
                 return self._gather(op, at, mask)
             case graph.UnpackOp():
                 return self._unpack(op, at, mask)
+            case graph.LayerNormOp() | graph.RmsNormOp():
+                if op not in self._norms:
+                    with self.at_top():
+                        self.measure_norm(op, self._serial_total)
+                mean, scale = self._norms[op]
+                return (self.load(op.input, at, mask) - mean) * scale
             case Operation():
                 raise no_lowering(op)
             case _:
                 memory = self.input_memory(cast(BlockArgument, tensor))
                 return memory.load(flatten(at, graph.shape_of(tensor)), mask)
+
+    def _serial_total(self, count: int, term: Callable[[Index, Mask], Value]) -> Value:
+        total = self.tile("total", self.constant(0, DType.FLOAT32))
+        with self.loop(count) as position:
+            total.assign(total.value + term(position, ALWAYS))
+        return total.value
 
     def _listed_size(self, op: graph.SizesOp, position: Index) -> Value:
         result, *others = (self.constant(size, op.dtype) for size in op.elements)

@@ -168,7 +168,8 @@ class HostCode:
             if isinstance(integer, Dim):
                 yield f"set_argument({bound}, {position}, {self.sizes(integer)});"
         groups = f", {self.sizes(kernel.groups)}" if isinstance(kernel.groups, Dim) else ""
-        yield f"launch({bound}{groups});"
+        guard = "" if launch.only_if == 1 else f"if ({self.sizes.number(launch.only_if)}) "
+        yield f"{guard}launch({bound}{groups});"
 
 
 def _growing_blocks(manifest: Manifest) -> dict[int, list[int]]:

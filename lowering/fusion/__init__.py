@@ -7,8 +7,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.transforms.dead_code_elimination import region_dce
 
-from ...dialects import graph
+from ...dialects import graph, host
 from .grouping import group_ops
+from .one_row import order_by_depth
 from .outlining import outline
 
 
@@ -26,4 +27,6 @@ class FormRegions(ModulePass):
                 for inner in block.ops
             ):
                 outline(block, group_ops(block))
+                if host.is_resident(block.parent_op()):
+                    order_by_depth(block)
         region_dce(op.body)

@@ -14,8 +14,9 @@ from ...dialects.locations import describe
 from ...support.dtypes import DType
 from ...support.errors import IRError
 from ...support.sizes import Symbol, is_at_most, symbols_of
-from ..region import Anchor, EpilogueOp
+from ..region import Anchor, EpilogueOp, Norm
 from ..schedules.cpu.packed_dot import takes_bytes
+from .one_row import folded_norms, is_read_once, waits_for_sibling
 
 MOST_BUFFERS = 64
 """Leaves room below the 128 arguments that every device allows."""
@@ -54,7 +55,8 @@ class _Access:
 
 def group_ops(block: Block) -> list[Group]:
     ops = [op for op in block.ops if isinstance(op, graph.GraphOp)]
-    anchored, stages = _form_epilogues(block)
+    folded = folded_norms(ops)
+    anchored, stages = _form_epilogues(block, folded)
     owners = {op: group for group in anchored for op in group.own}
     groups = list(anchored)
     accesses: defaultdict[SSAValue, dict[_Access, int]] = defaultdict(dict)
@@ -72,7 +74,7 @@ def group_ops(block: Block) -> list[Group]:
         if isinstance(op, graph.ConstantOp) and not op.is_splat:
             continue
         readers = accesses.pop(op.result, {})
-        borrowed = _can_borrow(op, readers)
+        borrowed = op in folded or _can_borrow(op, readers)
         if borrowed:
             for group in dict.fromkeys(access.group for access in readers):
                 group.borrowed.append(op)
@@ -84,7 +86,9 @@ def group_ops(block: Block) -> list[Group]:
     return sorted(groups, key=lambda group: group.order)
 
 
-def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
+def _form_epilogues(
+    block: Block, folded: set[Operation]
+) -> tuple[list[Group], dict[SSAValue, int]]:
     """Also gives each value's stage: the number of the last anchor that it depends on."""
     groups: list[Group] = []
     stages: dict[SSAValue, int] = dict.fromkeys(block.args, -1)
@@ -94,7 +98,9 @@ def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
         stage = max((stages[operand] for operand in op.operands), default=-1)
         if bound_at:  # an op also depends on the graph.bind of each size that it has
             stage = max([stage, *(bound_at.get(x, -1) for x in _symbols(op))])
-        if isinstance(op, Anchor):
+        if op in folded:
+            pass
+        elif isinstance(op, Anchor):
             stage = len(groups)
             groups.append(Group((stage, 0), [op]))
             if not isinstance(op, graph.AppendOp):  # an epilogue would need the old rows again
@@ -110,7 +116,11 @@ def _form_epilogues(block: Block) -> tuple[list[Group], dict[SSAValue, int]]:
             # All that it needs from this stage must be the anchor's one element in hand.
             routes = {views.get(operand) for operand in op.operands if stages[operand] == stage}
             route = routes.pop() if routes else None
-            if route is not None and not routes and len(groups[stage].own) <= LONGEST_EPILOGUE:
+            anchors = (
+                x for n in map(stages.__getitem__, op.operands) if n >= 0 for x in groups[n].own[:1]
+            )
+            fits = len(groups[stage].own) <= LONGEST_EPILOGUE and not waits_for_sibling(anchors)
+            if route is not None and not routes and fits:
                 views[op.result] = (*route, op) if isinstance(op, graph.ViewOp) else route
                 groups[stage].own.append(op)
         stages.update(dict.fromkeys(op.results, stage))
@@ -193,10 +203,16 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     """How `op` reads an operand, when it is itself read by `access`."""
     if isinstance(op, graph.ElementwiseOp):
         return access
-    repeats = (isinstance(op, _Rereading) and not _is_rounded_once(op, position)) or (
-        isinstance(op, graph.BroadcastOp | graph.GatherOp)
-        and position == 0
-        and not is_at_most(op.spec.size, graph.spec_of(op.input).size)
+    is_staged = position == 0 and (_is_rounded_once(op) or is_read_once(op))
+    is_folded_norm = isinstance(op, Norm) and op not in access.group.own
+    repeats = (
+        is_folded_norm
+        or (isinstance(op, _Rereading) and not is_staged)
+        or (
+            isinstance(op, graph.BroadcastOp | graph.GatherOp)
+            and position == 0
+            and not is_at_most(op.spec.size, graph.spec_of(op.input).size)
+        )
     )
     if isinstance(op, graph.GatherOp) and position > 0 and op.spec.is_open:
         # Positions that follow from open sizes stand where a fixed program has constants.
@@ -208,9 +224,9 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     return _Access(access.group, through, access.repeats or repeats, access.skips or skips)
 
 
-def _is_rounded_once(op: graph.GraphOp, position: int) -> bool:
-    """Whether a dot's first kernel turns that operand into bytes."""
-    weights = op.rhs.owner if isinstance(op, graph.DotOp) and position == 0 else None
+def _is_rounded_once(op: graph.GraphOp) -> bool:
+    """Whether a dot's first kernel turns its first operand into bytes."""
+    weights = op.rhs.owner if isinstance(op, graph.DotOp) else None
     return isinstance(weights, graph.UnpackOp) and takes_bytes(weights)
 
 

@@ -1,10 +1,11 @@
 """The kernels that run a chain of others, as functions, on one work-group for each core.
 
-`chains.cl` decides which worker runs what. Only the dispatch of the parts is printed here.
+`chains.cl` decides which worker runs what. Only the dispatch of the parts is printed here, or for
+a GPU in `resident.py`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from importlib.resources import files
 
 from xdsl.dialects.builtin import ModuleOp
@@ -15,6 +16,8 @@ from ...support.chains import COUNTER_STRIDE, Span
 from ...support.sizes import highest
 from ..chain_launches import allocation
 from ..describe_device import target_device
+from ..resident import step_starts, worker_size
+from . import resident
 from .sizes import SIZES, SIZES_PARAMETER, reads_sizes, size_table
 
 _SOURCE = files(__name__.rpartition(".")[0]).joinpath("chains.cl").read_text("utf-8")
@@ -39,6 +42,8 @@ class ChainKernel:
     """Where this chain starts among the kernel's parts."""
     buffers: tuple[SSAValue, ...]
     reads_sizes: bool
+    group_size: int = 1
+    local_bytes: int = 0
 
 
 @dataclass(eq=False)
@@ -63,7 +68,9 @@ def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
     groups = {name: function.groups.data for name, function in functions.items()}
     sized = {name for name, function in functions.items() if reads_sizes(function)}
     sizes, is_open = size_table(module), bool(graph.symbols(module))
+    is_gpu = target_device(module).kind == "gpu"
     bodies: list[_Body] = []
+    found: dict[host.ChainOp, ChainKernel] = {}
     placed: dict[host.ChainOp, tuple[_Body, int, list[SSAValue]]] = {}
     for chain in (op for op in module.walk() if isinstance(op, host.ChainOp)):
         buffers = {allocation(x): x for launch in chain.launches for x in launch.buffers}
@@ -79,10 +86,13 @@ def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
             )
             for launch in chain.launches
         )
-        body = _body_for(bodies, parts, len(buffers), may_share=is_open)
-        placed[chain] = body, body.firsts[parts], list(buffers.values())
+        if is_gpu:
+            name = f"chain_of_{len(parts)}_{len(found)}"
+            found[chain] = _on_gpu(name, chain, parts, [*buffers.values()], functions, is_open)
+        else:
+            body = _body_for(bodies, parts, len(buffers), may_share=is_open)
+            placed[chain] = body, body.firsts[parts], list(buffers.values())
 
-    found: dict[host.ChainOp, ChainKernel] = {}
     for chain, (body, first, own) in placed.items():
         name = f"chain_of_{len(body.parts)}_{bodies.index(body)}"
         text = print_chain(
@@ -93,6 +103,33 @@ def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
         padded = *own, *own[-1:] * (body.buffer_count - len(own))
         found[chain] = ChainKernel(name, text, workers, calls, first, padded, is_open)
     return found
+
+
+def _on_gpu(
+    name: str,
+    chain: host.ChainOp,
+    parts: Sequence[Part],
+    buffers: Sequence[SSAValue],
+    functions: dict[str, kernel.FuncOp],
+    is_open: bool,
+) -> ChainKernel:
+    size = worker_size(device := target_device(chain))
+    called = {part.function: functions[part.function] for part in parts}
+    awaiting = {n for n, f in called.items() if kernel.AwaitInputsOp in map(type, f.body.ops)}
+    tasks = [
+        resident.Part(
+            *astuple(part),
+            groups_in_a_task=size // called[part.function].group_size.data,
+            starts_step=starts,
+            awaits=part.function in awaiting,
+        )
+        for part, starts in zip(parts, step_starts(chain.launches, functions))
+    ]
+    local_bytes = max(resident.local_offsets(function)[1] for function in called.values())
+    parameters = [f"buffer{n}" for n in range(len(buffers))]
+    text = resident.print_resident(name, parameters, tasks, size, local_bytes, is_open)
+    workers = device.compute_units
+    return ChainKernel(name, text, workers, (*called,), 0, (*buffers,), is_open, size, local_bytes)
 
 
 def _body_for(

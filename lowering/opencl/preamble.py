@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from . import resident
 from .chains import SCHEDULER
 from .dots import DOT_FUNCTIONS
 
@@ -107,9 +108,9 @@ _PARTS = {
 """By the word that calls for each. A part may use those before it."""
 
 
-def preamble(kernels: Sequence[str], fast_math: bool) -> str:
+def preamble(kernels: Sequence[str], fast_math: bool, has_ptx: bool = False) -> str:
     parts: list[str] = []
-    for word, part in reversed(_PARTS.items()):
+    for word, part in reversed([*_PARTS.items(), ("join_resident(", resident.scheduler(has_ptx))]):
         if any(word in text for text in (*kernels, *parts)):
             parts.insert(0, part)
     return "\n".join(parts if fast_math else [_STRICT_MATH, *parts])

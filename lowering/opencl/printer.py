@@ -13,7 +13,7 @@ from ...support.dtypes import DType
 from ...support.errors import IRError
 from ..describe_device import target_device
 from ..kernel_limits import require_buildable
-from . import portable, ptx, spelling
+from . import portable, ptx, resident, spelling
 from .chains import chain_kernels
 from .dots import dot_feature, dot_name
 from .preamble import preamble
@@ -50,7 +50,8 @@ def print_kernels(module: ModuleOp) -> dict[kernel.FuncOp, str]:
 
 def print_preamble(module: ModuleOp, kernels: Sequence[str]) -> str:
     """What the printed kernels need before them."""
-    return preamble(kernels, graph.allows_fast_math(module))
+    has_ptx = "ptx" in target_device(module).features
+    return preamble(kernels, graph.allows_fast_math(module), has_ptx)
 
 
 def build_options(module: ModuleOp) -> tuple[str, ...]:
@@ -71,7 +72,8 @@ class _KernelPrinter:
     def __init__(self, function: kernel.FuncOp, is_called: bool, sizes: SizeTable) -> None:
         require_buildable(function.body.block)
         self._lines: list[str] = []
-        self._is_called, self._sizes = is_called, sizes
+        self._is_called, self._sizes, self._function = is_called, sizes, function
+        self._is_resident = is_called and target_device(function).kind == "gpu"
         self._features = target_device(function).features
         self._instructions = ptx if "ptx" in self._features else portable
         self._outlives_tile = cache(_outlives_tile)
@@ -82,6 +84,7 @@ class _KernelPrinter:
         self._in_scope: dict[tuple[object, ...], str | int] = {}
         """What an op gave for these operands, in an earlier round of an unrolled loop."""
         parameters = ["    const int group"] * is_called
+        parameters += (f"    {each}" for each in resident.PARAMETERS if self._is_resident)
         parameters += map(self._parameter, function.body.block.args)
         parameters += [f"    {SIZES_PARAMETER}"] if reads_sizes(function) else []
         self._block(function.body.block)
@@ -94,9 +97,12 @@ class _KernelPrinter:
         self.text = f"{kind}\nvoid {function.sym_name.data}(\n{listed}) {{\n{body}}}\n"
 
     def _parameter(self, argument: SSAValue) -> str:
-        is_written = any(isinstance(use.operation, kernel.StoreOp) for use in argument.uses)
-        element = ("" if is_written else "const ") + spelling.element_name(memory_of(argument))
-        return f"    __global {element} *restrict {self._declare(argument)}"
+        """`restrict` would let a resident part read early, or through a cache that goes stale."""
+        const, restrict = "const " * (not kernel.is_written(argument)), "restrict "
+        element = const + spelling.element_name(memory_of(argument))
+        return (
+            f"    __global {element} *{restrict * (not self._is_resident)}{self._declare(argument)}"
+        )
 
     def _block(self, block: Block) -> None:
         for op in block.ops:
@@ -117,8 +123,12 @@ class _KernelPrinter:
                 self._values[op.result] = (
                     int(op.value) if folded else spelling.literal(op.value, op.dtype)
                 )
+            case kernel.IdOp() if self._is_called and op.kind == "group":
+                self._values[op.result] = "group"
+            case kernel.IdOp() if self._is_resident:
+                self._define(op.result, f"get_local_id(0) % {self._function.group_size.data}")
             case kernel.IdOp() if self._is_called:
-                self._values[op.result] = "group" if op.kind == "group" else 0
+                self._values[op.result] = 0
             case kernel.SizeOp():
                 self._define(op.result, self._sizes.spell(op.size))
             case kernel.PureOp():
@@ -127,6 +137,10 @@ class _KernelPrinter:
                 self._get(op)
             case kernel.SetOp():
                 self._line(f"{self._register(op)} = {bare(operands[2])};")
+            case kernel.AllocOp() if self._is_resident and op.space == "local":
+                pointer = f"__local {spelling.element_name(memory_of(op.result))} *"
+                offset = resident.local_offsets(self._function)[0][op]
+                self._line(f"{pointer}{self._declare(op.result)} = ({pointer})(shared + {offset});")
             case kernel.AllocOp():
                 element = spelling.element_name(memory_of(op.result))
                 aligned = f"__attribute__((aligned({op.alignment or 16 * op.dtype.itemsize})))"
@@ -141,8 +155,13 @@ class _KernelPrinter:
                 self._load(op, spelling.load(op, *operands))
             case kernel.StoreOp():
                 self._line(spelling.store(op, *operands))
+            case kernel.PrefetchOp() if "ptx" in self._features:
+                self._line(ptx.prefetch(*operands))
             case kernel.PrefetchOp():
                 self._line(f"PREFETCH({operands[0]} + {operands[1]});")
+            case kernel.AwaitInputsOp():
+                if self._is_resident:
+                    self._line("await_inputs(worker);")
             case kernel.BarrierOp():
                 self._line("barrier(CLK_LOCAL_MEM_FENCE);")
             case kernel.TileOp():

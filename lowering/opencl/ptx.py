@@ -56,6 +56,11 @@ def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -
             yield _asm(f"{HIDDEN}wgmma.wait_group.sync.aligned {op.pending}", ready)
 
 
+def prefetch(memory: str, index: str) -> str:
+    """Into the cache that all compute units share, and that therefore never goes stale."""
+    return f'asm volatile("prefetch.global.L2 [%0];" : : "l"({memory} + {index}));'
+
+
 def _warp_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
     """Each step loads 16 × 16 fragments with `ldmatrix`, and multiplies every pair of them."""
     line, rhs_line = (n * op.dtype.itemsize for n in (op.depth, op.rhs_line))

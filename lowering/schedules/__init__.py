@@ -15,6 +15,8 @@ from .cpu.split_attention import SplitAttention
 from .cpu.winograd import Winograd
 from .depthwise import Depthwise
 from .gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
+from .gpu.matvec import MatVec
+from .gpu.one_query import OneQuery
 from .gpu.tiles import LocalTile, MmaTile, WgmmaTile
 from .merge_sort import MergeSort
 from .pointwise import Naive, Vectorized
@@ -31,6 +33,8 @@ SCHEDULES: dict[str, type[Schedule]] = {
         Winograd,
         RegisterAttention,
         SplitAttention,
+        MatVec,
+        OneQuery,
         WgmmaTile,
         MmaTile,
         LocalTile,

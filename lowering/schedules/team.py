@@ -1,5 +1,6 @@
 """Work-items that share one row of work, and combine their results through local memory."""
 
+import math
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -62,6 +63,12 @@ class Team:
         shuffles = "shuffle" in device.features and neighbours_share and size <= WARP
         return cls(k, size, member, group * teams + slot, slot, unroll, shuffles)
 
+    @classmethod
+    def of_group(cls, k: KernelBuilder, device: DeviceDescription, item: Index) -> "Team":
+        """All the work-items of a group."""
+        shuffles = "shuffle" in device.features
+        return cls(k, k.group_size, item, Index(), Index(), LOADS_IN_FLIGHT, shuffles)
+
     @contextmanager
     def share(self, count: int, width: int) -> Generator[tuple[Index, Mask]]:
         """Loops over this member's part of `range(count)`, `width` lanes at a time."""
@@ -93,16 +100,22 @@ class Team:
             value = value if mask.always else k.condition(mask).select(value, neutral)
             partial.assign(partial.value.combine(kind, value))
         value = partial.value.combine_lanes(kind) if width > 1 else partial.value
-        holders = self.size
-        while holders > 1 and self.shuffles and value.dtype is DType.FLOAT32:
-            holders //= 2
-            value = value.combine(kind, shuffled(value, holders))
+        alike = min(self.size, WARP) if self.shuffles and value.dtype is DType.FLOAT32 else 1
+        for level in reversed(range(alike.bit_length() - 1)):
+            value = value.combine(kind, shuffled(value, 1 << level))
+        holders = self.size // alike
         while holders > 1:
-            value, holders = self._exchange(kind, value, holders)
+            value, holders = self._exchange(kind, value, holders, alike)
         return value
 
-    def _exchange(self, kind: graph.Combiner, value: Value, holders: int) -> tuple[Value, int]:
-        """Goes from one partial result in each of the first `holders` members to fewer."""
+    def total(self, count: int, term: Callable[[Index, Mask], Value]) -> Value:
+        """Of float32 terms."""
+        return self.reduce("add", DType.FLOAT32, count, term, math.gcd(count, 4))
+
+    def _exchange(
+        self, kind: graph.Combiner, value: Value, holders: int, alike: int
+    ) -> tuple[Value, int]:
+        """Goes from `holders` partial results, each in a run of `alike` members, to fewer."""
         k, remaining = self.builder, ceil_div(holders, FAN_IN)
         teams = k.group_size // self.size
         shared = Memory.allocate(k, "shared", "local", teams * holders * value.width, value.dtype)
@@ -110,9 +123,10 @@ class Team:
         def address(holder: Index) -> Index:
             return (holder * teams + self.slot) * value.width + lanes(value.width)
 
-        shared.store(address(self.member), value, Mask.below(self.member, holders))
+        own, copy = divmod(self.member, alike)
+        shared.store(address(own), value, Mask.below(own, holders) & Mask.below(copy, 1))
         k.barrier()
-        first = self.member % remaining
+        first = own % remaining
         total = k.tile("total", shared.load(address(first)))
         with k.loop(holders // remaining - 1, "other") as other:
             total.assign(

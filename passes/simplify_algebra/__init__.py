@@ -29,6 +29,7 @@ class SimplifyAlgebra(PatternPass):
         neutral.CancelInvolution(),
         neutral.DropRepetition(),
         broadcasts.ComputeBeforeBroadcast(),
+        broadcasts.OuterProductAsMultiply(),
         powers.ExpandSmallPower(),
         powers.UseReciprocalRoot(),
         *AFFINE_PATTERNS,

@@ -1,4 +1,4 @@
-"""Elementwise work done before a broadcast, instead of after."""
+"""Elementwise work on tensors that are broadcast."""
 
 import math
 
@@ -38,3 +38,18 @@ class ComputeBeforeBroadcast(RewritePattern):
 
         small = b.insert(op.with_operands([narrowed(operand) for operand in op.operands]))
         replace(rewriter, op, small.broadcast(op.spec.shape, axes))
+
+
+class OuterProductAsMultiply(RewritePattern):
+    """dot(column, row) -> broadcast(column) * broadcast(row), as for the angles of a rotary."""
+
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
+        if op.lhs_shape[-1] != 1 or op.integer:
+            return
+        b, shape, batch = graph.GraphBuilder(rewriter), op.spec.shape, op.batch_shape
+        column = b.tensor(op.lhs).reshape(shape[:-1]).broadcast(shape, range(len(shape) - 1))
+        row = b.tensor(op.rhs).reshape([*batch, shape[-1]])
+        replace(rewriter, op, column * row.broadcast(shape, [*range(len(batch)), len(shape) - 1]))

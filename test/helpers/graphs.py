@@ -69,13 +69,13 @@ class Graph:
         self._program = self._program or Program(self.builder.finish(self.outputs))
         return self._program
 
-    def check(self, like, expect=(), schedule=None, passes=None):
+    def check(self, like, expect=(), schedule=None, passes=None, resident=False):
         """Runs the kernels for a named kind of device, or the naive ones, on the device at hand.
 
         `expect` lists schedules that must be chosen. `schedule` is used wherever it can be.
         """
         program = self.program()
-        regions = scheduled(program.run_passes(passes) if passes else program, like)
+        regions = scheduled(program.run_passes(passes) if passes else program, like, resident)
         module = regions.to_module()
         dispatches = [op for op in module.walk() if isinstance(op, host.DispatchOp)]
         for op in dispatches if schedule else ():
@@ -100,7 +100,8 @@ def kind_for(like):
     return "cpu" if has_cpu and like != "naive" and NAMED_DEVICES[like].kind == "cpu" else None
 
 
-def scheduled(program, like):
+def scheduled(program, like, resident=False):
+    """With `resident`, a CPU runs resident launches too, on as many workers as it has cores."""
     own, module = described(choose_device(kind_for(like))), program.to_module()
     wanted = own if like == "naive" else NAMED_DEVICES[like]
     limits = {
@@ -109,12 +110,14 @@ def scheduled(program, like):
     }
     lacking = set(wanted.features) - set(own.features)
     if lacking:  # instructions then get their portable spelling
-        kept = (name for name in wanted.features if name not in ("ptx", "x86", "chains"))
+        dropped = "ptx", "x86", "chains", *["resident"] * (not resident)
+        kept = (name for name in wanted.features if name not in dropped)
         wanted = dataclasses.replace(wanted, features=tuple(kept))
     host.set_device(module, dataclasses.replace(wanted, **limits))
     choose = "choose-schedules{naive=true}" if like == "naive" else "choose-schedules"
     return Program(module).run_passes(
-        f"fold-quantized,choose-layouts,decompose,compact-weights,use-winograd,align-operands,form-regions,{choose}"
+        f"fold-quantized,choose-layouts,decompose,compact-weights,use-winograd,align-operands,"
+        f"specialize-one-token,form-regions,{choose}"
     )
 
 

@@ -54,3 +54,33 @@ func.func @the_length_is_fixed(%past: tensor<3xf32>, %new: tensor<1xf32>) -> ten
   %0 = graph.concat %past, %new, axis = 0 : tensor<4xf32>
   func.return %0 : tensor<4xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @joined_in_a_half_type
+// CHECK:         graph.append {{.*}} : tensor<?xf16, #graph.sizes<past + 1>>
+// HOST-LABEL: @joined_in_a_half_type
+// HOST:         host.cache {{.*}}xf16
+module attributes {graph.symbols = #graph.symbols<past >= 0 like 4>} {
+  func.func @joined_in_a_half_type(%past: tensor<?xf32, #graph.sizes<past>>, %new: tensor<1xf16>) -> tensor<?xf32, #graph.sizes<past + 1>> {
+    %0 = graph.cast %past : tensor<?xf16, #graph.sizes<past>>
+    %1 = graph.concat %0, %new, axis = 0 : tensor<?xf16, #graph.sizes<past + 1>>
+    %2 = graph.cast %1 : tensor<?xf32, #graph.sizes<past + 1>>
+    func.return %2 : tensor<?xf32, #graph.sizes<past + 1>>
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @the_present_is_rounded
+// CHECK-NOT:     graph.append
+// HOST-LABEL: @the_present_is_rounded
+// HOST-NOT:     host.cache
+module attributes {graph.symbols = #graph.symbols<past >= 0 like 4>} {
+  func.func @the_present_is_rounded(%past: tensor<?xf16, #graph.sizes<past>>, %new: tensor<1xf32>) -> tensor<?xf16, #graph.sizes<past + 1>> {
+    %0 = graph.cast %past : tensor<?xf32, #graph.sizes<past>>
+    %1 = graph.concat %0, %new, axis = 0 : tensor<?xf32, #graph.sizes<past + 1>>
+    %2 = graph.cast %1 : tensor<?xf16, #graph.sizes<past + 1>>
+    func.return %2 : tensor<?xf16, #graph.sizes<past + 1>>
+  }
+}

@@ -33,3 +33,15 @@ func.func @not_through_what_is_needed_in_full(%x: tensor<5x4xf32>) -> (tensor<5x
   %1 = graph.neg %0 : tensor<5x4xf32>
   func.return %1, %0 : tensor<5x4xf32>, tensor<5x4xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @through_a_norm_that_is_spelled_out
+// CHECK:         graph.reduce add {{.*}} : tensor<1xf32>
+// CHECK:         graph.div {{.*}} : tensor<1x4xf32>
+func.func @through_a_norm_that_is_spelled_out(%x: tensor<5x4xf32>) -> tensor<5x4xf32> {
+  %0 = graph.reduce add %x, axes = [1] : tensor<5xf32>
+  %1 = graph.broadcast %0, axes = [0] : tensor<5x4xf32>
+  %2 = graph.div %x, %1 : tensor<5x4xf32>
+  func.return %2 : tensor<5x4xf32>
+}

@@ -125,7 +125,7 @@ class Device {
     if (feature == "khr_dot") return contains(extensions, "cl_khr_integer_dot_product");
     if (feature == "chains") return is_pocl();
     if (feature == "ptx" || feature == "shuffle") return major >= 5;
-    if (feature == "async_copy" || feature == "mma") return major >= 8;
+    if (feature == "async_copy" || feature == "mma" || feature == "resident") return major >= 8;
     if (feature == "wgmma") return major == 9;
 #if defined(__x86_64__) && defined(__GNUC__)
     if (feature == "int8_dot") return is_pocl() && __builtin_cpu_supports("avx512vnni");

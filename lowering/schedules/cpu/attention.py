@@ -18,8 +18,9 @@ from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel
 from ...codegen.softmax import OnlineSoftmax, masked_score
 from ...region import Region
+from ..attention_runs import is_float32_with_fixed_heads
 from ..base import Launches, Schedule, ceil_div, one_if_at_most
-from .split_attention import SplitAttention, has_a_query_or_many, is_float32_with_fixed_heads
+from .split_attention import SplitAttention, has_a_query_or_many
 from .sums import CACHE_LINE_BYTES, Matrix, Shape, Sums, best_shape
 
 MOST_KEYS = 256

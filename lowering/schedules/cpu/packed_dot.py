@@ -34,17 +34,13 @@ from ...codegen.values import Value, add_products
 from ...describe_device import target_device
 from ...region import Region
 from ..base import Launches, Schedule, ceil_div, one_if_at_most
+from ..byte_rounding import as_bytes, byte_scale, in_word_order, magnitude_bits
 from ..contraction import Contraction, contraction_of
 from ..spread import each_position
 from .register_tile import ROWS_IN_AN_ITEM, tiles_in_an_item
 from .staging import Lhs, addressable_lhs
 
 MOST_ROWS = 6
-LARGEST_BYTE = 127
-ROUNDER, ROUNDER_BITS = 1.5 * 2**23, 0x4B400000
-"""Adding it rounds to an integer, and leaves that in the low bits."""
-SMALLEST_BITS = 16 << 23
-"""Of 2⁻¹¹¹. A block of smaller values is scaled like that, so that its factor is finite."""
 WORDS_AHEAD = 32
 """How far ahead a strip is fetched, in cache lines."""
 
@@ -122,19 +118,14 @@ def _rounded(launches: Launches, problem: Contraction, weights: graph.UnpackOp) 
         columns = [start + lanes(STRIP) for start in range(0, weights.block, STRIP)]
         places = (problem.lhs_at(Index(), row, block * weights.block + x)[0] for x in columns)
         values = [k.load(problem.lhs, at).splat(STRIP) for at in places]
-        # As integers, magnitudes keep their order, and a NaN is the largest.
-        sizes = (value.bitcast(DType.INT32) & 0x7FFFFFFF for value in values)
-        largest = reduce(lambda a, b: a.apply("max", b), sizes).combine_lanes("max")
-        scale = largest.apply("max", SMALLEST_BITS).bitcast(DType.FLOAT32) * (1 / LARGEST_BYTE)
+        largest = reduce(lambda a, b: a.apply("max", b), map(magnitude_bits, values))
+        scale = byte_scale(largest.combine_lanes("max"))
         factor = 1 / scale
         total = k.constant(0, DType.INT32)
         for column, value in zip(columns, values):
-            rounded = (value * factor + ROUNDER).bitcast(DType.INT32) - ROUNDER_BITS
-            total += rounded
-            if weights.bits == 4:  # the low halves of a word's bytes hold its even rows
-                order = [w + n for w in range(0, STRIP, 8) for n in (0, 2, 4, 6, 1, 3, 5, 7)]
-                rounded = k.join([rounded.extract(lane) for lane in order])
-            k.memory(codes).store(flatten((row, block, column), codes.spec.shape), rounded)
+            total += (rounded := as_bytes(value, factor))
+            address = flatten((row, block, column), codes.spec.shape)
+            k.memory(codes).store(address, in_word_order(rounded, weights.bits))
         total = total.combine_lanes("add") * (-weights.middle_code if weights.zeros is None else 1)
         k.memory(scales).store(flatten((row, block), shape), scale)
         k.memory(totals).store(flatten((row, block), shape), total)

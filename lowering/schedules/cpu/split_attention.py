@@ -22,12 +22,13 @@ from ....support.dtypes import DType
 from ....support.sizes import Dim, is_open, lowest
 from ...codegen.builder import Tile
 from ...codegen.coordinates import Coordinates, Mask, flatten
-from ...codegen.index import Index, lanes, variable
+from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
-from ...codegen.region_kernel import RegionKernel, Slot, plain_address
+from ...codegen.region_kernel import RegionKernel, plain_address
 from ...codegen.softmax import OnlineSoftmax, masked_score
 from ...codegen.values import Value
 from ...region import Region
+from ..attention_runs import Runs, is_float32_with_fixed_heads, share_keys, sharing_heads
 from ..base import Launches, Schedule, ceil_div, divisors
 from ..spread import each_position
 from .sums import CACHE_LINE_BYTES
@@ -66,49 +67,38 @@ class SplitAttention(Schedule):
         op = cast(graph.AttentionOp, region.anchor)
         if not cls.suits(op, device):
             return None
-        return cls(device.vector_width, KEYS_IN_A_RUN, _sharing_heads(op))
+        return cls(device.vector_width, KEYS_IN_A_RUN, sharing_heads(op, MOST_SHARING))
 
     def emit(self, launches: Launches, only_if: int = 1) -> None:
         op = cast(graph.AttentionOp, launches.region.anchor)
         *outer, depth = op.spec.shape
         self.require(self.keys % self.width == 0, "keys should be a multiple of the width")
-        self.require(self.heads == 1 or _share(op, self.heads), "so many heads share no keys")
+        self.require(self.heads == 1 or share_keys(op, self.heads), "so many heads share no keys")
         shape = (*outer, ceil_div(graph.shape_of(op.key)[-2], self.keys))
         if is_open([only_if]):  # it runs only for one query, and needs no room for more
             shape = (*shape[:-2], 1, shape[-1])
-        kept = _Runs(
-            peaks=launches.scratch(shape, DType.FLOAT32),
-            totals=launches.scratch(shape, DType.FLOAT32),
-            results=launches.scratch((*shape, depth + -depth % self.width), DType.FLOAT32),
-        )
+        kept = Runs.allocate(launches, shape, depth + -depth % self.width)
         with launches.kernel("attention_runs", only_if) as k:
             _Item(self, k, op, kept).emit()
         with launches.kernel(None if only_if == 1 else "attention_row", only_if) as k:
             self._combine(k, launches.device, op, kept)
 
     def _combine(
-        self, k: RegionKernel, device: DeviceDescription, op: graph.AttentionOp, kept: "_Runs"
+        self, k: RegionKernel, device: DeviceDescription, op: graph.AttentionOp, kept: Runs
     ) -> None:
         (*outer, runs, length), only = kept.results.spec.shape, Index()
         with each_position(k, device, outer) as at:
             softmax, first = OnlineSoftmax(k, op, 1), flatten(at, outer) * runs
-            peak = k.tile("peak", softmax.peaks[only])
-            with k.loop(runs, "run") as run:
-                own = k.memory(kept.peaks).load(first + run)
-                peak.assign((own > peak.value).select(own, peak.value))
-            shift, _ = softmax.advance(only, peak.value)
+            shift, _ = softmax.advance(only, kept.highest_peak(k, first))
             result = Memory.allocate(k, "result", "private", length, DType.FLOAT32)
             with k.loop(length // self.width) as vector:
                 result.store(vector * self.width + lanes(self.width), shift.like(0))
             with k.loop(runs, "run") as run:
-                fade = (k.memory(kept.peaks).load(first + run) - shift).apply("exp")
-                softmax.totals[only] += k.memory(kept.totals).load(first + run) * fade
+                fade = kept.fade(k, softmax, first + run, shift)
                 with k.loop(length // self.width) as vector:
                     column = vector * self.width + lanes(self.width)
                     part = k.memory(kept.results).load((first + run) * length + column)
-                    result.store(
-                        column, part.apply("mad", softmax.usable(fade), result.load(column))
-                    )
+                    result.store(column, part.apply("mad", fade, result.load(column)))
             scale = softmax.scale(softmax.totals[only])
             with k.loop(length // self.width) as vector:
                 column = vector * self.width + lanes(self.width)
@@ -116,20 +106,11 @@ class SplitAttention(Schedule):
                 k.store((*at, column), result.load(column) * scale, inside)
 
 
-@dataclass(frozen=True)
-class _Runs:
-    """For each query and run of keys: the highest score, the weights' total, and their result."""
-
-    peaks: Slot
-    totals: Slot
-    results: Slot
-
-
 class _Item:
     """The code of one work-item."""
 
     def __init__(
-        self, split: SplitAttention, k: RegionKernel, op: graph.AttentionOp, kept: _Runs
+        self, split: SplitAttention, k: RegionKernel, op: graph.AttentionOp, kept: Runs
     ) -> None:
         self.split, self.k, self.op, self.kept = split, k, op, kept
         *self.shape, runs = kept.peaks.spec.shape
@@ -269,32 +250,7 @@ def _sum_of_each(vectors: list[Value]) -> Value:
     return vectors[0]
 
 
-def is_float32_with_fixed_heads(op: graph.AttentionOp) -> bool:
-    """Which a CPU's schedules for attention need. The half types compute in float32."""
-    return op.has_fixed_heads and op.spec.dtype.widened is DType.FLOAT32
-
-
 def has_a_query_or_many(op: graph.AttentionOp) -> bool:
     """As in a language model, which attends from one token at a time once it has read a prompt."""
     queries, keys = op.spec.shape[-2], graph.shape_of(op.key)[-2]
     return isinstance(queries, Dim) and lowest(queries) <= 1 and queries != keys
-
-
-def _sharing_heads(op: graph.AttentionOp) -> int:
-    heads = (1, *op.spec.shape[:-2])[-1]
-    counts = divisors(heads, MOST_SHARING) if not is_open([heads]) else [1]
-    return max(count for count in counts if count == 1 or _share(op, count))
-
-
-def _share(op: graph.AttentionOp, count: int) -> bool:
-    """Whether each `count` successive heads have the same keys and values."""
-    if op.spec.rank < 3 or is_open([heads := op.spec.shape[-3]]) or heads % count:
-        return False
-    member = variable("member", count)
-    for tensor in op.key, op.value:
-        at = [variable(f"axis{n}", size) for n, size in enumerate(graph.shape_of(tensor))]
-        at[-3] = variable("group", heads // count) * count + member
-        found = plain_address(tensor, tuple(at))
-        if found is None or found[1].variables & member.variables:
-            return False
-    return True

@@ -15,6 +15,7 @@ from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel, Slot
 from ...codegen.values import Value
+from ...describe_device import target_device
 from ...region import Region
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
 from ..contraction import Contraction, contraction_of, is_tiled_contraction, packed_argument
@@ -47,10 +48,7 @@ class Tiled(Tiling, PackingSchedule):
         return [*_ranked(region, device)]
 
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
-        """The layout depends on no tile, so programs for other input shapes share the weights."""
-        matrices = contraction_of(region.anchor).rhs_matrices(weights)
-        matrices = matrices if _sizes(region, True).is_wide(self.SUMS) else matrices.move_axis(1, 2)
-        return matrices.pad([(0, 0), (0, 0), (0, _padding(matrices.shape[2], weights.dtype))])
+        return packed_weights(region, weights, _sizes(region, True).is_wide(self.SUMS))
 
     def emit(self, launches: Launches) -> None:
         problem, device = contraction_of(launches.region.anchor), launches.device
@@ -99,6 +97,19 @@ class WgmmaTile(Tiled):
 
     name = "wgmma_tile"
     SUMS = WideSums
+
+
+def packed_weights(region: Region, weights: graph.Tensor, is_wide: bool) -> graph.Tensor:
+    """The layout depends on no tile, so programs for other input shapes share the weights."""
+    matrices = contraction_of(region.anchor).rhs_matrices(weights)
+    matrices = matrices if is_wide else matrices.move_axis(1, 2)
+    return matrices.pad([(0, 0), (0, 0), (0, _padding(matrices.shape[2], weights.dtype))])
+
+
+def packs_wide(region: Region) -> bool:
+    """Whether the tiles that the device gets have neighbouring weights along n."""
+    sizes, features = _sizes(region, True), target_device(region.dispatch).features
+    return sizes.is_wide([x for x in sizes.possible_units if x.FEATURE in (None, *features)][-1])
 
 
 def _padding(length: int, dtype: DType) -> int:

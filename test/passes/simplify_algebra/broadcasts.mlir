@@ -24,3 +24,18 @@ func.func @outer_sum(%a: !v, %b: !v) -> !m {
   %2 = graph.add %0, %1 : !m
   func.return %2 : !m
 }
+
+// CHECK-LABEL: @outer_product
+// CHECK-NOT:     graph.dot
+// CHECK:         graph.mul {{.*}} : tensor<2x3x5xf32>
+func.func @outer_product(%a: tensor<2x3x1xf32>, %b: tensor<2x5x1xf32>) -> tensor<2x3x5xf32> {
+  %0 = graph.dot %a, %b, transpose_rhs = true : tensor<2x3x5xf32>
+  func.return %0 : tensor<2x3x5xf32>
+}
+
+// CHECK-LABEL: @not_a_product_that_sums
+// CHECK-NEXT:    graph.dot
+func.func @not_a_product_that_sums(%a: tensor<3x2xf32>, %b: tensor<2x5xf32>) -> tensor<3x5xf32> {
+  %0 = graph.dot %a, %b : tensor<3x5xf32>
+  func.return %0 : tensor<3x5xf32>
+}
