@@ -14,6 +14,9 @@ from pathlib import Path
 from model_kinds import FOLDER
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LLAMA_1B = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16}
+LLAMA_1B |= {"num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128256}
+LLAMA_1B |= {"max_position_embeddings": 8192, "tie_word_embeddings": True, "eos_token_id": 0}
 TOOLS = {
     "optimum": [
         *("optimum-onnx==0.1.0", "optimum~=2.1.0", "transformers~=4.57"),

@@ -15,16 +15,13 @@ from pathlib import Path
 
 import numpy as np
 from check_generation import EXAMPLE, sound, whisper
-from exporters import SMOL, by_genai, by_optimum, seeded
+from exporters import LLAMA_1B, SMOL, by_genai, by_optimum, seeded
 from generation_peers import PlainLoop, Tokens, genai, llama_cpp
 from measuring import REST_SECONDS, alternating, print_header, print_row
 
 import clave
 
 ROUNDS, TOKENS = 3, 48
-LLAMA_1B = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16}
-LLAMA_1B |= {"num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128256}
-LLAMA_1B |= {"max_position_embeddings": 8192, "tie_word_embeddings": True, "eos_token_id": 0}
 LLAMA_550M = {"hidden_size": 1536, "intermediate_size": 4096, "num_hidden_layers": 19}
 LLAMA_550M |= {"num_attention_heads": 24, "num_key_value_heads": 8, "vocab_size": 49152}
 LLAMA_550M |= {"tie_word_embeddings": True, "eos_token_id": 0}
