@@ -25,10 +25,10 @@ class Runs:
     def allocate(launches: Launches, shape: Shape, depth: int) -> "Runs":
         return Runs(*(launches.scratch(x, DType.FLOAT32) for x in (shape, shape, (*shape, depth))))
 
-    def highest_peak(self, k: RegionKernel, first: Index, unroll: bool = False) -> Value:
+    def highest_peak(self, k: RegionKernel, first: Index) -> Value:
         """Of the query whose runs start at `first`."""
         peak = k.tile("peak", k.constant(-math.inf, DType.FLOAT32))
-        with k.loop(self.peaks.spec.shape[-1], "run", unroll) as run:
+        with k.loop(self.peaks.spec.shape[-1], "run") as run:
             own = k.memory(self.peaks).load(first + run)
             peak.assign((own > peak.value).select(own, peak.value))
         return peak.value

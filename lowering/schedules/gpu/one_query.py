@@ -1,18 +1,19 @@
 """Attention for one query on a GPU, which reads the keys and the values where they lie.
 
     for each group of `heads` heads that share their keys, and each of `runs` runs of those:
-        for each key:                                # a few work-items take one, 8 columns each
-            score[head] = query[head] · key
-            result[head] += exp(score[head] - peak) · value
-        merge the work-items' results through local memory
+        for each head, and each key:                 # a few work-items take one, 8 columns each
+            score = query · key
+            result += exp(score - peak) · value
+        merge the results in each warp, and then the warps' through local memory
     for each head:  combine the runs                 # a second kernel, if there are several
 
-Up to `short` keys, the second kernel would cost more than it saves. Each head then has a work-group
-of its own, and those that share keys meet in the device's cache.
+The heads of a group have warps of their own, which read the same keys at about the same time.
+Up to `short` keys, the second kernel would cost more than it saves, so each head has a whole group.
 """
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self, cast
 
 from xdsl.ir import Operation, SSAValue
@@ -22,8 +23,8 @@ from ....dialects.kernel import WARP
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ....support.sizes import highest, lowest, typical
-from ...codegen.builder import Tile
-from ...codegen.coordinates import Coordinates, Mask, flatten
+from ...codegen.builder import KernelBuilder, Tile
+from ...codegen.coordinates import ALWAYS, Coordinates, Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory, shuffled
 from ...codegen.region_kernel import RegionKernel
@@ -40,10 +41,12 @@ WIDTH = 8
 """Columns of a key and of a value, in one work-item."""
 KEYS_IN_FLIGHT = 4
 STEPS_PREFETCHED = 4
-MOST_SHARING = 4
+MOST_SHARING = 8
 MOST_RUNS = 32
 SHORT_BYTES = 256 * 1024
 """Of a head's keys and values. One compute unit reads them in about the time of a kernel."""
+_ONLY = Index()
+"""The row of a softmax that has one."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class OneQuery(Schedule):
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
         if not is_one_query(op := cast(graph.AttentionOp, region.anchor)):
             return None
-        threads, heads = group_size(op), sharing_heads(op, MOST_SHARING)
+        threads = group_size(op)
+        heads = sharing_heads(op, min(MOST_SHARING, threads // WARP))
         groups = typical(math.prod(op.spec.shape[:-1])) // heads
         if (runs := min(device.compute_units // max(groups, 1), MOST_RUNS)) <= 1:
             return cls(threads, heads)
@@ -73,7 +77,8 @@ class OneQuery(Schedule):
 
     def emit(self, launches: Launches) -> None:
         op, device = cast(graph.AttentionOp, launches.region.anchor), launches.device
-        self.require(self.threads >= WARP, f"threads should be {WARP} or more")
+        self.require(self.threads % WARP == 0, f"threads should be a multiple of {WARP}")
+        self.require(self.threads >= self.heads * WARP, "each head needs a warp")
         self.require(self.heads == 1 or share_keys(op, self.heads), "so many heads share no keys")
         is_short = one_if_at_most(_keys(op), self.short)
         if is_short != 0:
@@ -110,6 +115,51 @@ def _depths(op: graph.AttentionOp) -> tuple[int, int]:
     return graph.shape_of(op.key)[-1], op.spec.shape[-1]
 
 
+@dataclass(frozen=True)
+class _Partials:
+    """For each query and each of `count` shares of its keys: a peak, a total and a `line`."""
+
+    peaks: Memory
+    totals: Memory
+    results: Memory
+    count: int
+    line: int
+
+    @staticmethod
+    def of(k: RegionKernel, runs: Runs) -> "_Partials":
+        memories = k.memory(runs.peaks), k.memory(runs.totals), k.memory(runs.results)
+        return _Partials(*memories, *runs.results.spec.shape[-2:])
+
+    def store(
+        self, place: Index, column: Index, softmax: OnlineSoftmax, result: Value, mask: Mask
+    ) -> None:
+        self.results.store(place * self.line + column + lanes(result.width), result, mask)
+        self.peaks.store(place, softmax.peaks[_ONLY], mask & Mask.below(column, 1))
+        self.totals.store(place, softmax.totals[_ONLY], mask & Mask.below(column, 1))
+
+    def merged(
+        self, k: KernelBuilder, op: graph.AttentionOp, query: Index, column: Index
+    ) -> tuple[OnlineSoftmax, Value]:
+        """Each share is brought to the scale of the highest peak, and they are added up."""
+        softmax, places = (
+            OnlineSoftmax(k, op, 1),
+            [query * self.count + n for n in range(self.count)],
+        )
+        peaks = [self.peaks.load(place) for place in places]
+        shift, _ = softmax.advance(_ONLY, reduce(_higher, peaks))
+        result = k.constant(0, DType.FLOAT32)
+        for place, peak in zip(places, peaks):
+            fade = (peak - shift).apply("exp")
+            softmax.totals[_ONLY] += self.totals.load(place) * fade
+            result += self.results.load(place * self.line + column) * softmax.usable(fade)
+        return softmax, result
+
+
+def _higher(peak: Value, score: Value) -> Value:
+    """A NaN need not become the peak: its weight makes the total a NaN."""
+    return (score > peak).select(score, peak)
+
+
 class _Group:
     """The code of one work-group. A team of its work-items takes one key at a time."""
 
@@ -121,29 +171,26 @@ class _Group:
         grid = *batch, split.runs, heads // split.heads
         (*self.batch, self.run, self.group), self.item = k.grid(grid, split.threads)
         self.team_size = power_of_two_above(ceil_div(max(_depths(op)), WIDTH))
-        self.teams = split.threads // self.team_size
-        self.team, self.member = divmod(self.item, self.team_size)
+        self.warps_of_a_head = split.threads // WARP // split.heads
+        self.teams = self.warps_of_a_head * WARP // self.team_size
+        shape = ceil_div(split.threads, self.teams * self.team_size), self.teams, self.team_size
+        head, self.team, self.member = unflatten(self.item, shape)
+        self.head = head.at_most(split.heads - 1)  # warps that are left over repeat the last
         self.column = self.member * WIDTH + lanes(WIDTH)
         self.steps = ceil_div(_keys(op), split.runs * self.teams * KEYS_IN_FLIGHT)
 
     def emit(self) -> None:
-        k, op, heads = self.k, self.op, self.split.heads
+        k, op = self.k, self.op
         if host.is_resident(op):
             self._prefetch()
             await_inputs(k, self.item)
-        zeros = k.constant(0, DType.FLOAT32).splat(WIDTH)
-        queries, results = k.tile("query", zeros, heads), k.tile("result", zeros, heads)
-        with k.loop(heads, "head", unroll=True) as head:
-            queries[head] = self._load(op.query, head, Index())
-        softmax = OnlineSoftmax(k, op, heads)
+        query, softmax = self._load(op.query, Index()), OnlineSoftmax(k, op, 1)
+        result = k.tile("result", k.constant(0, DType.FLOAT32).splat(WIDTH))
         with k.loop(self.steps, "step") as step:
-            self._attend(queries, results, softmax, self._rows(step))
-        shared = [
-            Memory.allocate(k, name, "local", self.teams * size, DType.FLOAT32)
-            for name, size in (("peaks", 1), ("totals", 1), ("results", self.team_size * WIDTH))
-        ]
-        with k.loop(heads, "head", unroll=True) as head:
-            self._merge(results[head], softmax, head, *shared)
+            self._attend(query, result, softmax, self._rows(step))
+        partials = self._share(softmax, self._merge_in_warp(softmax, result.value))
+        k.barrier()
+        self._finish(partials)
 
     def _prefetch(self) -> None:
         k, last = self.k, _keys(self.op) - 1
@@ -151,71 +198,59 @@ class _Group:
             for row in self._rows(step):
                 for tensor in self.op.key, self.op.value:
                     column = (self.member * WIDTH).at_most(graph.shape_of(tensor)[-1] - 1)
-                    k.prefetch_loaded(tensor, self._at(Index(), row.at_most(last), column))
+                    k.prefetch_loaded(tensor, self._at(self.head, row.at_most(last), column))
 
     def _attend(
-        self, queries: Tile, results: Tile, softmax: OnlineSoftmax, rows: list[Index]
+        self, query: Value, result: Tile, softmax: OnlineSoftmax, rows: list[Index]
     ) -> None:
         k, op = self.k, self.op
-        keys, values = ([self._load(x, Index(), row) for row in rows] for x in (op.key, op.value))
-        with k.loop(self.split.heads, "head", unroll=True) as head:
-            products = k.join([(queries[head] * key).combine_lanes("add") for key in keys])
-            holders = self.team_size
-            while holders := holders // 2:
-                products += shuffled(products, holders)
-            scores, peak = list[Value](), softmax.peaks[head]
-            for lane, row in enumerate(rows):
-                at, inside = self._at(head, Index(), row), Mask.below(row, _keys(op))
-                scores.append(score := masked_score(k, op, products.extract(lane), at, inside))
-                # A NaN need not become the peak: its weight makes the total a NaN.
-                peak = (score > peak).select(score, peak)
-            shift, fade = softmax.advance(head, peak)
-            weights, result = softmax.weigh(head, k.join(scores), shift), results[head] * fade
-            for lane, value in enumerate(values):
-                result = value.apply("mad", weights.extract(lane), result)
-            results[head] = result
+        keys, values = ([self._load(x, row) for row in rows] for x in (op.key, op.value))
+        products = k.join([(query * key).combine_lanes("add") for key in keys])
+        for distance in _doublings(1, self.team_size):
+            products += shuffled(products, distance)
+        scores = list[Value]()
+        for lane, row in enumerate(rows):
+            at, inside = self._at(self.head, Index(), row), Mask.below(row, _keys(op))
+            scores.append(masked_score(k, op, products.extract(lane), at, inside))
+        shift, fade = softmax.advance(_ONLY, reduce(_higher, scores, softmax.peaks[_ONLY]))
+        weights, total = softmax.weigh(_ONLY, k.join(scores), shift), result.value * fade
+        for lane, value in enumerate(values):
+            total = value.apply("mad", weights.extract(lane), total)
+        result.assign(total)
 
-    def _merge(
-        self,
-        result: Value,
-        softmax: OnlineSoftmax,
-        head: Index,
-        peaks: Memory,
-        totals: Memory,
-        results: Memory,
-    ) -> None:
-        """Each team brings its result to the scale of the highest peak, and those are added up."""
-        k, is_first, line = self.k, Mask.below(self.member, 1), self.team_size * WIDTH
-        peaks.store(self.team, softmax.peaks[head], is_first)
-        k.barrier()
-        _, fade = softmax.advance(head, self._combined(peaks, "max"))
-        totals.store(self.team, softmax.totals[head], is_first)
-        results.store(self.team * line + self.column, result * fade)
-        k.barrier()
-        depth = self.op.spec.shape[-1]
-        with k.loop(ceil_div(depth, self.split.threads), "column") as number:
-            column = number * self.split.threads + self.item
-            with k.when(Mask.below(column, depth)):
-                value = k.tile("value", k.constant(0, DType.FLOAT32))
-                with k.loop(self.teams, "team", unroll=self.teams <= 64) as team:
-                    value.assign(value.value + results.load(team * line + column))
-                at, total = self._at(head, Index(), column), self._combined(totals, "add")
+    def _merge_in_warp(self, softmax: OnlineSoftmax, result: Value) -> Value:
+        peak, distances = softmax.peaks[_ONLY], _doublings(self.team_size, WARP)
+        for distance in distances:
+            peak = _higher(peak, shuffled(peak, distance))
+        result *= softmax.advance(_ONLY, peak)[1]
+        for distance in distances:
+            softmax.totals[_ONLY] += shuffled(softmax.totals[_ONLY], distance)
+            result += shuffled(result, distance)
+        return result
+
+    def _share(self, softmax: OnlineSoftmax, result: Value) -> _Partials:
+        line, warps = self.team_size * WIDTH, self.split.threads // WARP
+        peaks, totals, results = (
+            Memory.allocate(self.k, name, "local", warps * size, DType.FLOAT32)
+            for name, size in (("peaks", 1), ("totals", 1), ("results", line))
+        )
+        partials = _Partials(peaks, totals, results, self.warps_of_a_head, line)
+        warp, lane = divmod(self.item, WARP)
+        partials.store(warp, self.member * WIDTH, softmax, result, Mask.below(lane, self.team_size))
+        return partials
+
+    def _finish(self, partials: _Partials) -> None:
+        k, split, depth = self.k, self.split, self.op.spec.shape[-1]
+        with k.loop(ceil_div(split.heads * depth, split.threads), "column") as number:
+            head, column = divmod(number * split.threads + self.item, depth)
+            with k.when(Mask.below(head, split.heads)):
+                softmax, value = partials.merged(k, self.op, head, column)
+                at = self._at(head, Index(), column)
                 if self.kept is None:
-                    k.store(at, value.value * softmax.scale(total))
-                    return
-                place = flatten((*at[:-1], self.run), self.kept.peaks.spec.shape)
-                k.memory(self.kept.results).store(place * depth + column, value.value)
-                k.memory(self.kept.peaks).store(place, softmax.peaks[head], Mask.below(column, 1))
-                k.memory(self.kept.totals).store(place, total, Mask.below(column, 1))
-
-    def _combined(self, memory: Memory, kind: graph.Combiner) -> Value:
-        """Of all the teams."""
-        k, width = self.k, min(self.teams, 4)
-        total = k.tile("all", memory.load(lanes(width)))
-        with k.loop(self.teams // width - 1, unroll=self.teams <= 64) as other:
-            value = memory.load((other + 1) * width + lanes(width))
-            total.assign(total.value.combine(kind, value))
-        return total.value.combine_lanes(kind)
+                    k.store(at, value * softmax.scale(softmax.totals[_ONLY]))
+                else:
+                    place = flatten((*at[:-1], self.run), self.kept.peaks.spec.shape)
+                    _Partials.of(k, self.kept).store(place, column, softmax, value, ALWAYS)
 
     def _rows(self, step: Index) -> list[Index]:
         """The runs take turns, so that all have as many keys at any length."""
@@ -228,20 +263,18 @@ class _Group:
         at = *self.batch, self.group * self.split.heads + head, row, column
         return at[-self.op.spec.rank :]
 
-    def _load(self, tensor: SSAValue, head: Index, row: Index) -> Value:
+    def _load(self, tensor: SSAValue, row: Index) -> Value:
         *_, rows, columns = graph.shape_of(tensor)
         inside = Mask.below(row, rows) & Mask.below(self.column, columns)
-        return self.k.load(tensor, self._at(head, row, self.column), inside, 0).splat(WIDTH)
+        return self.k.load(tensor, self._at(self.head, row, self.column), inside, 0).splat(WIDTH)
+
+
+def _doublings(first: int, end: int) -> list[int]:
+    return [first << n for n in range((end // first).bit_length() - 1)]
 
 
 def _combine(k: RegionKernel, device: DeviceDescription, op: graph.AttentionOp, kept: Runs) -> None:
-    (*outer, runs, depth), only = kept.results.spec.shape, Index()
     with each_position(k, device, op.spec.shape) as (*at, column):
-        softmax, first = OnlineSoftmax(k, op, 1), flatten(at, outer) * runs
-        shift, _ = softmax.advance(only, kept.highest_peak(k, first, unroll=True))
-        result = k.tile("result", k.constant(0, DType.FLOAT32))
-        with k.loop(runs, "run", unroll=True) as run:
-            fade = kept.fade(k, softmax, first + run, shift)
-            part = k.memory(kept.results).load((first + run) * depth + column)
-            result.assign(part.apply("mad", fade, result.value))
-        k.store((*at, column), result.value * softmax.scale(softmax.totals[only]))
+        query = flatten(at, op.spec.shape[:-1])
+        softmax, value = _Partials.of(k, kept).merged(k, op, query, column)
+        k.store((*at, column), value * softmax.scale(softmax.totals[_ONLY]))
