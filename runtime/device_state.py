@@ -48,7 +48,9 @@ class DeviceState(State):
         self._manifest = _stepping(manifest, self._own.keys())
         self._context: ExecutionContext | None = None
 
-    def _advance(self, inputs: dict[str, Array], sizes: SizeValues) -> dict[str, Array]:
+    def _advance(
+        self, inputs: dict[str, Array], sizes: SizeValues, unwanted: set[str]
+    ) -> dict[str, Array]:
         """A context that a step leaves by an error is dropped, but the caches are not."""
         require_own_driver()
         context, self._context = self._context, None
@@ -58,7 +60,7 @@ class DeviceState(State):
             for size, room in self._room.items():
                 if sizes(size) > room:
                     self._grow(context, size, sizes)
-            outputs = context.run(inputs, sizes.symbols)
+            outputs = context.run(inputs, sizes.symbols, unwanted)
         self._context = context
         return outputs
 

@@ -14,12 +14,11 @@ from ..support.sizes.values import SizeValues
 from .blocks import blocks_by_stage
 from .devices import Device
 from .memory import SMALLEST_LENT, aligned_array, allocate, apart, lend
-from .packing import host_memory
-from .placement import FirstPlacement, Placement, Placements
+from .packing import Packs
+from .placement import FirstPlacement, Layout, Placement, Placements, lendable_outputs
 from .run_sizes import RunSizes
 from .scratch import Scratch
 from .sharing import SharedKernel, SharedWeights
-from .statuses import Statuses
 from .steps import BoundSteps
 from .transfers import MOST_PINNED_BYTES, PinnedTransfers, Transfers
 
@@ -43,21 +42,21 @@ class ExecutionContext:
         self._device, self._manifest = device, manifest
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiling else 0
         self._queue = cl.CommandQueue(device.context, properties=properties)
-        stages, memory = blocks_by_stage(manifest), host_memory(self._queue, manifest)
-        self._is_apart = memory == "pinned"
-        self._sizes = RunSizes(device, self._queue, manifest, memory == "coherent")
-        self._placements = Placements(
-            device, self._queue, manifest, weights, stages, self._sizes, memory
-        )
-        self._placement = FirstPlacement()
+        stages, self._sizes = blocks_by_stage(manifest), RunSizes(manifest)
+        self._packs = Packs(device, self._queue, manifest, lendable_outputs(manifest, stages[0]))
+        self._placements = Placements(manifest, weights, stages, self._sizes, self._packs)
+        self._placement = FirstPlacement(Layout((), {}), [])
         self._placed_for: tuple[SizeValues, bool] | None = None
         self._scratches = [Scratch(device) for _ in stages]
-        self._bound: dict[int, tuple[Placement, Sequence[cl.Buffer]]] = {}
+        self._bound: dict[int, tuple[Layout, Sequence[cl.Buffer]]] = {}
         self._placeholder = allocate(device, 0)
-        self._statuses = Statuses(device, manifest, memory == "coherent")
-        self._buffers = [self._create(n, weights) for n in range(len(manifest.buffers))]
+        self._buffers = [
+            self._placeholder if buffer.weights is None else weights[buffer.weights].buffer
+            for buffer in manifest.buffers
+        ]
         self._transfers = self._plain_transfers = Transfers(self._queue)
         self._pool: ArrayPool | None = None
+        self._unwanted: Container[str] = ()
         after_reading = partial(ExecutionContext._enter_stage, proxy(self))
         self._steps = BoundSteps(
             device,
@@ -94,8 +93,13 @@ class ExecutionContext:
         self._steps.swap({number: buffer})
 
     def run(
-        self, inputs: Mapping[str, Array], symbols: Mapping[str, int] | None = None
+        self,
+        inputs: Mapping[str, Array],
+        symbols: Mapping[str, int] | None = None,
+        unwanted: Container[str] = (),
     ) -> dict[str, Array]:
+        """The outputs that are `unwanted` may be left out."""
+        self._unwanted = unwanted
         placement = self._start(inputs, packing=True, symbols=symbols)
         try:
             if placement.largest_loose >= SMALLEST_LENT and self._device.kind == "cpu":
@@ -150,7 +154,7 @@ class ExecutionContext:
             if size := array.nbytes:
                 target, source = cast(cl.Buffer, array.base_data), self._buffers[copied[name]]
                 cl.enqueue_copy(self._queue, target, source, byte_count=size)
-        self._finish([])
+        self._finish(())
         self._steps.swap(own)
         self._give_back()
         return {x: direct[n] if n in direct else copies[x] for x, n in manifest.outputs.items()}
@@ -166,26 +170,27 @@ class ExecutionContext:
         return self._placement
 
     def _enter_stage(self, stage: int) -> None:
+        self._packs.send(self._sizes.table, has_inputs=False)
         self._borrow(stage, self._placements.later(stage))
 
     def _borrow(self, stage: int, placement: Placement) -> None:
         """Asks the pool for a stage's memory. Each has a workspace of its own."""
-        sizes = placement.block_sizes
+        layout, sizes = placement.layout, placement.block_sizes
         blocks = self._scratches[stage].buffers(sizes) if sizes else ()
         bound = self._bound.get(stage)
-        if not (bound and bound[1] is blocks and bound[0].binds_like(placement)):
-            wanted = {n: block for numbers, block in zip(placement.blocks, blocks) for n in numbers}
-            wanted |= placement.fixed
+        if not (bound and bound[0] is layout and bound[1] is blocks):
+            wanted = {n: block for numbers, block in zip(layout.blocks, blocks) for n in numbers}
+            wanted |= layout.fixed
             self._steps.swap({n: x for n, x in wanted.items() if self._buffers[n] is not x})
-            self._bound[stage] = placement, blocks
-        if self._is_apart:
+            self._bound[stage] = layout, blocks
+        if self._packs.memory == "pinned":
             self._pin(stage)
 
     def _pin(self, stage: int) -> None:
         """Takes pinned memory for the inputs and, once all sizes are known, for the outputs."""
         moved = [*self._placement.loose_inputs.values()] if stage == 0 else []
         if stage == len(self._scratches) - 1:
-            moved += *self._placement.loose_outputs.values(), *self._statuses.to_read
+            moved += self._loose_outputs().values()
         if moved:
             size = sum(self._sizes.spec(n).nbytes for n in moved)
             self._transfers = (
@@ -194,16 +199,19 @@ class ExecutionContext:
                 else self._plain_transfers
             )
 
+    def _loose_outputs(self) -> dict[str, int]:
+        loose, unwanted = self._placement.loose_outputs, self._unwanted
+        return {x: n for x, n in loose.items() if x not in unwanted} if unwanted else loose
+
     def _give_back(self) -> None:
         self._transfers = self._plain_transfers
         for scratch in self._scratches:
             scratch.give_back()
 
     def _copy_inputs(self, inputs: Mapping[str, Any], skipped: Container[int] = ()) -> None:
-        if packed := self._placement.packed_inputs:
-            for name, view in packed.items():
-                view[...] = inputs[name]
-            self._placements.input_pack.write()
+        for name, view in self._placement.packed_inputs.items():
+            view[...] = inputs[name]
+        self._packs.send(self._sizes.table, bool(self._placement.packed_inputs))
         for name, number in self._placement.loose_inputs.items():
             if number in skipped or not inputs[name].size:
                 continue
@@ -216,30 +224,19 @@ class ExecutionContext:
 
     def _outputs(self, written: Mapping[int, Array]) -> dict[str, Array]:
         """Ends the run. Those that are `written` in the caller's memory need no reading."""
-        packed, loose = self._placement.packed_outputs, self._placement.loose_outputs
-        if packed:
-            self._placements.output_pack.read()
+        packed, loose = self._placement.packed_outputs, self._loose_outputs()
         if not loose:
             self._finish(())
             return {name: view.copy() for name, view in packed.items()}
         unread = {name: n for name, n in loose.items() if n not in written}
         found = dict(zip(unread, self._finish([*unread.values()])))
         found |= {name: view.copy() for name, view in packed.items()}
-        return {
-            x: written[n] if n in written else found[x] for x, n in self._manifest.outputs.items()
-        }
+        found |= {name: written[n] for name, n in loose.items() if n in written}
+        return {name: found[name] for name in self._manifest.outputs if name in found}
 
     def _finish(self, numbers: Sequence[int]) -> list[Array]:
         """Waits for the run, and reads these buffers, unless a kernel has reported a fault."""
-        wanted = *numbers, *self._statuses.to_read
-        arrays = self._transfers.read([(self._buffers[n], self._sizes.spec(n)) for n in wanted])
-        self._statuses.check(arrays[len(numbers) :])
-        return arrays[: len(numbers)]
-
-    def _create(self, number: int, weights: Mapping[str, SharedWeights]) -> cl.Buffer:
-        buffer = self._manifest.buffers[number]
-        if buffer.weights is not None:
-            return weights[buffer.weights].buffer
-        if buffer.sizes:
-            return self._sizes.table
-        return self._statuses.buffers.get(number, self._placeholder)
+        self._packs.fetch(bool(self._placement.packed_outputs))
+        arrays = self._transfers.read([(self._buffers[n], self._sizes.spec(n)) for n in numbers])
+        self._packs.raise_faults()
+        return arrays

@@ -2,32 +2,43 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import accumulate, pairwise
 from weakref import WeakKeyDictionary
 
 import pyopencl as cl
 
 from ..support.dtypes import Array, TensorSpec
 from ..support.manifest import Manifest
+from ..support.sizes.spelling import as_tuple_function
 from ..support.sizes.values import SizeValues
 from .blocks import Tenants
-from .devices import Device
-from .packing import HostMemory, Pack, slot_sizes
+from .packing import Packs
 from .run_sizes import RunSizes
 from .sharing import SharedWeights
+
+MOST_LAYOUTS = 64
+
+
+class Layout:
+    """Which buffers share each block of scratch memory. Many sets of sizes have the same."""
+
+    def __init__(self, blocks: Sequence[Tenants], fixed: Mapping[int, cl.Buffer]) -> None:
+        self.fixed = fixed
+        """Those that lie elsewhere: in a pack, or in an input's default."""
+        needed = [tenants for tenants in blocks if set(tenants.numbers) - fixed.keys()]
+        self.blocks = [[n for n in tenants.numbers if n not in fixed] for tenants in needed]
+        self._rooms = as_tuple_function([room for tenants in needed for room in tenants.rooms])
+        self._spans = [*pairwise(accumulate((len(x.rooms) for x in needed), initial=0))]
+
+    def block_sizes(self, values: SizeValues) -> list[int]:
+        rooms = self._rooms(values.symbols)
+        return [max(rooms[start:end]) for start, end in self._spans]
 
 
 @dataclass
 class Placement:
-    blocks: list[list[int]] = field(default_factory=list[list[int]])
-    """The buffers that share each block of scratch memory."""
-    block_sizes: list[int] = field(default_factory=list[int])
-    fixed: dict[int, cl.Buffer] = field(default_factory=dict[int, cl.Buffer])
-    """Those that lie elsewhere: in a pack, or in an input's default."""
-
-    def binds_like(self, other: "Placement") -> bool:
-        """Whether the same blocks would give each buffer the same memory."""
-        return self is other or (self.blocks, self.fixed) == (other.blocks, other.fixed)
+    layout: Layout
+    block_sizes: list[int]
 
 
 @dataclass
@@ -50,83 +61,68 @@ class Placements:
 
     def __init__(
         self,
-        device: Device,
-        queue: cl.CommandQueue,
         manifest: Manifest,
         weights: Mapping[str, SharedWeights],
         stages: Sequence[Sequence[Tenants]],
         sizes: RunSizes,
-        memory: HostMemory,
+        packs: Packs,
     ) -> None:
-        self._device, self._queue, self._manifest = device, queue, manifest
+        self._manifest, self._sizes, self._packs = manifest, sizes, packs
         self._defaults = {name: weights[digest] for name, digest in manifest.defaults.items()}
-        self._stages, self._sizes = stages, sizes
-        self._defaulted = [Tenants.of(manifest, [manifest.inputs[x]]) for x in manifest.defaults]
-        self._memory: HostMemory = memory
-        self._lendable = _lendable_outputs(manifest, stages[0])
-        self._input_slots = slot_sizes(manifest, manifest.inputs.values())
-        self._output_slots = slot_sizes(manifest, self._lendable)
+        defaulted = [Tenants.of(manifest, [manifest.inputs[x]]) for x in manifest.defaults]
+        self._first_blocks = [*stages[0], *defaulted]
+        self._lendable = lendable_outputs(manifest, stages[0])
+        self._first_layouts: dict[tuple[object, ...], Layout] = {}
+        self._later_layouts = [Layout(stage, {}) for stage in stages[1:]]
         self._first = WeakKeyDictionary[SizeValues, dict[tuple[bool, ...], FirstPlacement]]()
-        self._later = WeakKeyDictionary[SizeValues, dict[int, Placement]]()
-
-    @cached_property
-    def input_pack(self) -> Pack:
-        return Pack(self._device, self._queue, self._input_slots, self._memory)
-
-    @cached_property
-    def output_pack(self) -> Pack:
-        return Pack(self._device, self._queue, self._output_slots, self._memory)
 
     def first(self, given: Container[str], packing: bool) -> FirstPlacement:
-        known = self._first.setdefault(self._sizes.values, {})
-        key = packing, *map(given.__contains__, self._manifest.defaults)
-        if key not in known:
-            known[key] = self._new_first(given, packing)
-        return known[key]
+        values, key = self._sizes.values, (packing, *map(given.__contains__, self._defaults))
+        if (placement := self._first.get(values, {}).get(key)) is None:
+            placement = self._new_first(given, packing)
+            self._first.setdefault(values, {})[key] = placement
+        return placement
 
     def later(self, stage: int) -> Placement:
         """For the buffers that waited on a size."""
-        known = self._later.setdefault(self._sizes.values, {})
-        if stage not in known:
-            self._add_blocks(placement := Placement(), self._stages[stage])
-            known[stage] = placement
-        return known[stage]
+        layout = self._later_layouts[stage - 1]
+        return Placement(layout, layout.block_sizes(self._sizes.values))
 
     def _new_first(self, given: Container[str], packing: bool) -> FirstPlacement:
-        manifest, spec, new = self._manifest, self._sizes.spec, FirstPlacement()
-
-        def fits(number: int, slots: Mapping[int, int]) -> bool:
-            return packing and number in slots and spec(number).room <= slots[number]
-
+        manifest, packs, spec = self._manifest, self._packs, self._sizes.spec
+        if packing and packs.widen(self._sizes.values):
+            self._first.clear()
+            self._first_layouts.clear()
+        packed = packs.fitting(self._sizes.values) if packing else ()
+        layout = self._first_layout(packed, tuple(x for x in self._defaults if x not in given))
+        new = FirstPlacement(layout, layout.block_sizes(self._sizes.values))
         for name, number in manifest.inputs.items():
-            if name not in given:  # no kernel writes to an input
-                new.fixed[number] = self._defaults[name].buffer
-            elif fits(number, self._input_slots):
-                new.fixed[number] = self.input_pack.slots[number]
-                new.packed_inputs[name] = self.input_pack.view(number, spec(number))
-            else:
+            if name in given and number in packed:
+                new.packed_inputs[name] = packs.inputs.view(number, spec(number))
+            elif name in given:
                 new.loose_inputs[name] = number
         for name, number in manifest.outputs.items():
-            if fits(number, self._output_slots):
-                new.fixed[number] = self.output_pack.slots[number]
-                new.packed_outputs[name] = self.output_pack.view(number, spec(number))
+            if number in packed and number in self._lendable:
+                new.packed_outputs[name] = packs.outputs.view(number, spec(number))
             else:
                 new.loose_outputs[name] = number
-        new.lendable_outputs = {n: spec(n) for n in self._lendable if n not in new.fixed}
-        loose = *new.loose_inputs.values(), *new.lendable_outputs
-        new.largest_loose = max((spec(n).nbytes for n in loose), default=0)
-        self._add_blocks(new, [*self._stages[0], *self._defaulted])
+        new.lendable_outputs = {n: spec(n) for n in self._lendable if n not in packed}
+        loose = *map(spec, new.loose_inputs.values()), *new.lendable_outputs.values()
+        new.largest_loose = max((each.nbytes for each in loose), default=0)
         return new
 
-    def _add_blocks(self, placement: Placement, blocks: Sequence[Tenants]) -> None:
-        for tenants in blocks:
-            is_whole = placement.fixed.keys().isdisjoint(numbers := tenants.numbers)
-            if left := numbers if is_whole else [n for n in numbers if n not in placement.fixed]:
-                placement.blocks.append(left)
-                placement.block_sizes.append(max(map(self._sizes.values, tenants.rooms)))
+    def _first_layout(self, packed: tuple[int, ...], left_out: tuple[str, ...]) -> Layout:
+        if (layout := self._first_layouts.get((packed, left_out))) is None:
+            if len(self._first_layouts) == MOST_LAYOUTS:
+                self._first_layouts.clear()
+            # No kernel writes to an input, so all contexts share its default.
+            defaults = {self._manifest.inputs[x]: self._defaults[x].buffer for x in left_out}
+            layout = Layout(self._first_blocks, self._packs.buffers(packed) | defaults)
+            self._first_layouts[packed, left_out] = layout
+        return layout
 
 
-def _lendable_outputs(manifest: Manifest, first_stage: Sequence[Tenants]) -> list[int]:
+def lendable_outputs(manifest: Manifest, first_stage: Sequence[Tenants]) -> list[int]:
     """Those that kernels write, under one name only, and whose size is known from the start."""
     numbers = list(manifest.outputs.values())
     known = {n for tenants in first_stage for n in tenants.numbers}

@@ -2,7 +2,7 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ from ..support.dtypes import Array, TensorSpec
 from ..support.errors import InputError, ModelError
 from ..support.inputs import KnownForms, checked_inputs, is_device_array
 from ..support.signature import Signature
-from ..support.sizes import bound, symbols_of
+from ..support.sizes import symbols_of
 from ..support.sizes.matching import measure, solve
 from ..support.sizes.values import SizeValues
 
 POSITIONS = "position_ids", "cache_position"
 MASKS = "attention_mask", "decoder_attention_mask"
+_IMPLIED = frozenset((*POSITIONS, *MASKS))
 
 
 class State(ABC):
@@ -35,14 +36,14 @@ class State(ABC):
         self._inputs = {name: x for name, x in specs.items() if name not in self._constants}
         presents = {cache.present for cache in signature.caches}
         self._outputs = {name: x for name, x in signature.outputs.items() if name not in presents}
-        self._optional = {*signature.optional, *POSITIONS, *MASKS}
+        self._optional = {*signature.optional, *_IMPLIED}
         (self._past,) = symbols_of([signature.inputs[first.past].shape[first.axis]])
         self._total = signature.outputs[first.present].shape[first.axis]
         self._sizes = signature.sizes_for(self._constants)
         cached = symbols_of(size for name in pasts for size in signature.inputs[name].shape)
         self._cached_symbols = [symbol.name for symbol in cached if symbol != self._past]
         self._symbols, self._cached_sizes = signature.symbols, dict[str, int]()
-        self._length, self._step_sizes = 0, KnownForms[dict[str, int]]()
+        self._length, self._step_sizes = 0, KnownForms[tuple[dict[str, int], list[str]]]()
 
     @property
     def length(self) -> int:
@@ -58,22 +59,28 @@ class State(ABC):
     def outputs(self) -> dict[str, TensorSpec]:
         return dict(self._outputs)
 
-    def step(self, inputs: Mapping[str, npt.ArrayLike]) -> dict[str, Array]:
-        """Runs once, and gives the outputs that are not caches. After an error, nothing is changed.
+    def step(
+        self, inputs: Mapping[str, npt.ArrayLike], outputs: Sequence[str] | None = None
+    ) -> dict[str, Array]:
+        """Runs once, and gives these outputs, or all that are not caches. An error changes nothing.
 
         Positions that are left out count on from `length`, and a mask that is left out is all ones.
         """
+        names = [outputs] if isinstance(outputs, str) else outputs
+        names = list(self._outputs if names is None else names)
+        for name in (name for name in names if name not in self._outputs):
+            raise InputError(f"a step has no output {name!r}; it has {', '.join(self._outputs)}")
         given, sizes = self._checked(inputs)
         total = sizes(self._total)
         for name, spec in self._inputs.items():
-            if name not in given and name in (*POSITIONS, *MASKS):
+            if name not in given and name in _IMPLIED:
                 given[name] = array = np.ones([*map(sizes, spec.shape)], spec.dtype.numpy)
                 if name in POSITIONS:
                     array[...] = np.arange(self._length, total)
-        outputs = self._advance(given, sizes)
+        found = self._advance(given, sizes, self._outputs.keys() - names)
         self._length = total
         self._cached_sizes = {name: sizes.symbols[name] for name in self._cached_symbols}
-        return outputs
+        return {name: found[name] for name in names}
 
     def truncate(self, length: int) -> None:
         """Forgets all but the first `length` rows."""
@@ -85,7 +92,9 @@ class State(ABC):
         self.truncate(0)
 
     @abstractmethod
-    def _advance(self, inputs: dict[str, Array], sizes: SizeValues) -> dict[str, Array]:
+    def _advance(
+        self, inputs: dict[str, Array], sizes: SizeValues, unwanted: set[str]
+    ) -> dict[str, Array]:
         """Extends the caches, from their first `length` rows."""
 
     def _checked(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Array], SizeValues]:
@@ -95,35 +104,33 @@ class State(ABC):
             raise InputError(
                 f"the state has {length} rows, but dimension {past.name!r} should be {past.range}"
             )
-        if (last := self._step_sizes.get(inputs)) and self._cached_sizes.items() <= last.items():
-            return dict(inputs), SizeValues(last | {past.name: length})
-        given = _on_host(checked_inputs(inputs, self._inputs, self._optional))
-        values = self._sizes_for(given)
-        if all(self._is_steady(name, name in given) for name in self._inputs):
-            self._step_sizes.add(inputs, given, values)
+        known = self._step_sizes.get(inputs)
+        if known and self._cached_sizes.items() <= known[0].items():
+            given = dict(inputs)
+        else:
+            given = _on_host(checked_inputs(inputs, self._inputs, self._optional))
+            known = self._sizes_for(given)
+            if not any(past in symbols_of(self._inputs[name].shape) for name in given):
+                self._step_sizes.add(inputs, given, known)
+        told, free = known
+        values = told | {past.name: length}
+        values |= dict.fromkeys(free, SizeValues(values)(self._total))
         return given, SizeValues(values)
 
-    def _is_steady(self, name: str, is_given: bool) -> bool:
-        """Whether what that input tells is the same at every length."""
-        symbols = symbols_of(self._inputs[name].shape)
-        if is_given:
-            return self._past not in symbols
-        return name not in MASKS or self._inputs[name].shape[-1:] == (self._total,)
-
-    def _sizes_for(self, inputs: Mapping[str, Array]) -> dict[str, int]:
+    def _sizes_for(self, inputs: Mapping[str, Array]) -> tuple[dict[str, int], list[str]]:
+        """Those that are told, and the names of those that a model leaves free in its masks."""
         length = self._length
         known = self._sizes | (self._cached_sizes if length else {}) | {self._past.name: length}
         measured = (measure(name, self._inputs[name].shape, x.shape) for name, x in inputs.items())
         values = solve((each for sizes in measured for each in sizes), known)
-        masks = (
-            spec for name, spec in self._inputs.items() if name in MASKS and name not in inputs
-        )
-        for symbol in symbols_of(spec.shape[-1] for spec in masks):  # a model may leave it free
-            values.setdefault(symbol.name, bound(self._total, values))
+        masks = (spec for name, spec in self._inputs.items() if name in MASKS)
+        free = [x.name for x in symbols_of(x.shape[-1] for x in masks) if x.name not in values]
         for symbol in self._symbols:
-            if symbol.name not in values:
+            if symbol.name not in values and (
+                symbol.name not in free or symbol in symbols_of([self._total])
+            ):
                 raise InputError(f"no input of this step tells the dimension {symbol.name!r}")
-        return values
+        return values, free
 
 
 class HostState(State):
@@ -139,7 +146,9 @@ class HostState(State):
         self._constants = {name: array.copy() for name, array in self._constants.items()}
         self._signature, self._run, self._kept = signature, run, dict[str, Array]()
 
-    def _advance(self, inputs: dict[str, Array], sizes: SizeValues) -> dict[str, Array]:
+    def _advance(
+        self, inputs: dict[str, Array], sizes: SizeValues, unwanted: set[str]
+    ) -> dict[str, Array]:
         caches, pasts = self._signature.caches, dict[str, Array]()
         for cache in caches:
             spec = self._signature.inputs[cache.past].bound(sizes.symbols)

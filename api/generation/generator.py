@@ -16,7 +16,7 @@ from ...support.errors import InputError, ModelError
 from ...support.inputs import as_array
 from .folder import Folder
 from .programs import Options, Programs
-from .sampling import Sampler
+from .sampling import SHORTLIST, Sampler
 
 Precision = Literal["int4", "fp16", "bf16"]
 
@@ -94,22 +94,20 @@ class Generator:
         never = self._folder.numbers("suppress_tokens")
         hidden = [*never, *self._folder.numbers("begin_suppress_tokens")]
         while count != most and state.length + len(fed) != context:
-            logits = self._logits_after(state, fed)
-            for token in filter(range(logits.size).__contains__, hidden):
-                logits[token] = -np.inf
-            token, hidden = sampler(logits), never
+            token, hidden = _choose(state, self._last_chunk(state, fed), sampler, hidden), never
             self._programs.write_to_cache()
             if token in ends:
                 return
             yield token
             fed, count = [token], count + 1
 
-    def _logits_after(self, state: State, tokens: list[int]) -> Array:
+    def _last_chunk(self, state: State, tokens: list[int]) -> dict[str, Array]:
+        """The inputs of the step that gives the next token. It runs those before that."""
         ids, chunk = np.array([tokens], self._id_type), 1 if self._encoders else PROMPT_CHUNK
         *earlier, last = (ids[:, start : start + chunk] for start in range(0, len(tokens), chunk))
         for piece in earlier:
-            state.step({"input_ids": piece})
-        return state.step({"input_ids": last})["logits"].ravel().astype(np.float32, copy=False)
+            state.step({"input_ids": piece}, outputs=())
+        return {"input_ids": last}
 
     def _checked(self, ids: Sequence[int]) -> list[int]:
         if isinstance(ids, str | bytes):
@@ -148,6 +146,16 @@ class Generator:
         for name, cache in cross_caches.run(_taken_by(cross_caches, known)).items():
             known[name.replace("present", "past_key_values", 1)] = cache
         return _taken_by(self._decoder, known)
+
+
+def _choose(state: State, inputs: dict[str, Array], sampler: Sampler, hidden: list[int]) -> int:
+    if sampler.is_greedy and not hidden:
+        logits, tokens = state.step(inputs, SHORTLIST).values()
+        return int(tokens[sampler(logits)])
+    logits = state.step(inputs, ["logits"])["logits"].ravel().astype(np.float32, copy=False)
+    for token in filter(range(logits.size).__contains__, hidden):
+        logits[token] = -np.inf
+    return sampler(logits)
 
 
 def _taken_by(

@@ -74,10 +74,12 @@ class Programs:
         from ...frontends.onnx.held import lean_model
         from .. import quantizing
         from .importing import imported
+        from .shortlist import AddShortlist
 
         options, program = self._options, imported(lean_model(recipe.path, files), recipe)
         if options.precision:
             program = getattr(quantizing, f"quantize_{options.precision}")(program)
+        program = program.run_passes(AddShortlist())
         return program.compile(options.target, device=options.device)
 
 

@@ -7,6 +7,9 @@ import numpy as np
 from ...support.dtypes import Array
 from ...support.errors import InputError, ModelError
 
+SHORTLIST = "shortlist.logits", "shortlist.tokens"
+"""The outputs from which a greedy choice can be made."""
+
 
 class Sampler:
     """Greedy, unless it is given a temperature above 0, `top_k` or `top_p`."""
@@ -23,11 +26,15 @@ class Sampler:
         self._top_k, self._top_p = top_k, top_p
         self._random = np.random.default_rng(seed)
 
+    @property
+    def is_greedy(self) -> bool:
+        return not self._temperature
+
     def __call__(self, logits: Array) -> int:
         best = int(logits.argmax())
         if not np.isfinite(logits[best]):
             raise ModelError(f"the model gave a logit of {logits[best]}")
-        if not self._temperature:
+        if self.is_greedy:
             return best
         count = min(self._top_k or logits.size, logits.size)
         tokens = np.argpartition(logits, -count)[-count:]

@@ -70,6 +70,7 @@ from .elementwise import (
 from .folding import constant_of, is_constant, splat_of
 from .function import (
     add_input,
+    add_output,
     allow_tf32,
     allows_fast_math,
     allows_tf32,
@@ -222,6 +223,7 @@ __all__ = [
     "XorOp",
     "YieldOp",
     "add_input",
+    "add_output",
     "allow_tf32",
     "allows_fast_math",
     "allows_tf32",

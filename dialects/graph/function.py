@@ -1,6 +1,7 @@
 """The function that holds a model, and the names of its inputs and outputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
@@ -169,3 +170,11 @@ def add_input(function: FuncOp, name: str, spec: TensorSpec) -> SSAValue:
     function.arg_attrs = ArrayAttr([*known, DictionaryAttr({_NAME: StringAttr(name)})])
     function.update_function_type()
     return argument
+
+
+def add_output(function: FuncOp, name: str, value: SSAValue) -> None:
+    terminator = cast(ReturnOp, function.get_return_op())
+    known = function.res_attrs or [DictionaryAttr({})] * len(terminator.operands)
+    function.res_attrs = ArrayAttr([*known, DictionaryAttr({_NAME: StringAttr(name)})])
+    terminator.operands = [*terminator.operands, value]
+    function.update_function_type()

@@ -54,7 +54,7 @@ class Reduction(Schedule):
         steps, tasks = (ceil_div(length, width), results) if along else (length, results // width)
         if device.kind == "cpu":
             return cls(width, 1, 1, ceil_div(steps, LONGEST_CHAIN))
-        threads, teams = team_sizes(device, tasks, steps)
+        threads, teams = team_sizes(region, device, tasks, steps)
         if not along:  # neighbours read neighbours, and a short row whole
             size, vectors = threads * teams, row // width
             teams = max(
@@ -97,7 +97,8 @@ class Reduction(Schedule):
         with launches.kernel("combine_parts") as k:
             # Neighbours run along the parts, which lie side by side.
             device, results = launches.device, math.prod(spec.shape)
-            team = Team.launch(k, device, results, *team_sizes(device, results, parts))
+            sizes = team_sizes(launches.region, device, results, parts)
+            team = Team.launch(k, device, results, *sizes)
             at, exists = unflatten(team.task, spec.shape), Mask.below(team.task, results)
 
             def partial(part: Index, mask: Mask) -> Value:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, cast
 
-from ...dialects import graph
+from ...dialects import graph, host
 from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
 from ...support.sizes import Dim, highest, typical_shape
@@ -47,9 +47,10 @@ class Rows(Schedule):
         shape = typical_shape(region.shape)
         length = shape[cast(graph.RowOp, region.anchor).axis]
         width, rows = fitting_width(length, device, region), math.prod(shape) // length
-        if "shuffle" in device.features and WARP <= length // width <= WARP * MOST_HELD // width:
+        fits_a_warp = WARP <= length // width <= WARP * MOST_HELD // width
+        if "shuffle" in device.features and fits_a_warp and not host.is_resident(region.dispatch):
             return cls(width, WARP, min(4, ceil_div(rows, device.compute_units)))
-        return cls(width, *team_sizes(device, rows, length // width))
+        return cls(width, *team_sizes(region, device, rows, length // width))
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
         sizes = [(32, 1), (32, 2), (32, 8), (64, 2), (128, 1), (16, 8), (256, 1)]

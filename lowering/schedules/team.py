@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ...dialects import graph
+from ...dialects import graph, host
 from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType
@@ -15,6 +15,8 @@ from ..codegen.coordinates import Mask
 from ..codegen.index import Index, lanes
 from ..codegen.memory import Memory, shuffled
 from ..codegen.values import Value
+from ..region import Region
+from ..resident import worker_size
 from .base import ceil_div, power_of_two_above
 
 GROUP_SIZE = 256
@@ -23,12 +25,16 @@ FAN_IN = 16
 LOADS_IN_FLIGHT = 4
 
 
-def team_sizes(device: DeviceDescription, tasks: int, steps: int) -> tuple[int, int]:
+def team_sizes(
+    region: Region, device: DeviceDescription, tasks: int, steps: int
+) -> tuple[int, int]:
     """Threads in a team and teams in a work-group, for `tasks` rows of `steps` steps each."""
     if device.kind == "cpu":
         return 1, 1
     group_size = min(GROUP_SIZE, 1 << device.max_group_size.bit_length() - 1)
     threads = min(group_size, power_of_two_above(ceil_div(steps, STEPS_WORTH_A_THREAD)))
+    if host.is_resident(region.dispatch):  # only a whole worker may meet at a barrier
+        return threads, worker_size(device) // threads
     return threads, min(group_size // threads, power_of_two_above(tasks))
 
 

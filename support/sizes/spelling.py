@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from . import algebra
 
@@ -37,15 +38,22 @@ def spell(
 
 
 def as_function(size: algebra.Size) -> Callable[[Mapping[str, int]], int]:
+    return _compiled([size], "{}")
+
+
+def as_tuple_function(
+    sizes: Sequence[algebra.Size],
+) -> Callable[[Mapping[str, int]], tuple[int, ...]]:
+    """One call for them all costs far less than one for each."""
+    return _compiled(sizes, f"({'{},' * len(sizes)})")
+
+
+def _compiled(sizes: Sequence[algebra.Size], form: str) -> Callable[[Mapping[str, int]], Any]:
     """Its source holds only integers and operators: the names, which are users' text, stay data."""
-    symbols = algebra.symbols_of([size])
-    source = spell(size, lambda x: f"values[names[{symbols.index(x)}]]", "divided({}, {})")
-    scope = {"names": [symbol.name for symbol in symbols], "divided": _divided}
-    return eval(f"lambda values: {source}", scope)
-
-
-def _divided(dividend: int, divisor: int) -> int:
-    return dividend // divisor if divisor else 0
+    symbols, quotient = algebra.symbols_of(sizes), "({0} // {1} if {1} else 0)"
+    texts = (spell(size, lambda x: f"values[name{symbols.index(x)}]", quotient) for size in sizes)
+    names = {f"name{n}": symbol.name for n, symbol in enumerate(symbols)}
+    return eval(f"lambda values: {form.format(*texts)}", names)
 
 
 def _is_symbol(size: algebra.Size) -> bool:
