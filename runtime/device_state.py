@@ -47,6 +47,7 @@ class DeviceState(State):
         self._constants, self._weights = {}, weights
         self._manifest = _stepping(manifest, self._own.keys())
         self._context: ExecutionContext | None = None
+        self._last_symbols: Mapping[str, int] = {}
 
     def _advance(
         self, inputs: dict[str, Array], sizes: SizeValues, unwanted: set[str]
@@ -60,9 +61,15 @@ class DeviceState(State):
             for size, room in self._room.items():
                 if sizes(size) > room:
                     self._grow(context, size, sizes)
-            outputs = context.run(inputs, sizes.symbols, unwanted)
-        self._context = context
+            outputs = context.run(inputs, sizes.symbols, unwanted, self._following(sizes.symbols))
+        self._context, self._last_symbols = context, sizes.symbols
         return outputs
+
+    def _following(self, symbols: Mapping[str, int]) -> dict[str, int] | None:
+        """The next step's, if the steps are taking a token each."""
+        rises = {name: value - self._last_symbols.get(name, 0) for name, value in symbols.items()}
+        is_steady = {*rises.values()} <= {0, 1}
+        return {name: symbols[name] + rise for name, rise in rises.items()} if is_steady else None
 
     def _new_context(self) -> ExecutionContext:
         own = {_key(number): SharedWeights(buffer) for number, buffer in self._own.items()}

@@ -1,6 +1,7 @@
 """What one run at a time needs: a queue, bound kernels, and a way for arrays in and out."""
 
 from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 from weakref import proxy
@@ -10,6 +11,7 @@ import pyopencl as cl
 from ..support.dtypes import Array, as_bytes
 from ..support.inputs import is_device_array
 from ..support.manifest import Launch, Manifest
+from ..support.sizes.matching import SizeMismatchError
 from ..support.sizes.values import SizeValues
 from .blocks import blocks_by_stage
 from .devices import Device
@@ -97,8 +99,9 @@ class ExecutionContext:
         inputs: Mapping[str, Array],
         symbols: Mapping[str, int] | None = None,
         unwanted: Container[str] = (),
+        next_symbols: Mapping[str, int] | None = None,
     ) -> dict[str, Array]:
-        """The outputs that are `unwanted` may be left out."""
+        """Outputs that are `unwanted` may be left out. `next_symbols` guesses the next run's."""
         self._unwanted = unwanted
         placement = self._start(inputs, packing=True, symbols=symbols)
         try:
@@ -107,12 +110,19 @@ class ExecutionContext:
             else:
                 self._copy_inputs(inputs)
                 self._steps.enqueue()
+                if next_symbols and self._device.kind == "gpu":
+                    self._prepare_meanwhile(next_symbols, inputs)
                 outputs = self._outputs({})
         except BaseException:
             self._queue.finish()  # the device may still be using the packs
             raise
         self._give_back()
         return outputs
+
+    def _prepare_meanwhile(self, symbols: Mapping[str, int], given: Container[str]) -> None:
+        self._queue.flush()
+        with suppress(SizeMismatchError):
+            self._placements.foresee(self._sizes.at(symbols), given)
 
     def _run_in_place(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """On a CPU, kernels read and write the caller's large arrays themselves."""

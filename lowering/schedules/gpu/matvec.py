@@ -37,8 +37,8 @@ from .matvec_readers import Access, reader_of, takes_bytes
 from .tiles import packed_weights, packs_wide
 
 LOADS_IN_FLIGHT = 8
-LOADS_PREFETCHED = 16
-"""By each work-item. For all workers, that is about what the memory gives during a wait."""
+LOADS_PREFETCHED = 4
+"""By each work-item. More would hold up the reading of the row, by more than they save."""
 GROUPS_IN_A_UNIT = 4
 """Outside a resident launch."""
 MOST_STRIPS = 4

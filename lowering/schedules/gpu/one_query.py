@@ -18,7 +18,7 @@ from typing import Self, cast
 
 from xdsl.ir import Operation, SSAValue
 
-from ....dialects import graph, host
+from ....dialects import graph
 from ....dialects.kernel import WARP
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
@@ -32,15 +32,15 @@ from ...codegen.softmax import OnlineSoftmax, masked_score
 from ...codegen.values import Value
 from ...describe_device import target_device
 from ...region import Region
-from ...resident import await_inputs, group_size
+from ...resident import group_size
 from ..attention_runs import Runs, is_float32_with_fixed_heads, share_keys, sharing_heads
 from ..base import Launches, Schedule, ceil_div, one_if_at_most, power_of_two_above
 from ..spread import each_position
 
 WIDTH = 8
 """Columns of a key and of a value, in one work-item."""
-KEYS_IN_FLIGHT = 4
-STEPS_PREFETCHED = 4
+BYTES_IN_FLIGHT = 128
+"""Of keys, for each work-item."""
 MOST_SHARING = 8
 MOST_RUNS = 32
 SHORT_BYTES = 256 * 1024
@@ -177,13 +177,11 @@ class _Group:
         head, self.team, self.member = unflatten(self.item, shape)
         self.head = head.at_most(split.heads - 1)  # warps that are left over repeat the last
         self.column = self.member * WIDTH + lanes(WIDTH)
-        self.steps = ceil_div(_keys(op), split.runs * self.teams * KEYS_IN_FLIGHT)
+        self.in_flight = BYTES_IN_FLIGHT // (WIDTH * op.spec.dtype.itemsize)
+        self.steps = ceil_div(_keys(op), split.runs * self.teams * self.in_flight)
 
     def emit(self) -> None:
         k, op = self.k, self.op
-        if host.is_resident(op):
-            self._prefetch()
-            await_inputs(k, self.item)
         query, softmax = self._load(op.query, Index()), OnlineSoftmax(k, op, 1)
         result = k.tile("result", k.constant(0, DType.FLOAT32).splat(WIDTH))
         with k.loop(self.steps, "step") as step:
@@ -191,14 +189,6 @@ class _Group:
         partials = self._share(softmax, self._merge_in_warp(softmax, result.value))
         k.barrier()
         self._finish(partials)
-
-    def _prefetch(self) -> None:
-        k, last = self.k, _keys(self.op) - 1
-        with k.loop(Index.of(self.steps).at_most(STEPS_PREFETCHED), "ahead") as step:
-            for row in self._rows(step):
-                for tensor in self.op.key, self.op.value:
-                    column = (self.member * WIDTH).at_most(graph.shape_of(tensor)[-1] - 1)
-                    k.prefetch_loaded(tensor, self._at(self.head, row.at_most(last), column))
 
     def _attend(
         self, query: Value, result: Tile, softmax: OnlineSoftmax, rows: list[Index]
@@ -254,9 +244,9 @@ class _Group:
 
     def _rows(self, step: Index) -> list[Index]:
         """The runs take turns, so that all have as many keys at any length."""
-        first = step * KEYS_IN_FLIGHT * self.split.runs + self.run
+        first = step * self.in_flight * self.split.runs + self.run
         return [
-            (first + n * self.split.runs) * self.teams + self.team for n in range(KEYS_IN_FLIGHT)
+            (first + n * self.split.runs) * self.teams + self.team for n in range(self.in_flight)
         ]
 
     def _at(self, head: Index, row: Index, column: Index) -> Coordinates:
