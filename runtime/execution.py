@@ -110,7 +110,7 @@ class ExecutionContext:
             else:
                 self._copy_inputs(inputs)
                 self._steps.enqueue()
-                if next_symbols and self._device.kind == "gpu":
+                if next_symbols and self._packs.memory != "coherent":  # where workers spin
                     self._prepare_meanwhile(next_symbols, inputs)
                 outputs = self._outputs({})
         except BaseException:

@@ -18,10 +18,11 @@ from language_models import (
     merged_decoder,
     write_folder,
 )
-from onnx_models import run_onnxruntime
+from onnx_models import make_model, node, random, run_onnxruntime
 
 import clave
-from clave.api.generation.sampling import Sampler
+from clave.api.generation.sampling import SHORTLIST, Sampler
+from clave.api.generation.shortlist import BLOCK, AddShortlist
 from clave.api.generation.text import Text
 
 PROMPT = [5, 17, 3, 80]
@@ -49,6 +50,22 @@ def generator(folder):
 def test_greedy_tokens_equal_onnxruntimes(generator):
     for prompt in PROMPT, PROMPT * 70:
         assert list(generator.generate(prompt, 20)) == Peer(decoder()).greedy(prompt, 20)
+
+
+@pytest.mark.kernel
+def test_the_shortlist_has_the_first_of_the_likeliest_tokens():
+    count = 2 * BLOCK + 7
+    model = make_model([node("Neg", ["x"], ["logits"])], {"x": random(1, 1, count)}, ["logits"])
+    compiled = clave.parse_onnx(model).run_passes(AddShortlist()).compile()
+    for best, value in (
+        ([0], 9),
+        ([count - 1], 9),
+        ([BLOCK + 3, BLOCK + 5, count - 2], 9),
+        ([7], np.nan),
+    ):
+        (x := random(1, 1, count))[..., best] = -value
+        logits, tokens = map(compiled.run({"x": x}).get, SHORTLIST)
+        np.testing.assert_equal([tokens[logits.argmax()], logits.max()], [best[0], value])
 
 
 def test_it_stops_at_the_count_or_the_context(generator):

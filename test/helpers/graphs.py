@@ -101,7 +101,7 @@ def kind_for(like):
 
 
 def scheduled(program, like, resident=False):
-    """With `resident`, a CPU runs resident launches too, on as many workers as it has cores."""
+    """With `resident`, a CPU runs resident launches too, on one worker: rusticl ends long waits."""
     own, module = described(choose_device(kind_for(like))), program.to_module()
     wanted = own if like == "naive" else NAMED_DEVICES[like]
     limits = {
@@ -113,6 +113,7 @@ def scheduled(program, like, resident=False):
         dropped = "ptx", "x86", "chains", *["resident"] * (not resident)
         kept = (name for name in wanted.features if name not in dropped)
         wanted = dataclasses.replace(wanted, features=tuple(kept))
+        limits |= {"compute_units": 1} if resident else {}
     host.set_device(module, dataclasses.replace(wanted, **limits))
     choose = "choose-schedules{naive=true}" if like == "naive" else "choose-schedules"
     return Program(module).run_passes(

@@ -25,6 +25,8 @@ class KeptBuffer(cl.Buffer):
 
 def outside_the_arena(manifest):
     """There, a tensor would have room to spare, and hold what the last one left."""
+    if any(each.calls for each in manifest.kernels.values()):  # one argument stands for a block
+        return _blocks_by_stage(manifest)
     return [
         [Tenants.of(manifest, [number]) for tenants in stage for number in tenants.numbers]
         for stage in _blocks_by_stage(manifest)

@@ -12,11 +12,13 @@ from clave.frontends.layers.attention import repeat_heads
 from clave.lowering.schedules.gpu.matvec import MatVec
 from clave.lowering.schedules.gpu.one_query import OneQuery
 from clave.lowering.schedules.pointwise import Naive
-from clave.runtime.devices import list_devices
+from clave.runtime.devices import choose_device
 
 pytestmark = pytest.mark.kernel
 
 GPUS = ["gpu", "h100"]
+DEVICE = choose_device(None)
+RUNS_RESIDENT = DEVICE.kind == "gpu" or DEVICE.handle.platform.name in ("rusticl", "Oclgrind")
 
 
 def norm(x, kind=graph.RmsNormOp):
@@ -119,10 +121,10 @@ def test_one_query_as_a_user_schedules_it(schedule):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(all(x.kind != "gpu" for x in list_devices()), reason="needs a GPU")
+@pytest.mark.skipif(not RUNS_RESIDENT, reason="needs a GPU, rusticl or Oclgrind")
 def test_layers_in_one_launch():
     g = Graph()
-    x, keys = g.input(1, 64), g.size("keys", 5, 1, 2100)
+    x, keys = g.input(1, 64), g.size("keys", 5, 1, 2100 if DEVICE.kind == "gpu" else 70)
     for _ in range(2):
         query = (norm(x) @ (g.constant(64, 64) / 8)).reshape([4, 1, 16])
         key, value = (repeat_heads(g.input(1, 2, keys, 16), 4).reshape([4, keys, 16]) for _ in "kv")

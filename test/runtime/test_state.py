@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 import psutil
 import pytest
+from graphs import scheduled
 from language_models import CONTEXT, VOCABULARY, WIDTH, Peer, decoder, merged_decoder
 from onnx_models import assert_close, make_model, node, random, run_onnxruntime, small_network
 
 import clave
-from clave.runtime import sharing
+from clave.runtime import packing, sharing, transfers
 
 
 @cache
@@ -44,6 +45,55 @@ def test_windows_and_soft_caps(attention):
     model = decoder("genai", **attention)
     program = clave.parse_onnx(model, open_sizes=True, dimensions={"batch": 1})
     follow(program.compile().new_state(), Peer(model), 9, 1, 1)
+
+
+@pytest.mark.kernel
+def test_a_gpus_function_for_one_token():
+    program = clave.parse_onnx(decoder(), open_sizes=True).run_passes("optimize,make-state")
+    regions = scheduled(program, "gpu")
+    assert "@one_token" in str(regions)
+    state = regions.compile(optimize=False).new_state()
+    follow(state, Peer(decoder()), 1, 37, 1, 1, 250, 1)
+    state.reset()
+    follow(state, Peer(decoder(), 2), 1, 1, batch=2)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", [clave.DType.FLOAT16, clave.DType.BFLOAT16], ids=str)
+def test_caches_of_a_half_type(dtype):
+    convert = clave.quantize_fp16 if dtype is clave.DType.FLOAT16 else clave.quantize_bf16
+    program = convert(clave.parse_onnx(decoder(), open_sizes=True, dimensions={"batch": 1}))
+    compiled = program.compile()
+    manifest, state, peer = compiled.manifest, compiled.new_state(), Peer(decoder())
+    assert {manifest.buffers[cache.buffer].spec.dtype for cache in manifest.caches} == {dtype}
+    for count in 9, 1, 260, 1:
+        actual, expected = (
+            state.step({"input_ids": tokens(count)})["logits"],
+            peer.step(tokens(count)),
+        )
+        assert np.abs(actual - expected).max() < 16 * dtype.limits.epsilon * np.abs(expected).max()
+
+
+@pytest.mark.kernel
+def test_on_a_discrete_gpu_a_token_takes_one_transfer_each_way(monkeypatch):
+    """Its mask outgrows the usual slot."""
+    monkeypatch.setattr(packing, "is_apart_from_host", lambda queue: True)
+    state, peer = compiled().new_state(), Peer(decoder())
+    follow(state, peer, 508)
+    monkeypatch.setattr(transfers, "_write", None)
+    monkeypatch.setattr(transfers, "_read", None)
+    follow(state, peer, *[1] * 8)
+
+
+@pytest.mark.parametrize("target", ["auto", "ref"])
+def test_a_step_gives_the_outputs_that_are_asked_for(target):
+    state, peer = compiled(target=target).new_state(), Peer(decoder())
+    assert state.step({"input_ids": tokens(200)}, outputs=[]) == {}
+    peer.step(tokens(200))
+    with pytest.raises(clave.InputError, match=r"no output 'present\.0\.key'; it has logits"):
+        state.step({"input_ids": tokens(1)}, ["present.0.key"])
+    outputs = state.step({"input_ids": tokens(1)}, ["logits"])
+    assert_close(outputs.values(), [peer.step(tokens(1))], atol=1e-4)
 
 
 def test_portable_kernels_and_a_batch():

@@ -9,11 +9,21 @@ from commands import ROOT
 
 pytestmark = pytest.mark.system
 
+CASES = {"every_schedule": "", "indexing": "", "control": "", "gpu_row": "one_launch"}
 
-@pytest.mark.parametrize("suite", ["every_schedule", "indexing", "control"])
+
+@pytest.mark.parametrize("suite", CASES)
 def test_kernels(suite):
     result = subprocess.run(
-        [sys.executable, "-m", "pytest", "-qx", f"test/lowering/test_{suite}.py"],
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-qx",
+            f"test/lowering/test_{suite}.py",
+            "-k",
+            CASES[suite],
+        ],
         capture_output=True,
         text=True,
         cwd=ROOT,
