@@ -12,12 +12,12 @@ from ..support.manifest import Buffer, Launch, Manifest
 from ..support.sizes import Size
 from ..support.sizes.values import SizeValues
 from .devices import Device
-from .execution import ExecutionContext
 from .forking import require_own_driver
 from .memory import allocate
 from .sharing import SharedKernel, SharedWeights
 from .signals import keeping_signal_handlers
-from .state import State
+from .state import PlannedStep, State
+from .stepping import SteppingContext
 
 FEWEST_ROWS = 256
 GROWTH = 1.5
@@ -46,38 +46,35 @@ class DeviceState(State):
             self._own |= dict.fromkeys(self._caches, allocate(device, 0))
         self._constants, self._weights = {}, weights
         self._manifest = _stepping(manifest, self._own.keys())
-        self._context: ExecutionContext | None = None
-        self._last_symbols: Mapping[str, int] = {}
+        self._context: SteppingContext | None = None
 
-    def _advance(
-        self, inputs: dict[str, Array], sizes: SizeValues, unwanted: set[str]
-    ) -> dict[str, Array]:
+    def _advance(self, step: PlannedStep, feedback: Mapping[str, str]) -> dict[str, Array]:
         """A context that a step leaves by an error is dropped, but the caches are not."""
         require_own_driver()
         context, self._context = self._context, None
+        if context and not context.can_take(step):
+            context = None
         # A driver may generate code at a kernel's first launch.
         with self._reporting("running"), nullcontext() if context else keeping_signal_handlers():
             context = context or self._new_context()
-            for size, room in self._room.items():
-                if sizes(size) > room:
-                    self._grow(context, size, sizes)
-            outputs = context.run(inputs, sizes.symbols, unwanted, self._following(sizes.symbols))
-        self._context, self._last_symbols = context, sizes.symbols
+            for size in self._outgrown(step.sizes):
+                self._grow(context, size, step.sizes)
+            guess = self._guess(step, feedback) if feedback and context.can_run_ahead else None
+            has_room = guess and not self._outgrown(guess.sizes)
+            outputs = context.step(step, guess if has_room else None, feedback)
+        self._context = context
         return outputs
 
-    def _following(self, symbols: Mapping[str, int]) -> dict[str, int] | None:
-        """The next step's, if the steps are taking a token each."""
-        rises = {name: value - self._last_symbols.get(name, 0) for name, value in symbols.items()}
-        is_steady = {*rises.values()} <= {0, 1}
-        return {name: symbols[name] + rise for name, rise in rises.items()} if is_steady else None
+    def _outgrown(self, sizes: SizeValues) -> list[Size]:
+        return [size for size, room in self._room.items() if sizes(size) > room]
 
-    def _new_context(self) -> ExecutionContext:
+    def _new_context(self) -> SteppingContext:
         own = {_key(number): SharedWeights(buffer) for number, buffer in self._own.items()}
-        return ExecutionContext(
+        return SteppingContext(
             self._device, self._manifest, self._kernels, {**self._weights, **own}
         )
 
-    def _grow(self, context: ExecutionContext, size: Size, sizes: SizeValues) -> None:
+    def _grow(self, context: SteppingContext, size: Size, sizes: SizeValues) -> None:
         """One cache at a time, so that the old and the new are never both held in full."""
         rows, queue = sizes(self._total), self._device.queue
         row_bytes = sizes(size) // rows

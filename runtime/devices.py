@@ -69,8 +69,9 @@ class Device:
             return self._cpu_features
         version = self._nvidia_version
         features = ("ptx", "shuffle") if version >= (5, 0) else ()
-        features += ("async_copy", "mma", "resident") if version >= (8, 0) else ()
+        features += ("async_copy", "mma") if version >= (8, 0) else ()
         features += ("wgmma",) if version == (9, 0) else ()
+        features += ("resident",) if version >= (8, 0) else ()
         return features or (("khr_dot",) * ("cl_khr_integer_dot_product" in self.handle.extensions))
 
     @property

@@ -1,7 +1,6 @@
 """What one run at a time needs: a queue, bound kernels, and a way for arrays in and out."""
 
 from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 from weakref import proxy
@@ -11,7 +10,6 @@ import pyopencl as cl
 from ..support.dtypes import Array, as_bytes
 from ..support.inputs import is_device_array
 from ..support.manifest import Launch, Manifest
-from ..support.sizes.matching import SizeMismatchError
 from ..support.sizes.values import SizeValues
 from .blocks import blocks_by_stage
 from .devices import Device
@@ -59,6 +57,7 @@ class ExecutionContext:
         self._transfers = self._plain_transfers = Transfers(self._queue)
         self._pool: ArrayPool | None = None
         self._unwanted: Container[str] = ()
+        """Outputs that may stay on the device."""
         after_reading = partial(ExecutionContext._enter_stage, proxy(self))
         self._steps = BoundSteps(
             device,
@@ -91,18 +90,9 @@ class ExecutionContext:
         self._give_back()
         return outputs
 
-    def replace_weights(self, number: int, buffer: cl.Buffer) -> None:
-        self._steps.swap({number: buffer})
-
     def run(
-        self,
-        inputs: Mapping[str, Array],
-        symbols: Mapping[str, int] | None = None,
-        unwanted: Container[str] = (),
-        next_symbols: Mapping[str, int] | None = None,
+        self, inputs: Mapping[str, Array], symbols: Mapping[str, int] | None = None
     ) -> dict[str, Array]:
-        """Outputs that are `unwanted` may be left out. `next_symbols` guesses the next run's."""
-        self._unwanted = unwanted
         placement = self._start(inputs, packing=True, symbols=symbols)
         try:
             if placement.largest_loose >= SMALLEST_LENT and self._device.kind == "cpu":
@@ -110,19 +100,12 @@ class ExecutionContext:
             else:
                 self._copy_inputs(inputs)
                 self._steps.enqueue()
-                if next_symbols and self._packs.memory != "coherent":  # where workers spin
-                    self._prepare_meanwhile(next_symbols, inputs)
                 outputs = self._outputs({})
         except BaseException:
             self._queue.finish()  # the device may still be using the packs
             raise
         self._give_back()
         return outputs
-
-    def _prepare_meanwhile(self, symbols: Mapping[str, int], given: Container[str]) -> None:
-        self._queue.flush()
-        with suppress(SizeMismatchError):
-            self._placements.foresee(self._sizes.at(symbols), given)
 
     def _run_in_place(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """On a CPU, kernels read and write the caller's large arrays themselves."""

@@ -127,18 +127,13 @@ class Packs:
     def outputs(self) -> Pack:
         return self._new_pack(self._statuses, self._output_slots)
 
-    def wider_slots(self, values: SizeValues) -> dict[int, int]:
-        """For the inputs that have outgrown theirs, if one transfer is still the better way."""
+    def widen(self, values: SizeValues) -> bool:
+        """Whether it has replaced the inputs' pack, with one that has room for more of them."""
         if self.memory != "pinned":
-            return {}
+            return False
         rooms = dict(zip(self._input_slots, self._rooms(values.symbols)))
         wider = {n: 1 << (x - 1).bit_length() for n, x in rooms.items() if x > self._slots[n]}
-        fit = wider and sum(wider.get(n, self._slots[n]) for n in rooms) <= MOST_WIDENED_BYTES
-        return wider if fit else {}
-
-    def widen(self, values: SizeValues) -> bool:
-        """Whether it has replaced the inputs' pack."""
-        if not (wider := self.wider_slots(values)):
+        if not wider or sum(wider.get(n, self._slots[n]) for n in rooms) > MOST_WIDENED_BYTES:
             return False
         self._slots |= wider
         self._table = None

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import accumulate, pairwise
 from weakref import WeakKeyDictionary
 
@@ -78,39 +77,25 @@ class Placements:
         self._first = WeakKeyDictionary[SizeValues, dict[tuple[bool, ...], FirstPlacement]]()
 
     def first(self, given: Container[str], packing: bool) -> FirstPlacement:
-        values, key = self._sizes.values, self._key(given, packing)
+        values, key = self._sizes.values, (packing, *map(given.__contains__, self._defaults))
         if (placement := self._first.get(values, {}).get(key)) is None:
-            if packing and self._packs.widen(values):
-                self._first.clear()
-                self._first_layouts.clear()
-            placement = self._new_first(values, given, packing)
+            placement = self._new_first(given, packing)
             self._first.setdefault(values, {})[key] = placement
         return placement
-
-    def foresee(self, values: SizeValues, given: Container[str]) -> None:
-        """Works out a later run's, if the packs that are now in use will do for it."""
-        if values not in self._first and not self._packs.wider_slots(values):
-            self._first[values] = {self._key(given, True): self._new_first(values, given, True)}
 
     def later(self, stage: int) -> Placement:
         """For the buffers that waited on a size."""
         layout = self._later_layouts[stage - 1]
         return Placement(layout, layout.block_sizes(self._sizes.values))
 
-    def _key(self, given: Container[str], packing: bool) -> tuple[bool, ...]:
-        return packing, *map(given.__contains__, self._defaults)
-
-    def _new_first(
-        self, values: SizeValues, given: Container[str], packing: bool
-    ) -> FirstPlacement:
-        manifest, packs, spec = (
-            self._manifest,
-            self._packs,
-            partial(self._sizes.spec, values=values),
-        )
-        packed = packs.fitting(values) if packing else ()
+    def _new_first(self, given: Container[str], packing: bool) -> FirstPlacement:
+        manifest, packs, spec = self._manifest, self._packs, self._sizes.spec
+        if packing and packs.widen(self._sizes.values):
+            self._first.clear()
+            self._first_layouts.clear()
+        packed = packs.fitting(self._sizes.values) if packing else ()
         layout = self._first_layout(packed, tuple(x for x in self._defaults if x not in given))
-        new = FirstPlacement(layout, layout.block_sizes(values))
+        new = FirstPlacement(layout, layout.block_sizes(self._sizes.values))
         for name, number in manifest.inputs.items():
             if name in given and number in packed:
                 new.packed_inputs[name] = packs.inputs.view(number, spec(number))

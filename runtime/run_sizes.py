@@ -43,10 +43,6 @@ class RunSizes:
             found = self._symbols_at(tuple(inputs), *map(_shape, inputs.values()))
             self.values, self.table = self._values_at(found)
 
-    def at(self, symbols: Mapping[str, int]) -> SizeValues:
-        """What `values` will be if a run starts with these."""
-        return self._values_at(tuple(symbols.items()))[0]
-
     def learn(self, step: ReadSize, count: int) -> None:
         if self.values.knows(step.size) and self.values(step.size) == count:
             return
@@ -54,12 +50,12 @@ class RunSizes:
         found = solve([measured], self.values.symbols)
         self.values, self.table = self._values_at(tuple(found.items()))
 
-    def spec(self, number: int, values: SizeValues | None = None) -> TensorSpec:
+    def spec(self, number: int) -> TensorSpec:
         """Of a buffer, whose size must be known by now."""
         spec = self._manifest.buffers[number].spec
         if not self._entries:
             return spec
-        return TensorSpec(self._shape_of(number)((values or self.values).symbols), spec.dtype)
+        return TensorSpec(self._shape_of(number)(self.values.symbols), spec.dtype)
 
 
 def _symbols(signature: Signature, names: tuple[str, ...], *shapes: Shape) -> Symbols:

@@ -3,6 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,23 @@ from ..support.sizes.values import SizeValues
 POSITIONS = "position_ids", "cache_position"
 MASKS = "attention_mask", "decoder_attention_mask"
 _IMPLIED = frozenset((*POSITIONS, *MASKS))
+
+
+@dataclass(frozen=True)
+class PlannedStep:
+    inputs: dict[str, Array]
+    """All of them, checked."""
+    sizes: SizeValues
+    unwanted: set[str]
+    """Outputs that need not be read."""
+
+    def equals(self, other: "PlannedStep") -> bool:
+        return (
+            self.sizes.symbols == other.sizes.symbols
+            and self.unwanted == other.unwanted
+            and self.inputs.keys() == other.inputs.keys()
+            and all(x.tobytes() == other.inputs[n].tobytes() for n, x in self.inputs.items())
+        )
 
 
 class State(ABC):
@@ -42,7 +60,8 @@ class State(ABC):
         self._sizes = signature.sizes_for(self._constants)
         cached = symbols_of(size for name in pasts for size in signature.inputs[name].shape)
         self._cached_symbols = [symbol.name for symbol in cached if symbol != self._past]
-        self._symbols, self._cached_sizes = signature.symbols, dict[str, int]()
+        self._symbols = signature.symbols
+        self._last_sizes: Mapping[str, int] = {}
         self._length, self._step_sizes = 0, KnownForms[tuple[dict[str, int], list[str]]]()
 
     @property
@@ -60,26 +79,30 @@ class State(ABC):
         return dict(self._outputs)
 
     def step(
-        self, inputs: Mapping[str, npt.ArrayLike], outputs: Sequence[str] | None = None
+        self,
+        inputs: Mapping[str, npt.ArrayLike],
+        outputs: Sequence[str] | None = None,
+        *,
+        feedback: Mapping[str, str] = {},
     ) -> dict[str, Array]:
         """Runs once, and gives these outputs, or all that are not caches. An error changes nothing.
 
         Positions that are left out count on from `length`, and a mask that is left out is all ones.
+        `feedback` is a hint that changes no result: the next step's inputs will be just its keys,
+        each with the value of the output that it names. A GPU may then start that step early.
         """
         names = [outputs] if isinstance(outputs, str) else outputs
         names = list(self._outputs if names is None else names)
         for name in (name for name in names if name not in self._outputs):
             raise InputError(f"a step has no output {name!r}; it has {', '.join(self._outputs)}")
-        given, sizes = self._checked(inputs)
-        total = sizes(self._total)
-        for name, spec in self._inputs.items():
-            if name not in given and name in _IMPLIED:
-                given[name] = array = np.ones([*map(sizes, spec.shape)], spec.dtype.numpy)
-                if name in POSITIONS:
-                    array[...] = np.arange(self._length, total)
-        found = self._advance(given, sizes, self._outputs.keys() - names)
-        self._length = total
-        self._cached_sizes = {name: sizes.symbols[name] for name in self._cached_symbols}
+        for name, output in feedback.items():
+            if name not in self._inputs or output not in names:
+                raise InputError(
+                    f"feedback from {output!r} to {name!r}: give a wanted output and an input"
+                )
+        step = self._planned(inputs, self._outputs.keys() - names, self._last_sizes, self._length)
+        found = self._advance(step, feedback)
+        self._length, self._last_sizes = step.sizes(self._total), step.sizes.symbols
         return {name: found[name] for name in names}
 
     def truncate(self, length: int) -> None:
@@ -92,24 +115,49 @@ class State(ABC):
         self.truncate(0)
 
     @abstractmethod
-    def _advance(
-        self, inputs: dict[str, Array], sizes: SizeValues, unwanted: set[str]
-    ) -> dict[str, Array]:
+    def _advance(self, step: PlannedStep, feedback: Mapping[str, str]) -> dict[str, Array]:
         """Extends the caches, from their first `length` rows."""
 
-    def _checked(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Array], SizeValues]:
-        """A step like the last one has the same sizes, apart from the past."""
-        past, length = self._past, self._length
+    def _guess(self, step: PlannedStep, feedback: Mapping[str, str]) -> PlannedStep | None:
+        """The step after it, with zeros for what is fed back. None if that would be refused."""
+        try:
+            specs = {name: self._outputs[output] for name, output in feedback.items()}
+            if any(spec.dtype is not self._inputs[name].dtype for name, spec in specs.items()):
+                return None
+            fed = {
+                n: np.zeros([*map(step.sizes, x.shape)], x.dtype.numpy) for n, x in specs.items()
+            }
+            return self._planned(fed, step.unwanted, step.sizes.symbols, step.sizes(self._total))
+        except InputError:
+            return None
+
+    def _planned(
+        self, inputs: Mapping[str, Any], unwanted: set[str], last: Mapping[str, int], length: int
+    ) -> PlannedStep:
+        """`last` has the sizes of the step that left the caches with this length."""
+        given, sizes = self._checked(inputs, last if length else {}, length)
+        for name, spec in self._inputs.items():
+            if name not in given and name in _IMPLIED:
+                given[name] = array = np.ones([*map(sizes, spec.shape)], spec.dtype.numpy)
+                if name in POSITIONS:
+                    array[...] = np.arange(length, sizes(self._total))
+        return PlannedStep(given, sizes, unwanted)
+
+    def _checked(
+        self, inputs: Mapping[str, Any], last: Mapping[str, int], length: int
+    ) -> tuple[dict[str, Array], SizeValues]:
+        """A step like an earlier one has the same sizes, apart from the past."""
+        past, cached = self._past, {x: last[x] for x in self._cached_symbols if x in last}
         if not past.low <= length <= past.high:
             raise InputError(
                 f"the state has {length} rows, but dimension {past.name!r} should be {past.range}"
             )
         known = self._step_sizes.get(inputs)
-        if known and self._cached_sizes.items() <= known[0].items():
+        if known and cached.items() <= known[0].items():
             given = dict(inputs)
         else:
             given = _on_host(checked_inputs(inputs, self._inputs, self._optional))
-            known = self._sizes_for(given)
+            known = self._sizes_for(given, self._sizes | cached | {past.name: length})
             if not any(past in symbols_of(self._inputs[name].shape) for name in given):
                 self._step_sizes.add(inputs, given, known)
         told, free = known
@@ -117,10 +165,10 @@ class State(ABC):
         values |= dict.fromkeys(free, SizeValues(values)(self._total))
         return given, SizeValues(values)
 
-    def _sizes_for(self, inputs: Mapping[str, Array]) -> tuple[dict[str, int], list[str]]:
+    def _sizes_for(
+        self, inputs: Mapping[str, Array], known: Mapping[str, int]
+    ) -> tuple[dict[str, int], list[str]]:
         """Those that are told, and the names of those that a model leaves free in its masks."""
-        length = self._length
-        known = self._sizes | (self._cached_sizes if length else {}) | {self._past.name: length}
         measured = (measure(name, self._inputs[name].shape, x.shape) for name, x in inputs.items())
         values = solve((each for sizes in measured for each in sizes), known)
         masks = (spec for name, spec in self._inputs.items() if name in MASKS)
@@ -146,15 +194,13 @@ class HostState(State):
         self._constants = {name: array.copy() for name, array in self._constants.items()}
         self._signature, self._run, self._kept = signature, run, dict[str, Array]()
 
-    def _advance(
-        self, inputs: dict[str, Array], sizes: SizeValues, unwanted: set[str]
-    ) -> dict[str, Array]:
+    def _advance(self, step: PlannedStep, feedback: Mapping[str, str]) -> dict[str, Array]:
         caches, pasts = self._signature.caches, dict[str, Array]()
         for cache in caches:
-            spec = self._signature.inputs[cache.past].bound(sizes.symbols)
+            spec = self._signature.inputs[cache.past].bound(step.sizes.symbols)
             kept = self._kept[cache.past] if self.length else np.empty(spec.shape, spec.dtype.numpy)
             pasts[cache.past] = kept[tuple(map(slice, spec.shape))]
-        outputs = self._run(inputs | self._constants | pasts)
+        outputs = self._run(step.inputs | self._constants | pasts)
         self._kept = {cache.past: outputs.pop(cache.present) for cache in caches}
         return outputs
 

@@ -16,7 +16,7 @@ from ...support.errors import InputError, ModelError
 from ...support.inputs import as_array
 from .folder import Folder
 from .programs import Options, Programs
-from .sampling import SHORTLIST, Sampler
+from .sampling import BEST_LOGIT, BEST_TOKEN, Sampler, require_finite
 
 Precision = Literal["int4", "fp16", "bf16"]
 
@@ -94,7 +94,12 @@ class Generator:
         never = self._folder.numbers("suppress_tokens")
         hidden = [*never, *self._folder.numbers("begin_suppress_tokens")]
         while count != most and state.length + len(fed) != context:
-            token, hidden = _choose(state, self._last_chunk(state, fed), sampler, hidden), never
+            goes_on = count + 1 != most and state.length + len(fed) + 1 != context
+            inputs = self._last_chunk(state, fed)
+            if sampler.is_greedy and not hidden:
+                token = _likeliest(state, inputs, goes_on)
+            else:
+                token, hidden = _sampled(state, inputs, sampler, hidden), never
             self._programs.write_to_cache()
             if token in ends:
                 return
@@ -148,10 +153,14 @@ class Generator:
         return _taken_by(self._decoder, known)
 
 
-def _choose(state: State, inputs: dict[str, Array], sampler: Sampler, hidden: list[int]) -> int:
-    if sampler.is_greedy and not hidden:
-        logits, tokens = state.step(inputs, SHORTLIST).values()
-        return int(tokens[sampler(logits)])
+def _likeliest(state: State, inputs: dict[str, Array], goes_on: bool) -> int:
+    feedback = {"input_ids": BEST_TOKEN} if goes_on else {}
+    token, logit = state.step(inputs, (BEST_TOKEN, BEST_LOGIT), feedback=feedback).values()
+    require_finite(logit.item())
+    return token.item()
+
+
+def _sampled(state: State, inputs: dict[str, Array], sampler: Sampler, hidden: list[int]) -> int:
     logits = state.step(inputs, ["logits"])["logits"].ravel().astype(np.float32, copy=False)
     for token in filter(range(logits.size).__contains__, hidden):
         logits[token] = -np.inf

@@ -73,13 +73,13 @@ class Programs:
     def _compile(self, files: HeldFiles, recipe: Recipe) -> CompiledProgram:
         from ...frontends.onnx.held import lean_model
         from .. import quantizing
+        from .greedy import AddGreedyChoice
         from .importing import imported
-        from .shortlist import AddShortlist
 
         options, program = self._options, imported(lean_model(recipe.path, files), recipe)
         if options.precision:
             program = getattr(quantizing, f"quantize_{options.precision}")(program)
-        program = program.run_passes(AddShortlist())
+        program = program.run_passes(AddGreedyChoice())
         return program.compile(options.target, device=options.device)
 
 

@@ -1,5 +1,6 @@
 """Choosing a token from its logits."""
 
+import math
 from numbers import Integral, Real
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from ...support.dtypes import Array
 from ...support.errors import InputError, ModelError
 
-SHORTLIST = "shortlist.logits", "shortlist.tokens"
-"""The outputs from which a greedy choice can be made."""
+BEST_TOKEN, BEST_LOGIT = "greedy.token", "greedy.logit"
+"""Outputs that a generator adds to its decoder."""
 
 
 class Sampler:
@@ -32,8 +33,7 @@ class Sampler:
 
     def __call__(self, logits: Array) -> int:
         best = int(logits.argmax())
-        if not np.isfinite(logits[best]):
-            raise ModelError(f"the model gave a logit of {logits[best]}")
+        require_finite(float(logits[best]))
         if self.is_greedy:
             return best
         count = min(self._top_k or logits.size, logits.size)
@@ -44,6 +44,11 @@ class Sampler:
             reached = np.count_nonzero(np.cumsum(weights[order]) < self._top_p * weights.sum())
             tokens, weights = tokens[order[: reached + 1]], weights[order[: reached + 1]]
         return int(self._random.choice(tokens, p=weights / weights.sum()))
+
+
+def require_finite(best_logit: float) -> None:
+    if not math.isfinite(best_logit):
+        raise ModelError(f"the model gave a logit of {best_logit}")
 
 
 def _require(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, cast
 
-from ...dialects import graph
+from ...dialects import graph, host
 from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
 from ...support.sizes import Dim, is_at_most, maximum, minimum, typical
@@ -21,7 +21,7 @@ from .team import Team, team_sizes
 
 LONGEST_CHAIN = 1024
 """Steps in one running sum. Longer ones lose accuracy."""
-SHORTEST_PART = 16
+SHORTEST_PART, SHORTEST_RESIDENT_PART = 16, 4
 """Steps that are worth a second kernel."""
 COLUMNS_IN_A_GROUP = 16
 GROUPS_IN_A_UNIT = 8
@@ -65,7 +65,8 @@ class Reduction(Schedule):
         elif "shuffle" in device.features and threads > WARP and tasks >= 32 * device.compute_units:
             threads, teams = WARP, threads * teams // WARP
         idle = GROUPS_IN_A_UNIT * device.compute_units // ceil_div(tasks, teams)
-        parts = max(min(idle, steps // (threads * SHORTEST_PART)), 1)
+        shortest = SHORTEST_RESIDENT_PART if host.is_resident(op) else SHORTEST_PART
+        parts = max(min(idle, steps // (threads * shortest)), 1)
         return cls(width, threads, teams, max(parts, ceil_div(steps, threads * LONGEST_CHAIN)))
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:

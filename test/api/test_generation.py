@@ -18,12 +18,12 @@ from language_models import (
     merged_decoder,
     write_folder,
 )
-from onnx_models import make_model, node, random, run_onnxruntime
+from onnx_models import run_onnxruntime
 
 import clave
-from clave.api.generation.sampling import SHORTLIST, Sampler
-from clave.api.generation.shortlist import BLOCK, AddShortlist
+from clave.api.generation.sampling import Sampler
 from clave.api.generation.text import Text
+from clave.runtime import packing
 
 PROMPT = [5, 17, 3, 80]
 TEMPLATE = "{{ bos_token }} {% for m in messages %}w2 {{ m.content }}{% endfor %} w3"
@@ -53,19 +53,14 @@ def test_greedy_tokens_equal_onnxruntimes(generator):
 
 
 @pytest.mark.kernel
-def test_the_shortlist_has_the_first_of_the_likeliest_tokens():
-    count = 2 * BLOCK + 7
-    model = make_model([node("Neg", ["x"], ["logits"])], {"x": random(1, 1, count)}, ["logits"])
-    compiled = clave.parse_onnx(model).run_passes(AddShortlist()).compile()
-    for best, value in (
-        ([0], 9),
-        ([count - 1], 9),
-        ([BLOCK + 3, BLOCK + 5, count - 2], 9),
-        ([7], np.nan),
-    ):
-        (x := random(1, 1, count))[..., best] = -value
-        logits, tokens = map(compiled.run({"x": x}).get, SHORTLIST)
-        np.testing.assert_equal([tokens[logits.argmax()], logits.max()], [best[0], value])
+def test_a_discrete_gpu_runs_a_step_ahead(folder, monkeypatch):
+    """Also while the caches and the mask's slot grow, and up to the end of the context."""
+    monkeypatch.setattr(packing, "is_apart_from_host", lambda queue: True)
+    generator = clave.Generator(folder)
+    for prompt, count in (PROMPT, 270), (PROMPT * 125, CONTEXT - 500):
+        assert list(generator.generate(prompt, count)) == Peer(decoder()).greedy(prompt, count)
+    first, second = generator.generate(PROMPT), generator.generate(PROMPT)
+    assert [next(first), next(first)] == [next(second), next(second)]
 
 
 def test_it_stops_at_the_count_or_the_context(generator):

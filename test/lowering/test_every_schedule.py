@@ -45,7 +45,9 @@ def one_step(g):
     )
     seen = (x.move_axis(0, 1).value for x in (key, value))
     g.output(g.input(2, 1, 16).apply(graph.AttentionOp, *seen, scale=0.25))
-    g.output(g.input(3, 64) @ packed(g, 64, 19, bits=4, block=32))
+    g.output(
+        g.input(3, 64) @ packed(g, 64, 19, bits=4, block=32), g.input(1, 21) @ g.constant(21, 5)
+    )
 
 
 def the_rest(g):
@@ -73,6 +75,7 @@ CASES = [
     (attention, "a100", F16, ["mma_attention"]),
     (attention, "h100", F16, ["wgmma_attention"]),
     (one_step, "avx2", F32, ["append", "split_attention", "packed_dot"]),
+    (one_step, "gpu", F32, ["append", "one_query", "matvec"]),
     (the_rest, "avx2", F32, OTHERS),
     (the_rest, "h100", F32, OTHERS),
 ]

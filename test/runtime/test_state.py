@@ -12,6 +12,7 @@ from onnx_models import assert_close, make_model, node, random, run_onnxruntime,
 
 import clave
 from clave.runtime import packing, sharing, transfers
+from clave.runtime.steps import BoundSteps
 
 
 @cache
@@ -94,6 +95,35 @@ def test_a_step_gives_the_outputs_that_are_asked_for(target):
         state.step({"input_ids": tokens(1)}, ["present.0.key"])
     outputs = state.step({"input_ids": tokens(1)}, ["logits"])
     assert_close(outputs.values(), [peer.step(tokens(1))], atol=1e-4)
+
+
+@pytest.mark.kernel
+def test_feedback_starts_a_step_early_and_changes_no_result(monkeypatch):
+    nodes = [
+        node("Gather", ["table", "index"], ["row"]),
+        node("Concat", ["past", "row"], ["present"], axis=0),
+        node("ReduceSum", ["present"], ["total"]),
+    ]
+    inputs, table = {"index": np.int64([0]), "past": np.int64([1])}, np.int64([1, 2, 0, 5, 9])
+    model = make_model(nodes, inputs, ["total", "present"], {"table": table}, {"past": ["past"]})
+    launches, enqueue = [], BoundSteps.enqueue
+    monkeypatch.setattr(packing, "is_apart_from_host", lambda queue: True)
+    monkeypatch.setattr(BoundSteps, "enqueue", lambda self: launches.append(enqueue(self)))
+    state = clave.parse_onnx(model, open_sizes=True).compile().new_state()
+
+    def step(index):
+        return state.step({"index": np.int64([index])}, feedback={"index": "total"})["total"].item()
+
+    assert [step(0), step(1), step(3), len(launches)] == [1, 3, 8, 4]
+    assert step(2) == 8  # the guess of 8 was wrong, and outside the table too
+    with pytest.raises(clave.InputError, match="index outside"):
+        step(8)
+    state.truncate(1)
+    assert step(1) == 3
+    state.truncate(1)
+    assert step(3) == 6
+    with pytest.raises(clave.InputError, match="feedback from 'sum' to 'index'"):
+        state.step({"index": np.int64([0])}, feedback={"index": "sum"})
 
 
 def test_portable_kernels_and_a_batch():

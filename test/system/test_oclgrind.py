@@ -23,7 +23,7 @@ CASES = {
     "indexing": "",
     "control": "",
     "one_row": "avx2 or byte or (appending and gpu)",
-    "gpu_row": "one_launch or byte_products or (packed and gpu) or (one_query and f32-gpu)",
+    "gpu_row": "one_launch or where_the_row or (packed_weights and not h100) or query[f32-gpu]",
     "open_sizes": "not (attention or reductions)",
 }
 
