@@ -52,11 +52,10 @@ class DeviceState(State):
         """A context that a step leaves by an error is dropped, but the caches are not."""
         require_own_driver()
         context, self._context = self._context, None
-        if context and not context.can_take(step):
-            context = None
         # A driver may generate code at a kernel's first launch.
         with self._reporting("running"), nullcontext() if context else keeping_signal_handlers():
             context = context or self._new_context()
+            context.expect(step)
             for size in self._outgrown(step.sizes):
                 self._grow(context, size, step.sizes)
             guess = self._guess(step, feedback) if feedback and context.can_run_ahead else None

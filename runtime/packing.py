@@ -172,6 +172,11 @@ class Packs:
             for fault in compress(faults, flags.tolist()):
                 raise InputError(fault)
 
+    def clear_faults(self) -> None:
+        """Those that have not been fetched."""
+        if self._statuses:
+            self.outputs.write()
+
     @cached_property
     def _flags(self) -> list[tuple[tuple[str, ...], Array]]:
         described = ((n, self._described[n]) for n in self._statuses)

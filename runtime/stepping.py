@@ -40,12 +40,12 @@ class SteppingContext(ExecutionContext):
     def replace_weights(self, number: int, buffer: cl.Buffer) -> None:
         self._steps.swap({number: buffer})
 
-    def can_take(self, step: PlannedStep) -> bool:
-        """Not after a wrong guess, which may have reported a fault, and which it waits out."""
-        if self._ahead is None or self._ahead.equals(step):
-            return True
-        self._queue.finish()
-        return False
+    def expect(self, step: PlannedStep) -> None:
+        """Waits out a wrong guess. The rows that it has added lie past the end of the caches."""
+        if self._ahead and not self._ahead.equals(step):
+            self._ahead = None
+            self._packs.clear_faults()
+            self._queue.finish()
 
     def step(
         self, step: PlannedStep, guess: PlannedStep | None, feedback: Mapping[str, str]

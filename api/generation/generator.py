@@ -1,7 +1,9 @@
 """The loop from token to token."""
 
 import os
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Literal, cast, get_args
 
@@ -48,6 +50,7 @@ class Generator:
         self._id_type = self._decoder.inputs["input_ids"].dtype.numpy
         recipes = filter(None, [own.encoder, own.cross_caches])
         self._encoders = [self._programs.get(recipe) for recipe in recipes]
+        self._idle = deque[State](maxlen=1)
 
     @property
     def context(self) -> int | None:
@@ -83,9 +86,23 @@ class Generator:
             raise InputError("the model has no encoder, and so takes no encoder_inputs")
         if self._encoders and encoder_inputs is None:
             encoder_inputs, prompt = self._as_source(prompt), self._decoder_start()
-        state = self._decoder.new_state(self._encoded(encoder_inputs or {}))
+        state = self._empty_state(encoder_inputs or {})
         ends = [] if ignore_end else self.end_tokens
-        return self._tokens(state, prompt, max_new_tokens, sampler, ends)
+        return self._then_keep(state, self._tokens(state, prompt, max_new_tokens, sampler, ends))
+
+    def _empty_state(self, encoder_inputs: Mapping[str, npt.ArrayLike]) -> State:
+        with suppress(IndexError):
+            (state := self._idle.pop()).reset()
+            return state
+        return self._decoder.new_state(self._encoded(encoder_inputs))
+
+    def _then_keep(self, state: State, tokens: Iterator[int]) -> Iterator[int]:
+        """Making a state takes longer than a GPU does over a prompt."""
+        try:
+            yield from tokens
+        finally:
+            if not self._encoders:
+                self._idle.append(state)
 
     def _tokens(
         self, state: State, fed: list[int], most: int | None, sampler: Sampler, ends: list[int]

@@ -10,6 +10,7 @@ from ...support.errors import InputError, ModelError
 
 BEST_TOKEN, BEST_LOGIT = "greedy.token", "greedy.logit"
 """Outputs that a generator adds to its decoder."""
+BLOCK = 512
 
 
 class Sampler:
@@ -36,14 +37,41 @@ class Sampler:
         require_finite(float(logits[best]))
         if self.is_greedy:
             return best
-        count = min(self._top_k or logits.size, logits.size)
-        tokens = np.argpartition(logits, -count)[-count:]
-        weights = np.exp((logits[tokens].astype(np.float64) - logits[best]) / self._temperature)
-        if self._top_p is not None:
-            order = np.argsort(-weights)
-            reached = np.count_nonzero(np.cumsum(weights[order]) < self._top_p * weights.sum())
-            tokens, weights = tokens[order[: reached + 1]], weights[order[: reached + 1]]
-        return int(self._random.choice(tokens, p=weights / weights.sum()))
+        tokens = _highest(logits, self._top_k) if self._top_k else None
+        kept = logits if tokens is None else logits[tokens]
+        with np.errstate(over="ignore"):
+            weights = np.exp((kept - logits[best]) * min(1 / self._temperature, 1e30))
+        if self._top_p is None:
+            place = self._draw(weights)
+        else:
+            nucleus = _nucleus(weights, self._top_p)
+            place = nucleus[self._draw(weights[nucleus])]
+        return int(place if tokens is None else tokens[place])
+
+    def _draw(self, weights: Array) -> int:
+        """First a block and then a place in it, since running sums are slow."""
+        if weights.size > BLOCK:
+            start = BLOCK * self._draw(np.add.reduceat(weights, range(0, weights.size, BLOCK)))
+            return start + self._draw(weights[start : start + BLOCK])
+        sums = np.cumsum(weights, dtype=np.float64)
+        return int(np.searchsorted(sums, self._random.random() * sums[-1], "right"))
+
+
+def _highest(logits: Array, count: int) -> Array:
+    """Their places. None is below the `count`th highest of the blocks' peaks."""
+    peaks = np.sort(np.maximum.reduceat(logits, range(0, logits.size, BLOCK)))
+    places = np.flatnonzero(logits >= (peaks[-count] if count <= peaks.size else -np.inf))
+    return places[np.argpartition(logits[places], -min(count, places.size))[-count:]]
+
+
+def _nucleus(weights: Array, share: float) -> Array:
+    """The fewest places that have that share of the total. Too light a weight is never needed."""
+    total = float(weights.sum())
+    places = np.flatnonzero(weights >= min((1 - share) * total / weights.size, 1))
+    places = places[np.argsort(-weights[places])]
+    return places[
+        : np.searchsorted(np.cumsum(weights[places], dtype=np.float64), share * total) + 1
+    ]
 
 
 def require_finite(best_logit: float) -> None:

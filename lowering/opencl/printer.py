@@ -91,7 +91,8 @@ class _KernelPrinter:
         body = "".join(self._lines)
         body = f"  {ptx.SKIP_FIRST_BUILD}\n{body}" if ptx.HIDDEN in body else body
         size = f"__attribute__((reqd_work_group_size({function.group_size.data}, 1, 1)))"
-        kind = "static __attribute__((noinline))" if is_called else f"__kernel {size}"
+        inlining = "always_inline" if self._is_resident else "noinline"
+        kind = f"static __attribute__(({inlining}))" if is_called else f"__kernel {size}"
         kind += " WIDE_VECTORS" * ("float16" in body or "int16" in body)
         listed = ",\n".join(parameters)
         self.text = f"{kind}\nvoid {function.sym_name.data}(\n{listed}) {{\n{body}}}\n"

@@ -112,10 +112,12 @@ def test_a_seed_repeats_a_sample(generator):
         ((None, None, 0.8), [0, 4 / 9, 2 / 9, 3 / 9]),
     ],
 )
-def test_samples_have_the_right_shares(options, shares):
-    sampler, logits = Sampler(*options, seed=0), np.log([0.1, 0.4, 0.2, 0.3])
+@pytest.mark.parametrize("places", [[0, 1, 2, 3], [7, 1024, 1025, 1999]], ids=["few", "many"])
+def test_samples_have_the_right_shares(options, shares, places):
+    sampler, logits = Sampler(*options, seed=0), np.full(places[-1] + 1, -90, np.float32)
+    logits[places] = np.log([0.1, 0.4, 0.2, 0.3])
     counts = Counter(sampler(logits) for _ in range(3000))
-    np.testing.assert_allclose([counts[n] / 3000 for n in range(4)], shares, atol=0.03)
+    np.testing.assert_allclose([counts[n] / 3000 for n in places], shares, atol=0.03)
 
 
 @pytest.mark.parametrize(

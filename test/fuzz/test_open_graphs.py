@@ -3,6 +3,7 @@
 import os
 import random
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from graphs import kind_for, scheduled
 from random_models import random_graph
 
 import clave
+from clave.dialects.graph import GatherOp
 from clave.support.device import NAMED_DEVICES
 from clave.support.sizes import bound, symbols_of
 from clave.support.sizes.matching import SizeMismatchError
@@ -52,6 +54,22 @@ def reference(model, inputs):
     return clave.parse_onnx(model, input_shapes=shapes).compile("ref", optimize=False).run(inputs)
 
 
+def depends_on_a_bad_index(model, inputs):
+    """The reference checks every index, and a program only those whose entries it uses."""
+
+    def outputs(filler):
+        def gather(op, *operands, compute=GatherOp.compute):
+            try:
+                return compute(op, *operands)
+            except clave.InputError:
+                return np.full(op.spec.shape, filler, op.spec.dtype.numpy)
+
+        with mock.patch.object(GatherOp, "compute", gather):
+            return [x.tobytes() for x in reference(model, inputs).values()]
+
+    return not outputs(0) == outputs(1) == outputs(100)
+
+
 def check(seed):
     """Gives the number of shapes at which an open program was compared."""
     choices = random.Random(seed)
@@ -78,9 +96,9 @@ def check(seed):
             continue
         try:
             expected = reference(model, inputs)
-        except clave.Error as error:  # it refuses some empty tensors, or checks unused indices
+        except clave.Error as error:  # it refuses some empty tensors
             is_empty = "an empty tensor" in str(error) or not all(x.size for x in inputs.values())
-            assert is_empty, f"seed {seed}: {error}"
+            assert is_empty or not depends_on_a_bad_index(model, inputs), f"seed {seed}: {error}"
             continue
         growth = max(inputs[name].size / max(x.size, 1) for name, x in graph.inputs.items())
         for value in outputs if inputs is graph.inputs else stable(model, inputs, outputs):
