@@ -74,6 +74,7 @@ bench-gpu: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/gpu_operators.py
 	$(BIN)/python benchmarks/open_sizes.py --target gpu
 	$(BIN)/python benchmarks/int8.py gpu
+	$(BIN)/python benchmarks/gpu_generation.py
 
 # Some drivers list a device that builds nothing, so this runs a kernel.
 device: $(VENV)/.created

@@ -1,6 +1,8 @@
 """Reading models."""
 
+import dataclasses
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,7 @@ from ..frontends.control_flow import DEFAULT_LOOP_LIMIT
 from ..frontends.converting import ImportOptions
 from ..frontends.pieces import import_open, import_whole
 from ..frontends.source import SourceModel
-from ..support.errors import InputError
+from ..support.errors import DynamicShapeError, InputError
 from ..support.formats import format_of
 from ..support.held_files import HeldFiles
 from .program import Program
@@ -25,6 +27,9 @@ if TYPE_CHECKING:
 InputShapes = Mapping[str, Sequence[int]]
 OpenSizes = bool | Mapping[str, Sequence[int | None]]
 ModelLike: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto"
+
+CACHE_FLAG = "use_cache_branch"
+"""The input with which a merged decoder chooses between its first step and its later ones."""
 
 
 def parse_onnx(
@@ -43,7 +48,7 @@ def parse_onnx(
 
     `batch`, `input_shapes` and `dimensions`, which goes by their names, fix the open dimensions.
     With `open_sizes`, the others stay open. It may give ranges by name, as `{"seq": (1, 512)}`.
-    `fixed_inputs` become constants, as a merged decoder's `use_cache_branch` must.
+    `fixed_inputs` become constants. So does a merged decoder's `use_cache_branch`, if it must.
     """
     shapes = batch, input_shapes or {}, dimensions or {}
     options = ImportOptions(
@@ -54,7 +59,16 @@ def parse_onnx(
         _ranges(open_sizes),
         fixed_inputs=fixed_inputs or {},
     )
-    return import_model(open_model(model, "onnx"), options)
+    source = open_model(model, "onnx")
+    try:
+        return import_model(source, options)
+    except DynamicShapeError:
+        if not open_sizes or CACHE_FLAG not in source.inputs.keys() - options.fixed_inputs.keys():
+            raise
+    message = f"input {CACHE_FLAG!r} is fixed as true and left out, since the two branches differ"
+    warnings.warn(message, stacklevel=2)
+    fixed = {**options.fixed_inputs, CACHE_FLAG: True}
+    return import_model(source, dataclasses.replace(options, fixed_inputs=fixed))
 
 
 def parse_tf(

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
+import numpy as np
 from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -18,13 +19,15 @@ from ..dialects.graph.deferred import SMALLEST_DEFERRED, DeferredArray
 from ..dialects.graph.folding import detached
 from ..dialects.interpreter import interpret
 from ..dialects.locations import describe
-from ..support.dtypes import Array
+from ..support.dtypes import Array, DType
 from ..support.errors import IRError
 from .region import Region, regions, view_chain
 from .schedules import PackingSchedule, schedule_of
 
 _Made = dict[Hashable, graph.FrozenArray]
 """Packed arrays, by their source and the ops that make them."""
+PIECE = 65536
+"""Weights that are compared at a time. The first usually tell."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,9 @@ class PackWeights(ModulePass):
     """Stores constant weights in the layout that their schedule reads.
 
     The region gets the views that undo the packing, so it still means the same. Regions that read
-    a constant in the same layout share one array, even across functions.
+    a constant in the same layout share one array, even across functions. Where a schedule gains by
+    it, float32 weights that a half type holds exactly are stored in that type. Most exported
+    language models have such weights, since they were trained in one.
     """
 
     name = "pack-weights"
@@ -64,7 +69,10 @@ def _pack(region: Region, schedule: PackingSchedule, made: _Made) -> None:
 
     recipe = Block(arg_types=[anchor.operands[1].type])
     b = graph.GraphBuilder(Builder(InsertPoint.at_end(recipe)))
-    recipe.add_op(host.YieldOp([schedule.pack(region, b.tensor(recipe.args[0])).value]))
+    weights = b.tensor(recipe.args[0])
+    if schedule.reads_halves(region) and (half := _exact_half_type(source.value.data)):
+        weights = weights.cast(half)
+    recipe.add_op(host.YieldOp([schedule.pack(region, weights).value]))
     key = source.value, *map(_meaning, (*views, *recipe.ops))
     if key not in made:
         made[key] = _packed(source.value.data, views, recipe)
@@ -80,6 +88,18 @@ def _pack(region: Region, schedule: PackingSchedule, made: _Made) -> None:
         unpacked = _undo(step, unpacked)
     anchor.operands[1] = unpacked.value
     dispatch.schedule = dataclasses.replace(schedule, packed=1).as_attribute()
+
+
+def _exact_half_type(weights: graph.FrozenArray) -> DType | None:
+    if weights.spec.dtype is not DType.FLOAT32 or weights.spec.nbytes < SMALLEST_DEFERRED:
+        return None
+    array = weights.array.ravel("K")
+    with np.errstate(over="ignore"):
+        for half in DType.BFLOAT16, DType.FLOAT16:
+            pieces = (array[start : start + PIECE] for start in range(0, array.size, PIECE))
+            if all((x.astype(half.numpy).astype(np.float32) == x).all() for x in pieces):
+                return half
+    return None
 
 
 def _meaning(op: Operation) -> Hashable:
@@ -110,6 +130,8 @@ def _undo(step: Operation, x: graph.Tensor) -> graph.Tensor:
             return x.reshape(graph.shape_of(step.input))
         case graph.TransposeOp():
             return x.transpose(graph.inverse_permutation(step.permutation))
+        case graph.CastOp():
+            return x.cast(graph.dtype_of(step.operands[0]))
         case graph.PadOp():
             return x.pad([(-low, -high) for low, high in step.widths])
         case graph.ConstantOp() | host.YieldOp():

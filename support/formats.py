@@ -33,7 +33,8 @@ def format_of(path: Path) -> Format:
 def ir_version(text: str) -> int:
     """The oldest format of a file that holds this printed IR.
 
-    The second has open sizes, and two more ops.
+    The second has open sizes, two more ops, and a GPU's kernels for one row.
     """
     newer = r"^builtin\.module .*#graph\.symbols<|^ *%\S+ = graph\.(unpack|append) "
+    newer += r"|^builtin\.module .*\bresident\b|^ *%.* schedule<(matvec|one_query)\b"
     return 2 if re.search(newer, text, re.MULTILINE) else 1

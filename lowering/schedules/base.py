@@ -88,6 +88,10 @@ class PackingSchedule(Schedule):
     packed: int = dataclasses.field(default=0, kw_only=True)
     """Set once `pack-weights` has stored the operand that way."""
 
+    def reads_halves(self, region: Region) -> bool:
+        """Whether float32 weights should be stored in a half type, if that changes none of them."""
+        return False
+
     @abstractmethod
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
         """The layout, spelled with reshapes, transposes and pads at the end of an axis."""

@@ -81,7 +81,8 @@ class Contraction(ABC):
 
 def packed_argument(region: Region, weights: SSAValue, shape: tuple[int, ...]) -> BlockArgument:
     """The argument in which `pack-weights` has stored them, with that shape."""
-    chain = view_chain(weights)
+    widening = weights.owner
+    chain = view_chain(widening.operands[0] if isinstance(widening, graph.CastOp) else weights)
     if chain is None or graph.shape_of(chain[0]) != shape:
         raise IRError(f"{describe(region.dispatch)} has weights packed for another schedule")
     return chain[0]

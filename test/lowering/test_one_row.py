@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from graphs import Graph, packed, scheduled
+from graphs import Graph, kind_for, packed, scheduled
 
 from clave import DType
 from clave.dialects import graph
@@ -76,3 +76,19 @@ def test_appending(like):
         old, added = (g.input(*shape[:axis], n, *shape[axis + 1 :]) for n in (past, new))
         g.output(old.apply(graph.AppendOp, (added * 2).value, axis) + 1)
     g.check(like)
+
+
+@pytest.mark.parametrize("like", ["zen4", "avx2"])
+def test_weights_that_a_half_type_holds_exactly_are_stored_in_it(like):
+    g = Graph()
+    rows, past = g.size("rows", 7, 1), g.size("past", 3, 0, low=0)
+    g.output(g.builder.concat([g.input(past, 130), x := g.input(rows, 130)], 0))
+    for dtype in DType.BFLOAT16, DType.FLOAT16, DType.FLOAT32:
+        g.output(x @ g.builder.constant(g.random((130, 131), dtype).astype(np.float32)))
+    (almost := np.ones((130, 1031), np.float32))[-1, -1] += 2**-20
+    g.output(x @ g.builder.constant(almost))
+    lowered = scheduled(g.program().run_passes("make-state"), like).run_passes("lower")
+    buffers = lowered.compile(kind_for(like), optimize=False).manifest.buffers
+    stored = sorted(str(buffer.spec.dtype) for buffer in buffers if buffer.weights)
+    assert stored == ["bf16", "f16", "f32", "f32"]
+    g.check(like, ["register_tile"], passes="make-state")

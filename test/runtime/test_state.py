@@ -205,7 +205,8 @@ def test_constants_are_given_once():
     (peer := Peer(model)).step(tokens(1), encoder_hidden_states=hidden)
     peer.pasts |= {name: x[:, :, :0] for name, x in peer.pasts.items() if "decoder" in name}
     constants = {name: x for name, x in peer.pasts.items() if "encoder" in name}
-    program = clave.parse_onnx(model, open_sizes=True, fixed_inputs={"use_cache_branch": True})
+    with pytest.warns(UserWarning, match="'use_cache_branch' is fixed as true"):
+        program = clave.parse_onnx(model, open_sizes=True)
     state = program.compile().new_state(constants | {"encoder_hidden_states": hidden})
     assert list(state.inputs) == ["input_ids"]
     for n in range(3):

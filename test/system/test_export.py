@@ -155,7 +155,8 @@ def test_a_state(tmp_path):
     clave.export_cpp(compiled, "decoder")
     build_with_host(tmp_path, "decoder", "state_host.cpp")
     peer = Peer(decoder("genai"))
-    assert list(map(int, call("build/host").split())) == peer.greedy([5, 17, 3], 40) * 2
+    tokens = peer.greedy([5, 17, 3], 40)
+    assert list(map(int, call("build/host").split())) == tokens * 2 + tokens[-1:] * 2
     check_run(compiled, peer.feed(np.array([[1, 2]])))
 
 

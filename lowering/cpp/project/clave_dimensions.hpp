@@ -8,6 +8,7 @@
 #include "clave_size.hpp"
 
 namespace clave_runtime_1 {
+inline namespace revision_2 {
 
 using Lengths = std::vector<size_t>;
 
@@ -69,6 +70,7 @@ inline std::string known_values(const std::vector<Dimension>& dimensions) {
   return text;
 }
 
+}  // namespace revision_2
 }  // namespace clave_runtime_1
 
 #endif

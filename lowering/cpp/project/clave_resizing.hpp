@@ -8,6 +8,7 @@
 #include "clave_runtime.hpp"
 
 namespace clave_runtime_1 {
+inline namespace revision_2 {
 
 class ResizableRuntime : public Runtime {
  public:
@@ -117,6 +118,7 @@ class ResizableRuntime : public Runtime {
   std::vector<cl_long> table_;
 };
 
+}  // namespace revision_2
 }  // namespace clave_runtime_1
 
 #endif

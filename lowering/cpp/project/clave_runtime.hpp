@@ -20,6 +20,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -27,6 +28,8 @@
 #include <vector>
 
 namespace clave_runtime_1 {
+// Models that were exported with other revisions of these files link beside this one.
+inline namespace revision_2 {
 
 inline void check(cl_int status, const std::string& doing) {
   if (status != CL_SUCCESS)
@@ -50,6 +53,12 @@ auto create(const std::string& doing, Create function, Arguments... arguments) {
   auto handle = function(arguments..., &status);
   check(status, doing);
   return Owned<decltype(handle)>(handle);
+}
+
+template <class Handle>
+Owned<Handle> retained(cl_int(CL_API_CALL* retain)(Handle), Handle handle) {
+  if (handle) check(retain(handle), "sharing a model");
+  return Owned<Handle>(handle);
 }
 
 template <class Query, class... Arguments>
@@ -241,6 +250,16 @@ class Runtime {
     if (!edits.empty()) rebuild(options, edits);
   }
 
+  // With a queue of its own, and the kernels and constants of `source`, which it may outlive.
+  explicit Runtime(const Runtime* source)
+      : device(source->device),
+        context_(retained(clRetainContext, source->context_.get())),
+        queue_(create("opening a queue", clCreateCommandQueue, context_.get(), device.id, 0)),
+        program_(retained(clRetainProgram, source->program_.get())),
+        constants_(source->constants_) {
+    for (const auto& each : constants_) buffers_.push_back(retained(clRetainMemObject, each.second));
+  }
+
   cl_mem allocate(size_t size, const void* contents = nullptr) {
     const cl_mem_flags flags = CL_MEM_READ_WRITE | (contents && size ? CL_MEM_COPY_HOST_PTR : 0);
     buffers_.push_back(create("allocating " + std::to_string(size) + " bytes", clCreateBuffer,
@@ -252,7 +271,8 @@ class Runtime {
   cl_mem zeros(size_t size) { return allocate(size, std::vector<char>(size).data()); }
 
   cl_mem constant(Weights& weights, size_t offset, size_t size) {
-    return allocate(size, weights.at(offset, size));
+    cl_mem& known = constants_[{offset, size}];
+    return known ? known : known = allocate(size, weights.at(offset, size));
   }
 
   Launch bind(const char* name, size_t groups, size_t group_size, std::vector<cl_int> numbers,
@@ -357,8 +377,10 @@ class Runtime {
   Owned<cl_command_queue> queue_;
   Owned<cl_program> program_;
   std::vector<Owned<cl_mem>> buffers_;
+  std::map<std::pair<size_t, size_t>, cl_mem> constants_;  // by offset and size
 };
 
+}  // namespace revision_2
 }  // namespace clave_runtime_1
 
 #endif

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 namespace clave_runtime_1 {
+inline namespace revision_2 {
 
 // An integer that may be unknown. So is then everything that is computed from it.
 class Size {
@@ -54,6 +55,7 @@ class Size {
   std::optional<int64_t> value_;
 };
 
+}  // namespace revision_2
 }  // namespace clave_runtime_1
 
 #endif

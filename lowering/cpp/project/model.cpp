@@ -120,9 +120,18 @@ struct Output {
 }  // namespace
 
 struct ${name}_state : ResizableRuntime {
-  explicit ${name}_state([[maybe_unused]] Weights weights)
+  explicit ${name}_state(Weights weights)
       : ResizableRuntime(${needs},
                          source, ${options}, ${edits}) {
+    set_up(weights);
+  }
+
+  explicit ${name}_state(const ${name}_state* shared) : ResizableRuntime(shared) {
+    Weights unread(nullptr);
+    set_up(unread);
+  }
+
+  void set_up([[maybe_unused]] Weights& weights) {
 ${setup}
   }
 
@@ -280,6 +289,13 @@ int ${name}_create(${name}_state** model, const char* weights) {
     if (!model) throw std::invalid_argument("there is no place for the model");
     [[maybe_unused]] const KeptSignals kept;
     *model = new ${name}_state(${weights});
+  });
+}
+
+int ${name}_share(${name}_state** model, const ${name}_state* source) {
+  return status_of([&] {
+    require_pointer(model && source);
+    *model = new ${name}_state(source);
   });
 }
 

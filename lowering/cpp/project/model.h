@@ -3,7 +3,7 @@
 ${signature}
  *
  * Arrays are dense and row-major. An optional input may be a null pointer.
- * One model serves one run at a time; make several to run from several threads.
+ * One model serves one run at a time; `share` makes another, for another thread or sequence.
  */
 #ifndef ${name}_H
 #define ${name}_H
@@ -51,6 +51,9 @@ int ${name}_run(${name}_state *model, const void *const *inputs, void *const *ou
 void ${name}_destroy(${name}_state *model);
 const char *${name}_error(void);
 
+/* Makes a model that uses the weights and kernels of `source`. Either may be destroyed first. */
+int ${name}_share(${name}_state **model, const ${name}_state *source);
+
 /* Gives the shape of each input, for all runs until the next call. It must succeed before the
  * first run if an input has an open dimension. An optional input may have a rank of 0 instead. */
 int ${name}_resize(${name}_state *model, const ${name}_shape *inputs);
@@ -88,6 +91,8 @@ class Model {
     check(${name}_create(&created, weights));
     state_.reset(created);
   }
+
+  Model share() const { return Model(*state_); }
 
   void run(const std::vector<const void*>& inputs, const std::vector<void*>& outputs) {
     if (inputs.size() != ${name}_input_count || outputs.size() != ${name}_output_count)
@@ -134,6 +139,12 @@ class Model {
   }
 
  private:
+  explicit Model(const ${name}_state& source) {
+    ${name}_state* created = nullptr;
+    check(${name}_share(&created, &source));
+    state_.reset(created);
+  }
+
   static std::vector<${name}_shape> shapes_of(const std::vector<std::vector<size_t>>& inputs) {
     check_input_count(inputs.size());
     std::vector<${name}_shape> shapes;

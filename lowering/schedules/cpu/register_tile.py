@@ -71,6 +71,10 @@ class RegisterTile(Shape, PackingSchedule):
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
         return contraction_of(region.anchor).as_panels(weights, self.columns, self.group)
 
+    def reads_halves(self, region: Region) -> bool:
+        """One row is as fast as the memory. Widening them would only slow many rows down."""
+        return region.has_state
+
     def emit(self, launches: Launches) -> None:
         problem = contraction_of(launches.region.anchor)
         is_ragged = isinstance(problem.k, Dim)

@@ -1,8 +1,10 @@
-// An exported decoder prints the same greedy tokens twice, around a step that fails.
+// An exported decoder prints the same greedy tokens twice, around a step that fails, and then has
+// two more models over the same weights find them at once.
 #include <algorithm>
 #include <cassert>
 #include <cstdint>
 #include <cstdio>
+#include <thread>
 
 #include "decoder_model.h"
 
@@ -42,4 +44,16 @@ int main() {
     assert(fails([&] { model.truncate(43); }));
     model.truncate(2);
   }
+
+  decoder_model::Model other = model.share();
+  model = other.share();
+  int64_t last[2];
+  const auto converse = [](decoder_model::Model& own, int64_t& token) {
+    token = next_token(own, {5, 17, 3});
+    for (int n = 1; n < 40; n++) token = next_token(own, {token});
+  };
+  std::thread thread(converse, std::ref(other), std::ref(last[0]));
+  converse(model, last[1]);
+  thread.join();
+  std::printf("%d %d", static_cast<int>(last[0]), static_cast<int>(last[1]));
 }
