@@ -74,7 +74,7 @@ class Pack:
         )
         self._image.fill(0)
         self._whole = whole = (
-            over(device, self._image) if self._is_coherent else allocate(device, total, self._image)
+            over(device, self._image) if self._is_coherent else allocate(device, total)
         )
         self.slots = {
             n: whole.get_sub_region(offset, sizes[n]) if offsets[1:] else whole
@@ -125,7 +125,10 @@ class Packs:
 
     @cached_property
     def outputs(self) -> Pack:
-        return self._new_pack(self._statuses, self._output_slots)
+        pack = self._new_pack(self._statuses, self._output_slots)
+        if self._statuses:
+            pack.write()  # zeros, in the queue, so that they surely come before any kernel
+        return pack
 
     def widen(self, values: SizeValues) -> bool:
         """Whether it has replaced the inputs' pack, with one that has room for more of them."""

@@ -1,6 +1,6 @@
 """The open sizes of one run: first those of its inputs, then each that it reads from the device."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache, partial
 from operator import attrgetter
 
@@ -30,7 +30,7 @@ class RunSizes:
         self._entries = next((buffer.sizes for buffer in manifest.buffers if buffer.sizes), ())
         self._values_at = lru_cache(REMEMBERED_SHAPES)(_CheckedValues(manifest, self._entries))
         self._symbols_at = lru_cache(REMEMBERED_SHAPES)(partial(_symbols, manifest.signature))
-        self._shape_of = cache(lambda n: as_tuple_function(manifest.buffers[n].spec.shape))
+        self._shape_of = cache(partial(_shape_function, manifest))
         self.values = SizeValues({})
         self.table: Array = np.zeros(len(self._entries), np.int64)
         """What kernels read."""
@@ -56,6 +56,10 @@ class RunSizes:
         if not self._entries:
             return spec
         return TensorSpec(self._shape_of(number)(self.values.symbols), spec.dtype)
+
+
+def _shape_function(manifest: Manifest, number: int) -> Callable[[Mapping[str, int]], Shape]:
+    return as_tuple_function(manifest.buffers[number].spec.shape)
 
 
 def _symbols(signature: Signature, names: tuple[str, ...], *shapes: Shape) -> Symbols:

@@ -45,8 +45,8 @@ class Sampler:
             place = self._draw(weights)
         else:
             nucleus = _nucleus(weights, self._top_p)
-            place = nucleus[self._draw(weights[nucleus])]
-        return int(place if tokens is None else tokens[place])
+            place = nucleus.item(self._draw(weights[nucleus]))
+        return place if tokens is None else tokens.item(place)
 
     def _draw(self, weights: Array) -> int:
         """First a block and then a place in it, since running sums are slow."""
@@ -54,7 +54,7 @@ class Sampler:
             start = BLOCK * self._draw(np.add.reduceat(weights, range(0, weights.size, BLOCK)))
             return start + self._draw(weights[start : start + BLOCK])
         sums = np.cumsum(weights, dtype=np.float64)
-        return int(np.searchsorted(sums, self._random.random() * sums[-1], "right"))
+        return int(np.searchsorted(sums, self._random.random() * sums.item(-1), "right"))
 
 
 def _highest(logits: Array, count: int) -> Array:

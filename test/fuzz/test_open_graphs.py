@@ -131,6 +131,10 @@ def stable(model, inputs, outputs):
             yield value
 
 
+def test_a_first_run_whose_inputs_outgrow_their_slots():
+    assert check(2921) == 3
+
+
 @pytest.mark.parametrize("share", range(SHARES))
 def test_random_graphs_with_open_sizes(share):
     seeds = range(SEED + share, SEED + (COUNT or 6), SHARES)

@@ -85,3 +85,13 @@ func.func @one_dot_is_too_few(%x: tensor<1x64xf32>, %w: tensor<64x64xf32>) -> te
   %0 = graph.dot %x, %w : tensor<1x64xf32>
   func.return %0 : tensor<1x64xf32>
 }
+
+// -----
+
+// REGIONS-LABEL: @tiles_read_wide_constants_faster
+// REGIONS:         schedule<local_tile
+func.func @tiles_read_wide_constants_faster(%x: tensor<1x2xf32>) -> tensor<1x4xf32> {
+  %w = graph.constant [[1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]] : tensor<2x4xf32>
+  %0 = graph.dot %x, %w : tensor<1x4xf32>
+  func.return %0 : tensor<1x4xf32>
+}

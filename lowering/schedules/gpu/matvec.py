@@ -62,7 +62,15 @@ class MatVec(PackingSchedule):
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
-        return cls._ranked(region, device)[0] if is_matvec(region.anchor) else None
+        """A strip of wide weights is half a cache line, so tiles that split k read those faster.
+
+        That does not make up for a launch of their own, in a token's step or after a norm.
+        """
+        if not is_matvec(region.anchor):
+            return None
+        saves_launches = host.is_resident(region.dispatch) or region.has_state or region.norms
+        is_better = saves_launches or not (region.has_constant_weights and packs_wide(region))
+        return cls._ranked(region, device)[0] if is_better else None
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
         return [*self._ranked(region, device)]
