@@ -79,11 +79,11 @@ class Device:
         """Only PoCL has them. Intel's runtime refuses assembly, and gains nothing by chains."""
         if not self.driver.startswith("Portable Computing Language"):
             return ()
-        if self.description.vector_width < 16:
-            return ("chains",)
         flags: dict[str, bool] = import_module("numpy._core._multiarray_umath").__cpu_features__
         dots = [name for name, flag in _X86_FLAGS.items() if flags.get(flag)]
-        return *(["x86", *dots] if dots else []), "chains"
+        width = self.description.vector_width  # that PoCL compiles for
+        has_avx2 = flags.get("AVX2") and width >= 8
+        return *["x86"] * bool(has_avx2), *dots * (width >= 16), "chains"
 
     @property
     def understates_group_sizes(self) -> bool:

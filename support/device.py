@@ -37,7 +37,7 @@ FEATURES = {
     "async_copy": "copies to local memory in the background",
     "mma": "has tensor cores that 32 work-items share",
     "wgmma": "has tensor cores that 128 work-items share",
-    "x86": "takes inline AVX-512; without it, the next two are only imitated",
+    "x86": "takes inline x86, and has AVX2; without it, the next two are only imitated",
     "bf16_dot": "adds products of pairs of bfloat16 values",
     "int8_dot": "adds products of four pairs of bytes",
     "khr_dot": "has cl_khr_integer_dot_product",

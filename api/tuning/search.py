@@ -64,8 +64,7 @@ class Tuner:
     def apply(self, module: ModuleOp, device: Device) -> None:
         form_regions(module)
         description = target_device(module)
-        # `resident` changes no region that is tuned, and stored results are filed without it.
-        name = " ".join([device.name, *(x for x in description.features if x != "resident")])
+        name = " ".join([device.name, *_filed_features(description.features)])
         winners = self._known(name)
 
         alike: defaultdict[Problem, list[Region]] = defaultdict(list)
@@ -178,3 +177,9 @@ def _try(
     alone = FileLock(folder / "device.lock")
     trials = Trials(problem, list_devices()[device_number], description, alone)
     return problem, trials.timings(choices, now + (deadline - now) / max(rounds_left, 1))
+
+
+def _filed_features(features: tuple[str, ...]) -> list[str]:
+    """Without those that change no tuned region, and that stored results therefore lack."""
+    has_dots = not {"bf16_dot", "int8_dot"}.isdisjoint(features)
+    return [x for x in features if x != "resident" and (x != "x86" or has_dots)]

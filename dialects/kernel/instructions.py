@@ -26,11 +26,13 @@ LINE_BYTES = (32, 64, 128)
 class DotOp(PureOp):
     """Adds to each lane of `sums` the products of the numbers that are packed in its two words.
 
-    Those are two bfloat16 values, or four bytes: unsigned on the left, and signed on the right.
+    Those are two bfloat16 values, two of `i16`, or four bytes: unsigned on the left, and signed on
+    the right. With `ui8_pairs`, each 16-bit half of a sum gets only the products of its own two
+    bytes, and must not overflow.
     """
 
     name = "kernel.dot"
-    kind: Literal["bf16", "ui8"] = setting_field(leading=True)
+    kind: Literal["bf16", "ui8", "ui8_pairs", "i16"] = setting_field(leading=True)
     lhs: SSAValue = operand_field()
     rhs: SSAValue = operand_field()
     sums: SSAValue = operand_field()

@@ -128,6 +128,18 @@ class Value:
         return [value.splat(width) for value in values]
 
 
+def add_pairs(left: Value, right: Value, halves: Value) -> Value:
+    """Like `add_products` of bytes, into two sums of 16 bits in each lane."""
+    return halves.builder.pure(kernel.DotOp, "ui8_pairs", left.ssa, right.ssa, halves.ssa)
+
+
+def add_halves(halves: Value, factor: int, sums: Value) -> Value:
+    """`sums`, and `factor` times both of what `add_pairs` gave."""
+    factors = sums.builder.constant(factor * 0x10001, DType.UINT32).splat(sums.width)
+    words = halves.bitcast(DType.UINT32)
+    return sums.builder.pure(kernel.DotOp, "i16", words.ssa, factors.ssa, sums.ssa)
+
+
 def add_products(left: Value, right: Value, sums: Value) -> Value:
     """`sums + left * right`. Words hold two bfloat16 values or four bytes, as the sums imply."""
     if left.dtype is not DType.UINT32:

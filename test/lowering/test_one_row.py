@@ -1,5 +1,6 @@
 """The kernels of a language model's step: packed weights, few queries, and appending."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -9,6 +10,8 @@ from graphs import Graph, kind_for, packed, scheduled
 from clave import DType
 from clave.dialects import graph
 from clave.frontends.layers.attention import repeat_heads
+from clave.lowering.schedules.cpu.packed_dot import PackedDot
+from clave.support.device import NAMED_DEVICES
 
 pytestmark = pytest.mark.kernel
 
@@ -34,6 +37,21 @@ def test_byte_products_are_exact_where_the_inputs_are_bytes():
         g.output(x @ packed(g, 96, 37, bits, 32, has_zeros, byte_products=True))
     assert "byte_products = 1" in str(scheduled(g.program(), "zen4"))
     g.check("zen4", ["packed_dot"])
+
+
+@pytest.mark.parametrize("features", [(), ("x86",)], ids=["imitated", "avx2"])
+def test_products_in_pairs_never_saturate(features, monkeypatch):
+    monkeypatch.setitem(
+        NAMED_DEVICES, "avx2", dataclasses.replace(NAMED_DEVICES["avx2"], features=features)
+    )
+    g = Graph()
+    for rows, bits, block, has_zeros in (1, 4, 32, 0), (5, 4, 128, 1), (3, 8, 64, 0), (2, 8, 16, 1):
+        x = np.random.default_rng(rows).integers(-126, 127, (rows, 256)).astype(np.float32)
+        x[:, ::16], x[0] = 127, (-1) ** rows * 127
+        highest = np.full((17, 32 * bits), 255, np.uint8), np.ones((17, 256 // block), np.float32)
+        g.output(g.given(x) @ graph.packed_matrix(g.builder, *highest, None, bits, True))
+        g.output(g.given(x) @ packed(g, 256, 37, bits, block, has_zeros, byte_products=True))
+    g.check("avx2", ["packed_dot"], PackedDot(2, 1, 2, byte_products=1, pairs=1))
 
 
 def test_byte_products_keep_what_is_not_finite():

@@ -137,6 +137,7 @@ class Device {
     if (feature == "async_copy" || feature == "mma" || feature == "resident") return major >= 8;
     if (feature == "wgmma") return major == 9;
 #if defined(__x86_64__) && defined(__GNUC__)
+    if (feature == "x86") return is_pocl() && __builtin_cpu_supports("avx2");
     if (feature == "int8_dot") return is_pocl() && __builtin_cpu_supports("avx512vnni");
     if (feature == "bf16_dot") return is_pocl() && __builtin_cpu_supports("avx512bf16");
 #endif

@@ -10,10 +10,14 @@
 
 The weights are read once, in the order in which they lie. One row is as fast as the memory, and
 so gets a kernel of its own, without the tile's other rows.
+
+AVX2 multiplies bytes only into sums of 16 bits. Those hold the products of half-bytes for 32 rows,
+so with `pairs` the codes are taken half a byte at a time, and nothing ever saturates.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self, cast
 
@@ -30,7 +34,7 @@ from ...codegen.coordinates import Mask, flatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel, Slot
-from ...codegen.values import Value, add_products
+from ...codegen.values import Value, add_halves, add_pairs, add_products
 from ...describe_device import target_device
 from ...region import Region
 from ..base import Launches, Schedule, ceil_div, one_if_at_most
@@ -41,6 +45,10 @@ from .register_tile import ROWS_IN_AN_ITEM, tiles_in_an_item
 from .staging import Lhs, addressable_lhs
 
 MOST_ROWS = 6
+MOST_PAIRED_ROWS = 4
+"""Only their short sums need registers."""
+SHORT_SUM = 32
+"""Rows. Each half of a lane gets half of them, and 16 × 15 × 127 is less than 2¹⁵."""
 WORDS_AHEAD = 32
 """How far ahead a strip is fetched, in cache lines."""
 
@@ -54,6 +62,7 @@ class PackedDot(Schedule):
     strips: int
     tiles: int
     byte_products: int = 0
+    pairs: int = 0
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
@@ -71,9 +80,12 @@ class PackedDot(Schedule):
         strips = 2 if registers >= 32 and highest(problem.m) > 1 else 1
         # Each element of the tile has its products and its sum, and each strip its codes.
         rows = max(min(MOST_ROWS, highest(problem.m), (registers - 4) // (2 * strips)), 1)
+        in_bytes = takes_bytes(cast(graph.UnpackOp, problem.rhs.owner))
+        if pairs := in_bytes and "int8_dot" not in device.features:
+            rows, strips = max(min(MOST_PAIRED_ROWS, highest(problem.m)), 1), 1
         row_tiles, panels = typical(ceil_div(problem.m, rows)), ceil_div(problem.n, strips * STRIP)
         tiles = tiles_in_an_item(row_tiles, ROWS_IN_AN_ITEM // rows, panels, device)
-        return cls(rows, strips, tiles, takes_bytes(cast(graph.UnpackOp, problem.rhs.owner)))
+        return cls(rows, strips, tiles, in_bytes, pairs)
 
     def emit(self, launches: Launches) -> None:
         problem = contraction_of(launches.region.anchor)
@@ -90,13 +102,13 @@ class PackedDot(Schedule):
             _Item(self, k, problem, inputs).emit()
         if has_two_forms:
             with launches.kernel(f"{launches.region.title}_row", only_if=is_one_row) as k:
-                _Item(PackedDot(1, 1, 1), k, problem, inputs).emit()
+                _Item(replace(self, rows=1, strips=1, tiles=1), k, problem, inputs).emit()
 
 
 def takes_bytes(weights: graph.UnpackOp) -> bool:
     """Whether a dot with them rounds its inputs: where that is allowed, and gains."""
     device = target_device(weights)
-    gains = device.kind == "cpu" and "int8_dot" in device.features
+    gains = device.kind == "cpu" and not {"int8_dot", "x86"}.isdisjoint(device.features)
     return weights.byte_products and gains and graph.allows_fast_math(weights)
 
 
@@ -170,17 +182,8 @@ class _Item:
             for row, strip in self._each():
                 products[Index(row), Index(strip)] = totals[row]
         starts = [k.memory(inputs.codes).near(place * weights.block) for place in places]
-        with k.loop(weights.block // weights.codes_in_a_word, "word", unroll=True) as word:
-            words = self._words(block, word)
-            for half in range(8 // weights.bits):
-                codes = [x.apply("shr", 4 * half) & 0x0F0F0F0F for x in words]
-                codes = codes if weights.bits == 4 else words
-                for row, start in enumerate(starts):
-                    address = start.origin + word * weights.codes_in_a_word + 4 * half
-                    four = start.load_words(address).splat(STRIP)
-                    for strip, own in enumerate(codes):
-                        at = Index(row), Index(strip)
-                        products[at] = add_products(own, four, products[at])
+        multiply = self._multiply_in_pairs if self.tile.pairs else self._multiply_bytes
+        multiply(products, starts, block)
         for row, strip in self._each():
             at = Index(row), Index(strip)
             product = products[at].cast(DType.FLOAT32)
@@ -190,6 +193,29 @@ class _Item:
             scale = self._for_block(weights.scales, strip, block)
             scale *= k.memory(inputs.scales).load(places[row])
             sums[at] = product.apply("mad", scale, sums[at])
+
+    def _multiply_bytes(self, products: Tile, starts: list[Memory], block: Index) -> None:
+        weights, count = self.weights, self.weights.codes_in_a_word
+        with self.k.loop(weights.block // count, "word", unroll=True) as word:
+            words = self._words(block, word)
+            for half in range(8 // weights.bits):
+                codes = _half_bytes(words, half) if weights.bits == 4 else words
+                _accumulate(add_products, products, codes, starts, word * count + 4 * half)
+
+    def _multiply_in_pairs(self, products: Tile, starts: list[Memory], block: Index) -> None:
+        """The halves of a byte are two codes, or else the two digits of one."""
+        k, weights, count = self.k, self.weights, self.weights.codes_in_a_word
+        rows, are_digits = math.gcd(weights.block, SHORT_SUM), weights.bits == 8
+        with k.loop(weights.block // rows, "part") as part:
+            for halves in ([0], [1]) if are_digits else ([0, 1],):
+                short = self._registers("short", DType.INT32)
+                with k.loop(rows // count, "word", unroll=True) as number:
+                    words = self._words(block, word := part * (rows // count) + number)
+                    for position, half in enumerate(halves):
+                        depth = word * count + 4 * position
+                        _accumulate(add_pairs, short, _half_bytes(words, half), starts, depth)
+                with k.loops(short.shape, unroll=True) as at:
+                    products[at] = add_halves(short[at], 16 ** halves[0], products[at])
 
     def _add_floats(self, sums: Tile, inputs: Lhs, rows: list[Index], block: Index) -> None:
         k, weights, count = self.k, self.weights, self.weights.codes_in_a_word
@@ -246,3 +272,22 @@ class _Item:
 
     def _each(self) -> list[tuple[int, int]]:
         return [(row, strip) for row in range(self.tile.rows) for strip in range(self.tile.strips)]
+
+
+def _half_bytes(words: list[Value], half: int) -> list[Value]:
+    return [x.apply("shr", 4 * half) & 0x0F0F0F0F for x in words]
+
+
+def _accumulate(
+    add: Callable[[Value, Value, Value], Value],
+    products: Tile,
+    codes: list[Value],
+    starts: list[Memory],
+    depth: Index,
+) -> None:
+    """Each strip's `codes` meet four bytes of each row."""
+    for row, start in enumerate(starts):
+        four = start.load_words(start.origin + depth).splat(STRIP)
+        for strip, own in enumerate(codes):
+            at = Index(row), Index(strip)
+            products[at] = add(own, four, products[at])
