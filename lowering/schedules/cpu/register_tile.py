@@ -72,7 +72,7 @@ class RegisterTile(Shape, PackingSchedule):
         return contraction_of(region.anchor).as_panels(weights, self.columns, self.group)
 
     def reads_halves(self, region: Region) -> bool:
-        """One row is as fast as the memory. Widening them would only slow many rows down."""
+        """One row is as fast as the memory, and many rows gain nothing."""
         return region.has_state
 
     def emit(self, launches: Launches) -> None:
@@ -151,17 +151,27 @@ class _Item:
 
     def _weights(self, block: Index) -> Matrix:
         tile, k, problem = self.tile, self.k, self.problem
-        if self.panels is not None:
-            start = self.panel_start + block * tile.depth * tile.columns
-            return Matrix(self.panels, lambda at, n: start + at * tile.columns + n * tile.group)
+        stored = self.panels and self._stored(self.panels, block)
+        # Many tiles share the widening of weights that were narrowed to be stored.
+        is_narrowed = tile.packed and isinstance(problem.rhs.owner, graph.CastOp)
+        if stored and not (is_narrowed and tile.tiles > 1):
+            return stored
         memory = Memory.allocate(k, "weights", "private", tile.depth * tile.columns, DType.FLOAT32)
         with k.loop(tile.depth, "k") as depth, k.loop(tile.vectors, unroll=True) as vector:
             column = vector * tile.width + lanes(tile.width)
             n = self.panel * tile.columns + column
             at = problem.rhs_at(self.batch, block * tile.depth + depth, n)
-            value = k.load(problem.rhs, at, Mask.below(n, problem.n), fill=0)
+            if stored:
+                value = stored.memory.load(stored.address(depth, column))
+            else:
+                value = k.load(problem.rhs, at, Mask.below(n, problem.n), fill=0)
             memory.store(depth * tile.columns + column, value)
         return Matrix(memory, lambda at, n: at * tile.columns + n)
+
+    def _stored(self, panels: Memory, block: Index) -> Matrix:
+        tile = self.tile
+        start = self.panel_start + block * tile.depth * tile.columns
+        return Matrix(panels, lambda at, n: start + at * tile.columns + n * tile.group)
 
     def _accumulate(self, sums: Sums, weights: Matrix, block: Index, number: Index) -> None:
         tile, k, problem = self.tile, self.k, self.problem
@@ -177,7 +187,7 @@ class _Item:
 
             # The tiles that use a block each fetch their share of the next.
             share = ceil_div(tile.columns, tile.tiles)
-            start = weights.address(Index(tile.depth), Index())
+            start = self.panel_start + (block + 1) * tile.depth * tile.columns
             start += (number * tile.depth + outer * run) * share
             ahead = self.panels and Ahead(self.panels, start, share * tile.group)
             lhs = Matrix(k.memory(self.lhs.slot), left)
