@@ -128,7 +128,8 @@ def main() -> None:
         found, is_half = regret(model, chosen), name.endswith("float16")
         share = f"{half_bytes / later / speed:.0%}" if is_half else ""
         times = f"{first * 1e3:.1f}", f"{later * 1e3:.3f}", f"{later / peer:.2f}"
-        print_row(name, *times, share, f"{found:.3f}")
+        # Seeded weights amplify the rounding to 4 bits, so that regret tells nothing about it.
+        print_row(name, *times, share, f"{found:.3f}" * is_half)
         wrong += [name] * (is_half and not found <= MOST_REGRET)
     print(f"A copy moves {speed / 1e9:,.0f} GB/s")
     sys.exit(f"{wrong[0]} chose a wrong token" if wrong else 0)
