@@ -45,9 +45,7 @@ def one_step(g):
     )
     seen = (x.move_axis(0, 1).value for x in (key, value))
     g.output(g.input(2, 1, 16).apply(graph.AttentionOp, *seen, scale=0.25))
-    g.output(
-        g.input(3, 64) @ packed(g, 64, 19, bits=4, block=32), g.input(1, 21) @ g.constant(21, 5)
-    )
+    g.output(g.input(3, 64) @ packed(g, 64, 19, bits=4, block=32), g.input(1, 21) @ g.input(21, 5))
 
 
 def the_rest(g):
