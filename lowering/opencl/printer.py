@@ -91,7 +91,8 @@ class _KernelPrinter:
         body = "".join(self._lines)
         body = f"  {ptx.SKIP_FIRST_BUILD}\n{body}" if ptx.HIDDEN in body else body
         size = f"__attribute__((reqd_work_group_size({function.group_size.data}, 1, 1)))"
-        inlining = "always_inline" if self._is_resident else "noinline"
+        # Inlined, a step on NVIDIA's GPUs is faster. Oclgrind cannot run an inlined `restrict`.
+        inlining = "always_inline" if self._is_resident and "ptx" in self._features else "noinline"
         kind = f"static __attribute__(({inlining}))" if is_called else f"__kernel {size}"
         kind += " WIDE_VECTORS" * ("float16" in body or "int16" in body)
         listed = ",\n".join(parameters)
