@@ -76,8 +76,8 @@ _SPELLINGS = [
     *((feature, "ui8") for feature in ("ptx", "khr_dot", None)),
     *((None, kind) for kind in ("bf16", *_AVX2)),
 ]
-_FUNCTIONS = [
-    *((*spelling, width) for spelling, width in product(_SPELLINGS, WIDTHS)),
+_FUNCTIONS: list[tuple[str | None, str, int]] = [
+    *((feature, kind, width) for (feature, kind), width in product(_SPELLINGS, WIDTHS)),
     *(("x86", kind, 16) for kind in _AVX2),
 ]
 DOT_FUNCTIONS = {f"{_name(*each)}(": _function(*each) for each in _FUNCTIONS}
