@@ -157,7 +157,7 @@ class Packs:
         }
 
     def send(self, table: Array, has_inputs: bool) -> None:
-        """The queue is idle: a run is starting, or has just waited for a size."""
+        """The last transfer of the inputs' pack must have ended."""
         if self._tables and table is not self._table:
             self._table, has_inputs = table, True
             for number in self._tables:

@@ -9,6 +9,7 @@ If the next step is the one that was guessed, it is already running when it is a
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import pyopencl as cl
 
@@ -31,7 +32,7 @@ class SteppingContext(ExecutionContext):
                 require_own_driver()
                 self._queue.finish()
 
-    @property
+    @cached_property
     def can_run_ahead(self) -> bool:
         """A CPU has no time to spare, and any step but a launch makes the host wait."""
         only_launches = all(isinstance(step, Launch) for step in self._manifest.steps)

@@ -12,13 +12,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import graph, host, kernel
-from ...support.chains import COUNTER_STRIDE, Span
+from ...support.chains import COUNTER_STRIDE
 from ...support.sizes import highest
 from ..chain_launches import allocation
 from ..describe_device import target_device
 from ..resident import step_starts, worker_size
 from . import resident
-from .sizes import SIZES, SIZES_PARAMETER, reads_sizes, size_table
+from .chain_signature import chain_signature
+from .sizes import SIZES, reads_sizes, size_table
 
 _SOURCE = files(__name__.rpartition(".")[0]).joinpath("chains.cl").read_text("utf-8")
 SCHEDULER = f"#define COUNTER_STRIDE {COUNTER_STRIDE}\n{_SOURCE}"
@@ -148,17 +149,12 @@ def _body_for(
 def print_chain(
     name: str, buffers: Sequence[str], parts: Sequence[Part], is_open: bool = False
 ) -> str:
-    """A kernel that is called as `support/chains.py` says."""
-    span = ", ".join(f"int {field}" for field in Span._fields)
-    parameters = "".join(f",\n    __global void *{buffer}" for buffer in buffers)
-    parameters += f",\n    {SIZES_PARAMETER}" if is_open else ""
     cases = "".join(
         f"      case {n}: {part.function}({', '.join(['worker.group', *part.buffers])}); break;\n"
         for n, part in enumerate(parts)
     )
     return f"""\
-__kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void {name}({span}, volatile __global int *counters{parameters}) {{
+{chain_signature(name, buffers, is_open)} {{
   const int groups[] = {{{", ".join(part.groups for part in parts)}}};
   Worker worker = join_chain(first, last, repeats, counters, groups);
   while (next_group(&worker))

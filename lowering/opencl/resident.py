@@ -10,8 +10,8 @@ from importlib.resources import files
 from xdsl.ir import Operation
 
 from ...dialects import kernel
-from ...support.chains import COUNTER_STRIDE, Span
-from .sizes import SIZES_PARAMETER
+from ...support.chains import COUNTER_STRIDE
+from .chain_signature import chain_signature
 
 _SOURCE = files(__name__.rpartition(".")[0]).joinpath("resident.cl").read_text("utf-8")
 PARAMETERS = "__local const Worker *worker", "__local uchar *shared"
@@ -55,10 +55,6 @@ def print_resident(
     local_bytes: int,
     is_open: bool = False,
 ) -> str:
-    """A kernel that is called as `support/chains.py` says."""
-    span = ", ".join(f"int {field}" for field in Span._fields)
-    parameters = "".join(f",\n    __global void *{buffer}" for buffer in buffers)
-    parameters += f",\n    {SIZES_PARAMETER}" if is_open else ""
     table = "".join(
         f"    parts[{n}] = (Part){{{_tasks(part)}, {int(part.starts_step)}}};\n"
         for n, part in enumerate(parts)
@@ -70,8 +66,7 @@ def print_resident(
     choices = _cases(_choice(part, numbers[part.function]) for part in parts)
     calls = _cases(_call(part, group_size) for part in callers)
     return f"""\
-__kernel __attribute__((reqd_work_group_size({group_size}, 1, 1)))
-void {name}({span}, volatile __global int *counters{parameters}) {{
+{chain_signature(name, buffers, is_open, group_size)} {{
   __local uchar shared[{max(local_bytes, 1)}] __attribute__((aligned({_ALIGNMENT})));
   __local Part parts[{len(parts)}];
   __local Worker worker;

@@ -159,11 +159,11 @@ class _Item:
         memory = Memory.allocate(k, "weights", "private", tile.depth * tile.columns, DType.FLOAT32)
         with k.loop(tile.depth, "k") as depth, k.loop(tile.vectors, unroll=True) as vector:
             column = vector * tile.width + lanes(tile.width)
-            n = self.panel * tile.columns + column
-            at = problem.rhs_at(self.batch, block * tile.depth + depth, n)
             if stored:
                 value = stored.memory.load(stored.address(depth, column))
             else:
+                n = self.panel * tile.columns + column
+                at = problem.rhs_at(self.batch, block * tile.depth + depth, n)
                 value = k.load(problem.rhs, at, Mask.below(n, problem.n), fill=0)
             memory.store(depth * tile.columns + column, value)
         return Matrix(memory, lambda at, n: at * tile.columns + n)
