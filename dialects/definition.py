@@ -123,6 +123,8 @@ class Op(_Operation):
 
     FIELDS: ClassVar[Mapping[str, object]] = {}
     SETTINGS: ClassVar[Mapping[str, SettingField]] = {}
+    LATER_SETTINGS: ClassVar[tuple[str, ...]] = ()
+    """Those that the first release did not have."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         given = dict(zip(list(self.FIELDS)[: len(args)], args, strict=True)) | kwargs
@@ -145,6 +147,15 @@ class Op(_Operation):
             self.drop_all_references()
             raise
         self.results = SSAValues(OpResult(type_, self, i) for i, type_ in enumerate(types))
+
+    @classmethod
+    def create(cls, **fields: Any) -> Self:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """Generic IR from an earlier release lacks the settings that were added since."""
+        op = super().create(**fields)
+        for name in cls.LATER_SETTINGS:
+            if name not in op.properties and (default := cls.SETTINGS[name].default):
+                op.properties[name] = SettingAttr(as_setting(default(op)))
+        return op
 
     def infer_types(self) -> Sequence[Attribute]:
         """The op's type rule: checks operands and settings, and returns the result types."""

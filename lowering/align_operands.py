@@ -7,15 +7,18 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from ..dialects import graph
 from ..dialects.kernel import CHUNK_BYTES
 from ..passes.driver import PatternPass, apply_patterns
-from ..passes.matching import producer, replace, tensor
+from ..passes.matching import producer, replace, sole_user, tensor
 from ..support.dtypes import DType
 from ..support.sizes import Dim, highest, typical
 from .describe_device import target_device
+from .fusion.masks import is_recomputed, transposes_in
 from .schedules.cpu.attention import RegisterAttention
+from .summarize_masks import has_long_mask, unbroadcast
 
 FEWEST_PRODUCTS = 1 << 24
 """Below that, reading element by element costs less than another launch."""
@@ -85,7 +88,8 @@ class PadDepth(RewritePattern):
 class StoreMaskByKey(RewritePattern):
     """A CPU's attention has its lanes along the queries, so it wants its mask transposed.
 
-    The layers of a model mostly share one mask, and then one copy.
+    The layers of a model mostly share one mask, and then one copy. A long mask that is cheap to
+    compute is not stored at all.
     """
 
     exact = True
@@ -98,8 +102,9 @@ class StoreMaskByKey(RewritePattern):
     def match_and_rewrite(self, op: graph.AttentionOp, rewriter: PatternRewriter) -> None:
         if op.mask is None or not RegisterAttention.suits(op, target_device(op)):
             return
-        spread, rank = producer(op.mask, graph.BroadcastOp), op.spec.rank
-        source, axes = (spread.input, spread.axes) if spread else (op.mask, tuple(range(rank)))
+        (source, axes), rank = unbroadcast(op.mask), op.spec.rank
+        if producer(op.mask, graph.RangedMaskOp) or (has_long_mask(op) and is_recomputed(source)):
+            return
         varies = (
             axes[-2:] == (rank - 2, rank - 1) and min(map(highest, graph.shape_of(source)[-2:])) > 1
         )
@@ -112,6 +117,25 @@ class StoreMaskByKey(RewritePattern):
             self._copies[source] = copy if copy.array is not None else copy.apply(graph.IdentityOp)
         mask = b.unfolding().tensor(self._copies[source].value).move_axis(-1, -2)
         replace(rewriter, op, op.with_(mask=mask.broadcast(graph.shape_of(op.mask), axes).value))
+
+
+class StoreBiasByQuery(RewritePattern):
+    """A GPU's attention has its lanes along the keys, which a looked-up bias has far apart."""
+
+    exact = True
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.AttentionOp, rewriter: PatternRewriter) -> None:
+        if op.mask is None or target_device(op).kind != "gpu" or highest(op.spec.shape[-2]) == 1:
+            return
+        for view in transposes_in(op.mask):
+            is_stored = isinstance(sole_user(view.result), graph.IdentityOp)
+            if view.permutation[-1] != view.spec.rank - 1 and not is_stored:
+                rewriter.insertion_point = InsertPoint.before(view)
+                copy = graph.GraphBuilder(rewriter).insert(view.with_()).apply(graph.IdentityOp)
+                replace(rewriter, view, copy)
+                return
 
 
 def _chunk(op: graph.DotOp | graph.ConvOp) -> int:
@@ -153,11 +177,11 @@ def _padded(x: graph.Tensor, axis: int, chunk: int) -> graph.Tensor:
 class AlignOperands(PatternPass):
     """Lets large dots and convolutions read 16 bytes at a time on a GPU, and words on a CPU.
 
-    On a CPU, it also lets attention read its mask in vectors.
+    It also lets attention read its mask in vectors.
     """
 
     name = "align-operands"
     patterns = (UnfoldNarrowConv(), PadChannels(), PadDepth())
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        apply_patterns(op, [*self.patterns, StoreMaskByKey()])
+        apply_patterns(op, [*self.patterns, StoreMaskByKey(), StoreBiasByQuery()])

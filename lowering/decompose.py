@@ -1,5 +1,6 @@
 """The `decompose` pass: leaves only ops that the schedules can compute."""
 
+import math
 from dataclasses import dataclass
 
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -8,38 +9,80 @@ from ..dialects import graph
 from ..passes.driver import PatternPass
 from ..passes.eliminate_identity import DropEmptyPieces
 from ..passes.matching import replace, tensor
+from ..support.device import DeviceDescription
 from ..support.dtypes import DType
-from ..support.sizes import highest, typical
+from ..support.sizes import Dim, highest, is_multiple, typical
 from .describe_device import target_device
+from .region import Norm
 from .schedules.cpu.attention import RegisterAttention
 from .schedules.cpu.split_attention import SplitAttention
 from .schedules.gpu.attention import attention_schedules
+from .schedules.gpu.group_norm import GroupNorm
 from .schedules.gpu.one_query import is_one_query
+from .schedules.rows import MOST_HELD
+from .schedules.team import GROUP_SIZE
 
 MOST_PIECES = 32
 """Kernels can count on only 128 arguments."""
 SHORTEST_SPLIT = 64
+LONGEST_HELD_ROW = MOST_HELD * GROUP_SIZE
 
 _Summing = graph.ReduceOp | graph.DotOp | graph.WindowOp | graph.WinogradConvOp | graph.AttentionOp
 """The ops that can make something of nothing: their neutral element."""
 
 
 class DecomposeComposite(RewritePattern):
-    """Only softmax and the norms along the last axis, and attention that fits, have a schedule."""
+    """Only rows along the last axis have a schedule, and attentions and group norms that fit."""
 
     essential = True
     open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.CompositeOp, rewriter: PatternRewriter) -> None:
+        device = target_device(op)
         if isinstance(op, graph.RowOp) and op.axis == op.spec.rank - 1:
+            if not (isinstance(op, graph.SoftmaxOp) and _has_few_long_rows(op, device)):
+                return
+        elif isinstance(op, graph.GroupNormOp) and GroupNorm.suits(op, device):
             return
-        if isinstance(op, graph.AttentionOp):
-            device = target_device(op)
+        elif isinstance(op, graph.AttentionOp):
             on_cpu = RegisterAttention.suits(op, device) or SplitAttention.suits(op, device)
             if on_cpu or is_one_query(op) or attention_schedules(op, device):
                 return
         replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
+
+
+class UseGroupNorm(RewritePattern):
+    """On a GPU, a norm whose rows no work-group can hold is a group norm, which shares them out.
+
+    A long row is one group. Along another axis than the last, each column is a group.
+    """
+
+    essential = True
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Norm, rewriter: PatternRewriter) -> None:
+        device, shape = target_device(op), op.spec.shape
+        length, columns = shape[op.axis], math.prod(shape[op.axis + 1 :])
+        if device.kind != "gpu" or isinstance(columns, Dim) or op.spec.dtype is DType.FLOAT64:
+            return
+        if columns == 1 and typical(length) <= LONGEST_HELD_ROW:
+            return
+        vector = next(n for n in (8, 4, 2, 1) if is_multiple(length, n)) if columns == 1 else 1
+        x = tensor(rewriter, op.input)
+        x = x.reshape([math.prod(shape[: op.axis]), length // vector, vector * columns])
+        is_centred = isinstance(op, graph.LayerNormOp)
+        replace(
+            rewriter, op, x.apply(graph.GroupNormOp, columns, op.epsilon, is_centred).reshape(shape)
+        )
+
+
+def _has_few_long_rows(op: graph.RowOp, device: DeviceDescription) -> bool:
+    """So that a work-group for each would leave most of a GPU idle."""
+    *outer, length = op.spec.typical.shape
+    is_few = 2 * math.prod(outer) < device.compute_units
+    return device.kind == "gpu" and is_few and length > 4 * LONGEST_HELD_ROW
 
 
 class SplitArgReduce(RewritePattern):
@@ -109,6 +152,7 @@ class Decompose(PatternPass):
     patterns = (
         DropEmptyPieces(),
         ResolveEmpty(),
+        UseGroupNorm(),
         DecomposeComposite(),
         SplitArgReduce(),
         SplitLongConcat(),

@@ -15,26 +15,34 @@ from .choose_schedules import ChooseSchedules
 from .compact_weights import CompactWeights
 from .decompose import Decompose
 from .emit_kernels import EmitKernels
+from .fold_resampling import FoldResampling
 from .fusion import FormRegions
 from .inline_custom import InlineCustom
 from .layout import ChooseLayouts
 from .make_state import MakeState
+from .narrow_operands import NarrowOperands
 from .pack_weights import PackWeights
+from .pair_gates import PairGates
 from .plan_memory import PlanMemory
 from .plan_state import PlanState
 from .specialize_one_token import SpecializeOneToken
+from .summarize_masks import SummarizeMasks
 from .use_winograd import UseWinograd
 
 STEPS: tuple[type[ModulePass], ...] = (
     InlineCustom,
     FoldQuantized,
+    NarrowOperands,
     ChooseLayouts,
     Decompose,
+    FoldResampling,
     CompactWeights,
     UseWinograd,
     AlignOperands,
     MakeState,
     SpecializeOneToken,
+    SummarizeMasks,
+    PairGates,
     FormRegions,
     ChooseSchedules,
     PackWeights,

@@ -23,13 +23,15 @@ Anchor = (
     | graph.ScatterOp
     | graph.SortOp
     | graph.RowOp
+    | graph.GroupNormOp
     | graph.AttentionOp
     | graph.AppendOp
 )
 """The ops that need loops of their own. Every other op is a function from position to value."""
 
-EpilogueOp = graph.ElementwiseOp | graph.ReshapeOp | graph.TransposeOp
-"""The ops that can take an anchor's results one element at a time."""
+EpilogueView = graph.ReshapeOp | graph.TransposeOp | graph.SliceOp | graph.DeinterleaveOp
+EpilogueOp = graph.ElementwiseOp | EpilogueView
+"""The ops that can take an anchor's results one element at a time, or one pair."""
 
 Norm = graph.LayerNormOp | graph.RmsNormOp
 
@@ -50,7 +52,7 @@ class Region:
             follows = not downstream.isdisjoint(op.operands)
             if op is self.anchor or (op in self.norms and not follows):
                 continue
-            if follows and isinstance(op, EpilogueOp):
+            if follows and is_epilogue_op(op):
                 self.epilogue.append(op)
                 downstream.add(op.result)
             elif follows or isinstance(op, Anchor | graph.CompositeOp) or _is_table(op):
@@ -83,6 +85,15 @@ class Region:
         argument, views = chain
         is_constant = isinstance(self.dispatch.inputs[argument.index].owner, graph.ConstantOp)
         return is_constant and not any(isinstance(view, graph.BroadcastOp) for view in views)
+
+    @property
+    def takes_pairs(self) -> bool:
+        """Whether its epilogue needs neighbours along the last axis together, as a gate does."""
+        return any(isinstance(op, graph.DeinterleaveOp) for op in self.epilogue)
+
+    @property
+    def has_half_results(self) -> bool:
+        return all(graph.dtype_of(result).is_half for result in self.dispatch.results)
 
     @property
     def has_integer_sums(self) -> bool:
@@ -129,6 +140,11 @@ class Region:
                 numbers[value] = len(numbers)
                 pending += value.owner.operands if isinstance(value.owner, Operation) else ()
         return numbers
+
+
+def is_epilogue_op(op: Operation) -> TypeGuard[EpilogueOp]:
+    """A slice only if it crops: the elements that it leaves out are then masked."""
+    return set(op.steps) == {1} if isinstance(op, graph.SliceOp) else isinstance(op, EpilogueOp)
 
 
 def is_norm_of_one_row(op: Operation) -> TypeGuard[Norm]:

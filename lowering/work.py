@@ -73,7 +73,7 @@ def _operations(region: Region) -> int:
         case graph.PoolOp():
             return around + anchor.spec.size * math.prod(anchor.window_shape)
         case _:
-            each = ROW_OPERATIONS if isinstance(anchor, graph.RowOp) else 1
+            each = ROW_OPERATIONS if isinstance(anchor, graph.RowOp | graph.GroupNormOp) else 1
             return around + each * graph.spec_of(anchor.operands[0]).size
 
 

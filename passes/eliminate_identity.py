@@ -95,6 +95,21 @@ class SkipLosslessCast(RewritePattern):
             replace(rewriter, op, tensor(rewriter, inner.input).cast(op.dtype))
 
 
+class CompareBeforeWidening(RewritePattern):
+    """compare(widen(a), widen(b)) -> compare(a, b), as in an exporter's test of a half for NaN."""
+
+    exact = True
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.CompareOp, rewriter: PatternRewriter) -> None:
+        lhs, rhs = (producer(operand, graph.CastOp) for operand in op.operands)
+        if lhs and rhs and lhs.input.type == rhs.input.type:
+            narrow = graph.dtype_of(lhs.input)
+            if narrow.is_half and lhs.dtype is narrow.widened:
+                replace(rewriter, op, op.with_operands([lhs.input, rhs.input]))
+
+
 def _holds(wide: DType, narrow: DType) -> bool:
     # An integer that went through a float no longer wraps when it is narrowed.
     same_kind = wide.is_float == narrow.is_float and np.can_cast(narrow.numpy, wide.numpy)
@@ -112,4 +127,5 @@ class EliminateIdentity(PatternPass):
         DropEmptyPieces(),
         DropDecidedSelect(),
         SkipLosslessCast(),
+        CompareBeforeWidening(),
     )

@@ -17,6 +17,14 @@ FORMATS: dict[str, Format] = {
     ".json": "json",
 }
 _TO_BE_CONVERTED = (".keras", ".h5", ".hdf5", ".tflite")
+_SECOND_FORMAT = (
+    r"^builtin\.module .*(#graph\.symbols<|\bresident\b)",
+    r"^ *%\S+ = graph\.(unpack|append|group_norm|ranged_mask|deinterleave) ",
+    r"^ *%\S+ = graph\.(attention|dot|conv) [^:]*\b(softcap|widens)\b",
+    r"^ *%\S+ = graph\.attention (%\S+, ){3}%[^:]*: tensor<[^>]*f16[>,]",  # its mask may be f32
+    r"^ *%\S+ = kernel\.(exp2|reciprocal|fmax|pack) ",
+    r"^ *%.* schedule<(matvec|one_query|\w+_attention[^>]*\b(columns|stages|overlap))\b",
+)
 
 
 def format_of(path: Path) -> Format:
@@ -33,8 +41,6 @@ def format_of(path: Path) -> Format:
 def ir_version(text: str) -> int:
     """The oldest format of a file that holds this printed IR.
 
-    The second has open sizes, two more ops, and a GPU's kernels for one row.
+    The second has open sizes, and more ops, settings and schedules.
     """
-    newer = r"^builtin\.module .*#graph\.symbols<|^ *%\S+ = graph\.(unpack|append) "
-    newer += r"|^builtin\.module .*\bresident\b|^ *%.* schedule<(matvec|one_query)\b"
-    return 2 if re.search(newer, text, re.MULTILINE) else 1
+    return 2 if re.search("|".join(_SECOND_FORMAT), text, re.MULTILINE) else 1

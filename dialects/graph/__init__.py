@@ -7,11 +7,11 @@ from ..settings import SettingAttr
 from ..sizes import SizeAttr, SizesAttr, SymbolsAttr
 from ..types import dtype_of, shape_of, spec_of
 from .arrays import ArrayValueAttr, FrozenArray
-from .attention import AttentionOp
+from .attention import AttentionOp, RangedMaskOp
 from .base import Axes, CompositeOp, GraphOp, Padding, inverse_permutation, is_padded, without_axes
 from .builder import GraphBuilder, Tensor, broadcast_shapes
 from .caches import AppendOp
-from .composites import BatchNormOp, GeluOp, LayerNormOp, RmsNormOp, RowOp, SoftmaxOp
+from .composites import BatchNormOp, GeluOp, GroupNormOp, LayerNormOp, RmsNormOp, RowOp, SoftmaxOp
 from .control import ControlOp, IfOp, WhileOp, YieldOp, yielded
 from .custom import CustomOp
 from .dot import DotOp
@@ -90,6 +90,7 @@ from .indexing import GatherOp, IndexedOp, ScatterKind, ScatterOp, SortOp
 from .movement import (
     BroadcastOp,
     ConcatOp,
+    DeinterleaveOp,
     PadMode,
     PadOp,
     ReshapeOp,
@@ -149,6 +150,7 @@ __all__ = [
     "CosOp",
     "CoshOp",
     "CustomOp",
+    "DeinterleaveOp",
     "DequantizeOp",
     "DivOp",
     "DotOp",
@@ -163,6 +165,7 @@ __all__ = [
     "Graph",
     "GraphBuilder",
     "GraphOp",
+    "GroupNormOp",
     "IdentityOp",
     "IfOp",
     "IndexedOp",
@@ -183,6 +186,7 @@ __all__ = [
     "PoolOp",
     "PowOp",
     "QuantizeOp",
+    "RangedMaskOp",
     "ReduceOp",
     "ReluOp",
     "RemOp",

@@ -15,10 +15,11 @@ from ..definition import (
     setting_field,
 )
 from ..types import shape_of, spec_of
-from .base import CompositeOp, require_float, require_same_dtype
+from .base import CompositeOp, GraphOp, require_float, require_same_dtype
 from .builder import Tensor
 from .composites import SoftmaxOp
 from .dot import DotOp
+from .elementwise import TanhOp
 
 
 @op_definition
@@ -27,9 +28,11 @@ class AttentionOp(CompositeOp):
 
     A mask of type i1 is not added: where it is false, the score becomes `masked_score`. With
     `zero_nan_rows`, a row whose softmax is NaN, as when it is all masked, gets weights of zero.
+    With a `softcap`, a score `s` becomes `softcap * tanh(s / softcap)` before it is masked.
     """
 
     name = "graph.attention"
+    LATER_SETTINGS = ("softcap",)
     query: SSAValue = operand_field()
     key: SSAValue = operand_field()
     value: SSAValue = operand_field()
@@ -37,6 +40,7 @@ class AttentionOp(CompositeOp):
     scale: float = setting_field(default=1.0)
     masked_score: float = setting_field(default=-math.inf)
     zero_nan_rows: bool = setting_field(default=False)
+    softcap: float = setting_field(default=0.0)
 
     @property
     def has_fixed_heads(self) -> bool:
@@ -57,13 +61,15 @@ class AttentionOp(CompositeOp):
         if self.mask is not None:
             mask, scores = spec_of(self.mask), (*query[:-1], key[-2])
             require(mask.shape == scores, f"the mask should have shape {list(scores)}")
-            require(
-                mask.dtype in (DType.BOOL, spec.dtype), f"the mask should be i1 or {spec.dtype}"
-            )
+            dtypes = dict.fromkeys([DType.BOOL, spec.dtype, spec.dtype.widened])
+            require(mask.dtype in dtypes, f"the mask should be {' or '.join(dtypes)}")
+        require(self.softcap >= 0, "softcap should not be negative")
         return spec.with_shape((*query[:-1], value[-1]))
 
     def compute(self, query: Array, key: Array, value: Array, mask: Array | None = None) -> Array:
         scores = query @ key.mT * self.scale
+        if self.softcap:
+            scores = self.softcap * np.tanh(scores / self.softcap)
         if mask is not None:
             scores = (
                 np.where(mask, scores, self.masked_score) if mask.dtype == bool else scores + mask
@@ -77,6 +83,8 @@ class AttentionOp(CompositeOp):
     ) -> Tensor:
         scores = query.apply(DotOp, key.value, transpose_rhs=True)
         scores = scores if self.scale == 1 else scores * self.scale
+        if self.softcap:
+            scores = (scores / self.softcap).apply(TanhOp) * self.softcap
         if mask is not None:
             is_added = mask.dtype is not DType.BOOL
             scores = scores + mask if is_added else mask.select(scores, self.masked_score)
@@ -84,3 +92,29 @@ class AttentionOp(CompositeOp):
         if self.zero_nan_rows:
             weights = weights.compare("ne", weights).select(0, weights)
         return weights @ value
+
+
+@op_definition
+class RangedMaskOp(GraphOp):
+    """Attention's `mask` as it is, with a summary that lets a kernel skip most of it.
+
+    `ranges` has four numbers for each `band` of rows: the first and the last key that any of them
+    sees, and the start and the end of some keys whose scores the mask changes in none of them.
+    """
+
+    name = "graph.ranged_mask"
+    MOVES_DATA = True
+    mask: SSAValue = operand_field()
+    ranges: SSAValue = operand_field()
+    band: int = setting_field()
+
+    def infer(self) -> TensorSpec:
+        spec = spec_of(self.mask)
+        require(spec.rank >= 2 and self.band > 0, "the mask should have rows, and a band some")
+        bands = (spec.shape[-2] + self.band - 1) // self.band
+        expected = TensorSpec((*spec.shape[:-2], bands, 4), DType.INT32)
+        require(spec_of(self.ranges) == expected, f"the ranges should be {expected}")
+        return spec
+
+    def compute(self, mask: Array, ranges: Array) -> Array:
+        return mask

@@ -96,14 +96,15 @@ def require_same_dtype(*values: SSAValue) -> DType:
     return dtypes[0]
 
 
-def product_dtype(lhs: SSAValue, rhs: SSAValue, integer: bool) -> DType:
+def product_dtype(lhs: SSAValue, rhs: SSAValue, integer: bool, widens: bool = False) -> DType:
+    require(not widens or dtype_of(lhs).is_half, "with widens, the operands should be f16 or bf16")
     if integer:
         are_bytes = (dtype_of(lhs), dtype_of(rhs)) == (DType.UINT8, DType.INT8)
         require(are_bytes, "with integer, the operands should be ui8 and i8")
         return DType.INT32
     dtype = require_same_dtype(lhs, rhs)
     require(dtype is not DType.BOOL, "the operands should be numbers")
-    return dtype
+    return dtype.widened if widens else dtype
 
 
 def summable(x: Array, integer: bool) -> Array:

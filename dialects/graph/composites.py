@@ -17,7 +17,7 @@ from ..definition import (
 from ..types import shape_of
 from .base import CompositeOp, require_axes, require_float, require_same_dtype
 from .builder import Tensor
-from .elementwise import ErfOp, ExpOp, RsqrtOp, TanhOp, erf
+from .elementwise import ErfOp, ExpOp, IdentityOp, RsqrtOp, TanhOp, erf
 
 
 @op_definition
@@ -115,6 +115,58 @@ class RmsNormOp(RowOp):
 
     def decompose(self, x: Tensor) -> Tensor:
         return _over_root_mean_square(x, self.axis, self.epsilon)
+
+
+@op_definition
+class GroupNormOp(CompositeOp):
+    """On `[batch, pixels, channels]`, a layer norm over all the pixels of each group of channels.
+
+    Unless it is `centred`, it is an RMS norm.
+    """
+
+    name = "graph.group_norm"
+    input: SSAValue = operand_field()
+    groups: int = setting_field()
+    epsilon: float = setting_field(default=1e-5)
+    centred: bool = setting_field(default=True)
+
+    def infer(self) -> TensorSpec:
+        spec = require_float(self.input)
+        require(spec.rank == 3, "the operand should have a batch, pixels and channels")
+        splits = self.groups > 0 and spec.shape[2] % self.groups == 0
+        require(splits, f"{spec.shape[2]} channels do not split into {self.groups} groups")
+        return spec
+
+    def compute(self, x: Array) -> Array:
+        batch, pixels, channels = x.shape
+        x = x.reshape(batch, pixels, self.groups, channels // self.groups)
+
+        def mean(terms: Array) -> Array:
+            return terms.sum((1, 3), np.float64, keepdims=True) / (pixels * terms.shape[3])
+
+        x = x - mean(x) if self.centred else x
+        return (x / np.sqrt(mean(x * x) + self.epsilon)).reshape(self.spec.shape)
+
+    def decompose(self, x: Tensor) -> Tensor:
+        """Each channel is summed by itself first, so that all the large ops work on whole rows."""
+        batch, _, channels = x.shape
+        grouped = batch, self.groups, channels // self.groups
+
+        def mean(terms: Tensor) -> Tensor:
+            return terms.mean([1]).reshape(grouped).mean([2])
+
+        def spread(statistic: Tensor) -> Tensor:
+            by_channel = statistic.broadcast(grouped, [0, 1]).reshape([batch, channels])
+            return by_channel.apply(IdentityOp).broadcast(x.shape, [0, 2])
+
+        # Spelled twice, the difference is computed twice, and not stored.
+        def centred() -> Tensor:
+            return x - means if self.centred else x
+
+        means = spread(mean(x))
+        deviations = centred()
+        scales = spread((mean(deviations * deviations) + self.epsilon).apply(RsqrtOp))
+        return centred() * scales
 
 
 def _over_root_mean_square(x: Tensor, axis: int, epsilon: float) -> Tensor:

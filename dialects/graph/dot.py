@@ -16,15 +16,17 @@ class DotOp(GraphOp):
     """`[batch..., m..., k]` times `[batch..., k, n]` gives `[batch..., m..., n]`.
 
     `transpose_lhs` and `transpose_rhs` say that an operand has its last two axes swapped. With
-    `integer`, ui8 times i8 gives exact sums in i32.
+    `integer`, ui8 times i8 gives exact sums in i32. With `widens`, a half type gives f32.
     """
 
     name = "graph.dot"
+    LATER_SETTINGS = ("widens",)
     lhs: SSAValue = operand_field()
     rhs: SSAValue = operand_field()
     transpose_lhs: bool = setting_field(default=False)
     transpose_rhs: bool = setting_field(default=False)
     integer: bool = setting_field(default=False)
+    widens: bool = setting_field(default=False)
 
     @property
     def lhs_shape(self) -> Shape:
@@ -41,7 +43,7 @@ class DotOp(GraphOp):
         return shape_of(self.rhs)[:-2]
 
     def infer(self) -> TensorSpec:
-        dtype = product_dtype(self.lhs, self.rhs, self.integer)
+        dtype = product_dtype(self.lhs, self.rhs, self.integer, self.widens)
         ranks = len(shape_of(self.lhs)), len(shape_of(self.rhs))
         require(ranks[0] >= ranks[1] >= 2, f"ranks {ranks} should be at least 2, lhs the larger")
         lhs, rhs, batch = self.lhs_shape, self.rhs_shape, self.batch_shape

@@ -1,7 +1,8 @@
 """Computing ops on constants at compile time."""
 
+from collections import Counter
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from xdsl.ir import Block, SSAValue
@@ -100,6 +101,31 @@ def fold(op: GraphOp, budget: int) -> Elements | None:
     if not is_deferred:
         return result
     return derived(partial(_evaluated, detached(op), spec.shape), *sources, known=result)
+
+
+def evaluated_without_inputs(value: SSAValue, most_elements: int) -> Array | None:
+    """Computes a value that depends only on constants, however many ops lie between."""
+    needed, pending = dict[GraphOp, None](), [value]
+    while pending:
+        op = pending.pop().owner
+        if not isinstance(op, GraphOp) or any(True for _ in open_sizes_of(op)):
+            return None
+        if op.spec.size > most_elements and not isinstance(op, BroadcastOp):
+            return None
+        if op not in needed:
+            needed[op] = None
+            pending += op.operands
+    arrays: dict[SSAValue, Array] = {}
+    unread = Counter(operand for op in needed for operand in op.operands)
+    for op in filter(needed.__contains__, cast(Block, next(iter(needed)).parent).ops):
+        op = cast(GraphOp, op)
+        try:
+            arrays[op.result] = _evaluated(op, op.spec.shape, *map(arrays.__getitem__, op.operands))
+        except InputError:
+            return None  # reported when the program runs
+        unread.subtract(op.operands)
+        arrays = {x: array for x, array in arrays.items() if unread[x] or x is value}
+    return arrays[value]
 
 
 def detached(op: OpT) -> OpT:

@@ -137,6 +137,25 @@ class SliceOp(ViewOp):
 
 
 @op_definition
+class DeinterleaveOp(ViewOp):
+    """Along the last axis, the first or the second `member` of each pair of neighbours.
+
+    Unlike a slice, it can be part of a dot's epilogue.
+    """
+
+    name = "graph.deinterleave"
+    member: Literal[0, 1] = setting_field()
+
+    def infer(self) -> TensorSpec:
+        spec = spec_of(self.input)
+        require(spec.rank and spec.shape[-1] % 2 == 0, "the last axis should have an even size")
+        return spec.with_shape((*spec.shape[:-1], spec.shape[-1] // 2))
+
+    def compute(self, x: Array) -> Array:
+        return x[..., self.member :: 2]
+
+
+@op_definition
 class ReverseOp(ViewOp):
     """Reverses the order of elements along `axes`."""
 

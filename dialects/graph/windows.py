@@ -138,13 +138,16 @@ def _mix_channels(x: Array, matrices: Array) -> Array:
 class ConvOp(WindowOp):
     """Correlates the zero-padded input with weights of shape `[out, in / groups, window...]`.
 
-    With `integer`, a ui8 input and i8 weights give exact sums in i32.
+    With `integer`, a ui8 input and i8 weights give exact sums in i32. With `widens`, a half type
+    gives f32.
     """
 
     name = "graph.conv"
+    LATER_SETTINGS = ("widens",)
     weights: SSAValue = operand_field()
     groups: int = setting_field(default=1)
     integer: bool = setting_field(default=False)
+    widens: bool = setting_field(default=False)
 
     @property
     def is_depthwise(self) -> bool:
@@ -157,7 +160,7 @@ class ConvOp(WindowOp):
     def infer(self) -> TensorSpec:
         self.check_window()
         _require_no_cropping(self)
-        dtype = product_dtype(self.input, self.weights, self.integer)
+        dtype = product_dtype(self.input, self.weights, self.integer, self.widens)
         outputs, inputs, *_ = shape_of(self.weights)
         require(
             self.groups > 0 and outputs % self.groups == 0,

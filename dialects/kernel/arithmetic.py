@@ -151,6 +151,10 @@ ARITHMETIC = {
     # `udiv` and `urem` are for operands that are known not to be negative.
     **_arithmetic("min max shl shr udiv urem", 2, "iu"),
     **_arithmetic("pow", 2, "f"),
+    # These two may be a few ulp off, and may take subnormal numbers for zero.
+    **_arithmetic("exp2 reciprocal", 1, "f"),
+    # Of a NaN and a number, `fmax` gives the number.
+    **_arithmetic("fmax", 2, "f"),
     **_arithmetic("mad", 3, "iuf"),
 }
 

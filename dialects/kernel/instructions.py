@@ -14,7 +14,7 @@ from ..definition import (
 )
 from .arithmetic import PureOp, ValueOp, require_index
 from .memory import EffectOp, require_scalar_mask
-from .types import Lanes, lanes_of, memory_of, tile_of
+from .types import Lanes, Tile, lanes_of, memory_of, tile_of
 
 WARP = 32
 CHUNK_BYTES = 16
@@ -68,6 +68,20 @@ class ShuffleOp(ValueOp):
 
 
 @op_definition
+class PackOp(ValueOp):
+    """Two float32 lanes, rounded to a half type, in one word. The first is in the low bits."""
+
+    name = "kernel.pack"
+    dtype: DType = setting_field(leading=True)
+    input: SSAValue = operand_field()
+
+    def infer(self) -> Lanes:
+        require(self.dtype.is_half, "the type should be f16 or bf16")
+        require(lanes_of(self.input) == Lanes(DType.FLOAT32, 2), "expected two float32 lanes")
+        return Lanes(DType.UINT32)
+
+
+@op_definition
 class CopyOp(EffectOp):
     """Starts to copy 16 aligned bytes from global to local memory, or zeros if `mask` is false."""
 
@@ -110,6 +124,13 @@ class PublishOp(EffectOp):
 
 
 @op_definition
+class MeetOp(EffectOp):
+    """A barrier that a work-group's warps may reach at different places. It needs PTX."""
+
+    name = "kernel.meet"
+
+
+@op_definition
 class MultiplyOp(EffectOp):
     """A `team` of 32 or 128 work-items adds a product of matrices in local memory to its `sums`.
 
@@ -121,9 +142,14 @@ class MultiplyOp(EffectOp):
 
     Work-item `t` holds rows `t / 32 * 16 + t % 32 / 4 + {0, 8}` of every `team / 2`, and columns
     `t % 4 * 2 + {0, 1}` of every 8, row by row. A team of 128 only starts its wide product.
+
+    The left matrix may be `held` in registers instead, laid out like sums, with a word for each
+    pair of columns. Only the portable spelling then needs room at `lhs`, to pass it through. With
+    `overwrites`, the product replaces the sums.
     """
 
     name = "kernel.multiply"
+    LATER_SETTINGS = ("overwrites",)
     sums: SSAValue = operand_field()
     memory: SSAValue = operand_field()
     lhs: SSAValue = operand_field()
@@ -134,6 +160,8 @@ class MultiplyOp(EffectOp):
     depth: int = setting_field()
     rhs_line: int = setting_field(default=0)
     rhs_pitch: int = setting_field(default=0)
+    overwrites: bool = setting_field(default=False)
+    held: SSAValue | None = optional_operand_field(default=None)
 
     @property
     def dtype(self) -> DType:
@@ -149,7 +177,7 @@ class MultiplyOp(EffectOp):
         require(
             self.dtype.is_half or is_narrow or is_bytes, f"there is no such product of {self.dtype}"
         )
-        lines = self.depth, self.rhs_line or self.depth
+        lines = [self.rhs_line] if self.held else [self.depth, self.rhs_line or self.depth]
         fits = all(line * self.dtype.itemsize in LINE_BYTES for line in lines)
         require(fits, "a line should have 32, 64 or 128 bytes")
         divides = self.rows % (self.team // 2) == self.columns % max(self.rhs_line, 16) == 0
@@ -160,20 +188,37 @@ class MultiplyOp(EffectOp):
             holds and tile.lanes == Lanes(DType.INT32 if is_bytes else DType.FLOAT32),
             "the sums do not fit the product",
         )
+        if self.held:
+            words = Tile(self.rows * self.depth // (2 * self.team), Lanes(DType.UINT32))
+            fits = self.dtype.is_half and self.depth >= 16 and self.depth.bit_count() == 1
+            require(fits and tile_of(self.held) == words, "the held matrix does not fit")
 
 
 @op_definition
 class AwaitProductsOp(EffectOp):
-    """Waits for the team's wide products into `sums`, except the last `pending`."""
+    """Waits for the team's wide products, except the last `pending`.
+
+    `sums` may then be read if none is pending, or if those go into other sums, as `others` says.
+    """
 
     name = "kernel.await_products"
+    LATER_SETTINGS = ("others",)
     sums: SSAValue = operand_field()
     pending: int = setting_field()
+    others: bool = setting_field(default=False)
 
     def check(self) -> None:
         require(tile_of(self.sums).lanes.width == 1, "the sums should be scalars")
 
 
 InstructionOp = (
-    ShuffleOp | CopyOp | CommitOp | AwaitCopiesOp | PublishOp | MultiplyOp | AwaitProductsOp
+    ShuffleOp
+    | PackOp
+    | CopyOp
+    | CommitOp
+    | AwaitCopiesOp
+    | PublishOp
+    | MeetOp
+    | MultiplyOp
+    | AwaitProductsOp
 )

@@ -87,6 +87,10 @@ class KernelBuilder:
         self._variables[variable], self._depths[variable] = value, len(self._scopes) - 1
         return Index.of(variable)
 
+    def below(self, index: Index, size: int) -> Index:
+        """The same index, for one that is known to be in `range(size)`, with that range."""
+        return index if Mask.below(index, size).always else self.as_index(self.index(index), size)
+
     def index(self, index: Index | int) -> Value:
         """Computes an index: in 32 bits if its range allows, and as a vector if it has lanes."""
         index = Index.of(index)
@@ -156,6 +160,9 @@ class KernelBuilder:
         with self._nested(Block()) as body:
             yield
         self.insert(kernel.IfOp(condition.ssa, body))
+
+    def unless(self, mask: Mask) -> AbstractContextManager[None]:
+        return self.when(Mask() if mask.never else ~self.condition(mask))
 
     def at_top(self) -> AbstractContextManager[None]:
         """Emits its body before the loops and branches that are open, outside them all."""

@@ -99,7 +99,8 @@ def _relu(x: Value) -> Value:
 
 
 def _sigmoid(x: Value) -> Value:
-    return 1 / ((-x).apply("exp") + 1)
+    own = x.builder.functions.get("sigmoid") if x.dtype is DType.FLOAT32 else None
+    return own(x) if own else 1 / ((-x).apply("exp") + 1)
 
 
 def _max(a: Value, b: Value) -> Value:

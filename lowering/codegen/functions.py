@@ -31,7 +31,7 @@ def exp(x: Value) -> Value:
     n = rounded - _ROUNDER
     rest = n.apply("mad", _LN2_HIGH - math.log(2), n.apply("mad", -_LN2_HIGH, x))
     half_power = rounded.bitcast(DType.UINT32).apply("shl", 23).bitcast(DType.FLOAT32)
-    return _polynomial(rest, _TWICE_EXP) * half_power
+    return polynomial(rest, _TWICE_EXP) * half_power
 
 
 def erf(x: Value) -> Value:
@@ -48,10 +48,10 @@ OWN_FUNCTIONS: dict[str, Callable[[Value], Value]] = {"exp": exp, "erf": erf, "t
 def _saturating(x: Value, limit: float, above: Sequence[float], below: Sequence[float]) -> Value:
     """An odd rational function, which has passed ±1 at the `limit`."""
     x = _clamp(x, -limit, limit)
-    return _clamp(x * _polynomial(x * x, above) / _polynomial(x * x, below), -1, 1)
+    return _clamp(x * polynomial(x * x, above) / polynomial(x * x, below), -1, 1)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total.apply("mad", x, coefficient)

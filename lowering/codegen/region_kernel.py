@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ...dialects import graph
 from ...dialects.graph.packed import STRIP
+from ...dialects.locations import describe
 from ...support.dtypes import DType, TensorSpec
+from ...support.errors import IRError
 from ...support.sizes import is_at_most, maximum
 from ..region import Norm, Region, no_lowering, view_chain
 from .builder import KernelBuilder
 from .coordinates import ALWAYS, Coordinates, Mask, flatten, lane_of
 from .elementwise import apply_elementwise
-from .index import Index
+from .index import Index, lanes
 from .memory import Memory, lane_by_lane
 from .values import Value
 from .views import concat_coordinates, result_coordinates, source_coordinates, unpadded_coordinates
@@ -30,6 +32,24 @@ class Slot:
     role: Literal["input", "output", "scratch", "status"]
     position: int
     spec: TensorSpec
+
+
+class _Elements(NamedTuple):
+    """Of one tensor, on their way through an epilogue."""
+
+    at: Coordinates
+    value: Value
+    mask: Mask
+
+    def member_of_pairs(self, op: graph.DeinterleaveOp) -> "_Elements":
+        (*outer, last), value, mask = self
+        lane = last.lane
+        if not lane or last.stride(lane) != 1 or not last.substitute(lane, 0).is_multiple_of(2):
+            raise IRError(f"{describe(op)} needs a schedule that stores whole pairs")
+        first = lanes(value.width // 2) * 2
+        members = value.builder.join([value.extract(n) for n in range(op.member, value.width, 2)])
+        at = *outer, last.substitute(lane, first) // 2
+        return _Elements(at, members, mask.substitute(lane, first))
 
 
 class RegionKernel(KernelBuilder):
@@ -63,21 +83,27 @@ class RegionKernel(KernelBuilder):
         """Takes elements of the anchor's result through the epilogue, and writes the outputs."""
         yielded = self.region.dispatch.yielded
         start = self.region.anchor.result if self.region.anchor else yielded[0]
-        done: dict[SSAValue, tuple[Coordinates, Value]] = {start: (at, value)}
+        done = {start: _Elements(at, value, mask.varying)}
         is_rough = self.region.has_integer_sums and graph.allows_fast_math(self.region.dispatch)
         with self.when(mask.uniform):
-            mask = mask.varying
             for op in self.region.epilogue:
-                at, value = next(done[operand] for operand in op.operands if operand in done)
+                at, value, mask = next(done[operand] for operand in op.operands if operand in done)
                 if isinstance(op, graph.ElementwiseOp):
                     inputs = [
-                        done[x][1] if x in done else self.load(x, at, mask) for x in op.operands
+                        done[x].value if x in done else self.load(x, at, mask) for x in op.operands
                     ]
-                    done[op.result] = at, apply_elementwise(op, inputs, is_rough)
+                    done[op.result] = _Elements(at, apply_elementwise(op, inputs, is_rough), mask)
+                elif isinstance(op, graph.DeinterleaveOp):
+                    done[op.result] = done[op.input].member_of_pairs(op)
                 else:
-                    done[op.result] = result_coordinates(op, at), value
+                    at = result_coordinates(op, at)
+                    if isinstance(op, graph.SliceOp):
+                        cropped = zip(at, op.shape, graph.shape_of(op.input))
+                        for i, size, whole in cropped:
+                            mask &= ALWAYS if size == whole else Mask.within(i, size)
+                    done[op.result] = _Elements(at, value, mask)
             for position, tensor in enumerate(yielded):
-                (at, value), spec = done[tensor], graph.spec_of(tensor)
+                (at, value, mask), spec = done[tensor], graph.spec_of(tensor)
                 output = self.memory(Slot("output", position, spec))
                 output.store(flatten(at, spec.shape), value, mask)
 
@@ -136,6 +162,8 @@ class RegionKernel(KernelBuilder):
                 return self.index(at[op.axis]).cast(op.dtype.widened)
             case graph.ViewOp():
                 return self.load(op.input, source_coordinates(op, at), mask)
+            case graph.RangedMaskOp():
+                return self.load(op.mask, at, mask)
             case graph.ElementwiseOp():
                 return apply_elementwise(op, [self.load(x, at, mask) for x in op.operands])
             case graph.PadOp():

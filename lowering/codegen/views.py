@@ -6,7 +6,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import graph
 from ...support.sizes import maximum
-from ..region import no_lowering
+from ..region import EpilogueView, no_lowering
 from .coordinates import ALWAYS, Coordinates, Mask, reshape
 from .index import Index
 
@@ -23,6 +23,8 @@ def source_coordinates(op: graph.ViewOp, at: Coordinates) -> Coordinates:
             return tuple(at[axis] for axis in op.axes)
         case graph.SliceOp():
             return tuple(i * step + start for i, start, step in zip(at, op.starts, op.steps))
+        case graph.DeinterleaveOp():
+            return *at[:-1], at[-1] * 2 + op.member
         case graph.ReverseOp():
             return tuple(shape[a] - 1 - i if a in op.axes else i for a, i in enumerate(at))
         case graph.WindowsOp():
@@ -32,8 +34,12 @@ def source_coordinates(op: graph.ViewOp, at: Coordinates) -> Coordinates:
             raise no_lowering(op)
 
 
-def result_coordinates(op: graph.ReshapeOp | graph.TransposeOp, at: Coordinates) -> Coordinates:
-    """Where in its result a view that loses nothing puts the element `at`."""
+def result_coordinates(op: EpilogueView, at: Coordinates) -> Coordinates:
+    """Where in its result a view puts the element `at`, or the pair that it belongs to."""
+    if isinstance(op, graph.DeinterleaveOp):
+        return *at[:-1], at[-1] // 2
+    if isinstance(op, graph.SliceOp):
+        return tuple(i - start for i, start in zip(at, op.starts))
     if isinstance(op, graph.ReshapeOp):
         return reshape(at, graph.shape_of(op.input), op.shape)
     return tuple(at[axis] for axis in op.permutation)

@@ -11,11 +11,14 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import graph
 from ...dialects.locations import describe
+from ...passes.matching import is_used_once
 from ...support.dtypes import DType
 from ...support.errors import IRError
 from ...support.sizes import Symbol, is_at_most, symbols_of
-from ..region import Anchor, EpilogueOp, Norm
+from ..pair_gates import is_tiled_layer
+from ..region import Anchor, Norm, is_epilogue_op
 from ..schedules.cpu.packed_dot import takes_bytes
+from .masks import is_recomputed
 from .one_row import folded_norms, is_read_once, waits_for_sibling
 
 MOST_BUFFERS = 64
@@ -25,7 +28,14 @@ DEEPEST_PROLOGUE = 32
 
 HostOp = graph.ControlOp | graph.CustomOp | graph.BindOp
 """The ops that the host runs, which stand by themselves between the regions."""
-_Rereading = graph.DotOp | graph.WindowOp | graph.WinogradConvOp | graph.SortOp | graph.AttentionOp
+_Rereading = (
+    graph.DotOp
+    | graph.WindowOp
+    | graph.WinogradConvOp
+    | graph.SortOp
+    | graph.AttentionOp
+    | graph.GroupNormOp
+)
 
 
 @dataclass(eq=False)
@@ -51,6 +61,8 @@ class _Access:
     """Whether elements are read more than once."""
     skips: bool = False
     """Whether fewer elements are read than there are."""
+    as_mask: bool = False
+    """Whether it is read as attention's mask, or by a reduction, as when one is summarised."""
 
 
 def group_ops(block: Block) -> list[Group]:
@@ -92,7 +104,7 @@ def _form_epilogues(
     """Also gives each value's stage: the number of the last anchor that it depends on."""
     groups: list[Group] = []
     stages: dict[SSAValue, int] = dict.fromkeys(block.args, -1)
-    views: dict[SSAValue, tuple[Operation, ...]] = {}  # on the way from the anchor
+    views: dict[SSAValue, tuple[object, ...]] = {}  # on the way from the anchor
     bound_at: dict[Symbol, int] = {}
     for op in block.ops:
         stage = max((stages[operand] for operand in op.operands), default=-1)
@@ -112,7 +124,7 @@ def _form_epilogues(
                 bound_at = dict.fromkeys(_symbols(op), stage) | bound_at
         elif isinstance(op, graph.CompositeOp):
             raise IRError(f"{describe(op)} has no schedule: run decompose first")
-        elif isinstance(op, EpilogueOp) and stage >= 0:
+        elif is_epilogue_op(op) and stage >= 0:
             # All that it needs from this stage must be the anchor's one element in hand.
             routes = {views.get(operand) for operand in op.operands if stages[operand] == stage}
             route = routes.pop() if routes else None
@@ -120,13 +132,35 @@ def _form_epilogues(
                 x for n in map(stages.__getitem__, op.operands) if n >= 0 for x in groups[n].own[:1]
             )
             fits = len(groups[stage].own) <= LONGEST_EPILOGUE and not waits_for_sibling(anchors)
+            if isinstance(op, graph.DeinterleaveOp):
+                fits &= route == () and _is_tiled(groups[stage])
+            elif isinstance(op, graph.SliceOp):
+                fits &= _is_tiled(groups[stage]) and _trims_edges(op)
             if route is not None and not routes and fits:
-                views[op.result] = (*route, op) if isinstance(op, graph.ViewOp) else route
+                views[op.result] = _extended(route, op)
                 groups[stage].own.append(op)
         stages.update(dict.fromkeys(op.results, stage))
     for group in groups:
         _drop_trailing_views(group)
     return groups, stages
+
+
+def _extended(route: tuple[object, ...], op: graph.GraphOp) -> tuple[object, ...]:
+    """Both members of a pair are in hand together, so they count as one route."""
+    if isinstance(op, graph.DeinterleaveOp):
+        return (*route, graph.DeinterleaveOp)
+    return (*route, op) if isinstance(op, graph.ViewOp) else route
+
+
+def _is_tiled(group: Group) -> bool:
+    return bool(group.own) and is_tiled_layer(group.own[0])
+
+
+def _trims_edges(op: graph.SliceOp) -> bool:
+    """Whether it keeps whole rows, and nearly all of a tensor that nothing else reads."""
+    whole = graph.spec_of(op.input)
+    keeps_most = is_at_most(4 * whole.size, 5 * op.spec.size)
+    return is_used_once(op.input) and op.shape[-1] == whole.shape[-1] and keeps_most
 
 
 def _symbols(op: Operation) -> tuple[Symbol, ...]:
@@ -154,15 +188,16 @@ def _can_borrow(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
         return True
     if max(readers.values(), default=0) > DEEPEST_PROLOGUE:
         return False
-    if _is_free(op):
+    if _is_free(op) or _is_read_in_place(op, readers):
+        return True
+    if readers and all(access.as_mask for access in readers) and is_recomputed(op.result):
         return True
     if len(readers) != 1 or _leaves_graph(op):
         return False
     (access,) = readers
     if access.skips and isinstance(op, graph.GatherOp) and not graph.is_constant(op.indices[0]):
         return False  # each of its indices has to be checked
-    is_done_once = not access.repeats or _is_read_in_place(op, access)
-    return is_done_once and access.group.buffers + len(op.operands) <= MOST_BUFFERS
+    return not access.repeats and access.group.buffers + len(op.operands) <= MOST_BUFFERS
 
 
 def _is_free(op: graph.GraphOp) -> bool:
@@ -171,7 +206,7 @@ def _is_free(op: graph.GraphOp) -> bool:
         return _leads_to_dequantize(op)
     if isinstance(op, graph.CastOp) and graph.dtype_of(op.input).is_half:
         return op.dtype is DType.FLOAT32
-    return isinstance(op, graph.ViewOp | graph.UnpackOp)
+    return isinstance(op, graph.ViewOp | graph.UnpackOp | graph.RangedMaskOp)
 
 
 def _leads_to_dequantize(op: Operation, within: int = 12) -> bool:
@@ -182,28 +217,35 @@ def _leads_to_dequantize(op: Operation, within: int = 12) -> bool:
     return within > 0 and all(_leads_to_dequantize(user, within - 1) for user in users)
 
 
-def _is_read_in_place(op: graph.GraphOp, access: _Access) -> bool:
-    """A contraction takes whole chunks of input channels from each piece of a short concat."""
-    if not isinstance(op, graph.ConcatOp) or len(access.through) != 1:
+def _is_read_in_place(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
+    """Convolutions and group norms take whole chunks of channels from each of two pieces."""
+    last, chunk = op.spec.rank - 1, 16 if op.spec.dtype.itemsize == 1 else 8
+    if not isinstance(op, graph.ConcatOp) or (len(op.inputs), op.axis) != (2, last):
         return False
-    (reader,), last = access.through, op.spec.rank - 1
-    is_dense = isinstance(reader, graph.ConvOp) and (reader.groups, reader.channel_axis) == (
-        1,
-        last,
-    )
-    chunk = 16 if op.spec.dtype.itemsize == 1 else 8
-    return (
-        is_dense
-        and (len(op.inputs), op.axis) == (2, last)
-        and all(graph.shape_of(piece)[last] % chunk == 0 for piece in op.inputs)
-    )
+
+    def takes_chunks(access: _Access) -> bool:
+        if access.group.buffers + 2 > MOST_BUFFERS:
+            return False
+        match access.through:
+            case (graph.ConvOp() as conv,):
+                return (conv.groups, conv.channel_axis) == (1, last)
+            case (graph.GroupNormOp() as norm, *views):
+                are_rows_kept = all(isinstance(view, graph.ReshapeOp) for view in views)
+                return are_rows_kept and norm.spec.shape[-1] == op.spec.shape[-1]
+            case _:
+                return False
+
+    are_whole = all(graph.shape_of(piece)[last] % chunk == 0 for piece in op.inputs)
+    is_few = 0 < len(readers) <= 2 and not _leaves_graph(op)
+    return are_whole and is_few and all(map(takes_chunks, readers))
 
 
 def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     """How `op` reads an operand, when it is itself read by `access`."""
     if isinstance(op, graph.ElementwiseOp):
         return access
-    is_staged = position == 0 and (_is_rounded_once(op) or is_read_once(op))
+    is_query = isinstance(op, graph.AttentionOp)  # which one work-group reads, at its start
+    is_staged = position == 0 and (is_query or _is_rounded_once(op) or is_read_once(op))
     is_folded_norm = isinstance(op, Norm) and op not in access.group.own
     repeats = (
         is_folded_norm
@@ -221,7 +263,9 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
         position == 0 and not is_at_most(graph.spec_of(op.input).size, op.spec.size)
     )
     through = *access.through, op
-    return _Access(access.group, through, access.repeats or repeats, access.skips or skips)
+    as_mask = isinstance(op, graph.ReduceOp) or (is_query and position == 3)
+    flags = access.repeats or repeats, access.skips or skips, access.as_mask or as_mask
+    return _Access(access.group, through, *flags)
 
 
 def _is_rounded_once(op: graph.GraphOp) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from . import resident
 from .chains import SCHEDULER
 from .dots import DOT_FUNCTIONS
+from .ptx import APPROXIMATIONS
 
 _DOUBLES = """\
 #ifdef cl_khr_fp64
@@ -49,6 +50,29 @@ _SHUFFLED = """\
 static inline float shuffled(float x, uint distance) {
   asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(distance));
   return x;
+}
+"""
+_APPROXIMATION = """\
+static inline float {name}_approx(float x) {{
+  asm("{name}.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}}
+"""
+_TO_BFLOATS = """\
+static inline uint to_bfloats2(float2 x) {
+  const uint2 bits = as_uint2(x);
+  const uint2 halves = isnan(x) ? (uint2)(0x7fc0) : (bits + (bits >> 16 & 1) + 0x7fff) >> 16;
+  return halves.s0 | halves.s1 << 16;
+}
+"""
+_SHARE_HELD = """\
+static void share_held(const uint *words, __local uchar *lhs, uint team, uint rows, uint depth) {
+  const uint t = get_local_id(0) % team;
+  for (uint n = 0; n < rows * depth / 2 / team; n++) {
+    const uint i = n / (depth / 8), chunk = n % (depth / 8);
+    const uint row = i / 2 * team / 2 + t / 32 * 16 + i % 2 * 8 + t % 32 / 4;
+    *(__local uint *)(lhs + swizzled(row, chunk, depth * 2) + t % 4 * 4) = words[n];
+  }
 }
 """
 _NEAREST_TF32 = """\
@@ -97,7 +121,10 @@ _PARTS = {
     **DOT_FUNCTIONS,
     "shuffled(": _SHUFFLED,
     "nearest_tf32(": _NEAREST_TF32,
+    **{f"{name}_approx(": _APPROXIMATION.format(name=name) for name in APPROXIMATIONS.values()},
+    "to_bfloats2(": _TO_BFLOATS,
     "swizzled(": _SWIZZLED,
+    "share_held(": _SHARE_HELD,
     **{
         f"team_product_{dtype}(": _TEAM_PRODUCT.format(
             dtype=dtype, size=size, read=read, sum=total, signed=signed

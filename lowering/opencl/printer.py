@@ -187,6 +187,8 @@ class _KernelPrinter:
             return
         if isinstance(op, kernel.DotOp):
             text = f"{dot_name(op, self._features)}({', '.join(map(bare, operands))})"
+        elif "ptx" in self._features and ptx.approximates(op):
+            text = ptx.approximation(op, operands[0])
         else:
             text = spelling.expression(op, operands)
         is_cheap = isinstance(op, kernel.SplatOp | kernel.ExtractOp)

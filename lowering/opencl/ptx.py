@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import TypeGuard
 
 from ...dialects import kernel
 from ...support.dtypes import DType
@@ -21,6 +22,8 @@ _TYPES = {
     DType.UINT8: "s32.u8.s8",
 }
 """Of the sums and of both operands."""
+APPROXIMATIONS = {"exp2": "ex2", "reciprocal": "rcp"}
+"""The arithmetic that takes one instruction, where OpenCL's own takes several."""
 _SWIZZLE_MODES = {128: 1, 64: 2, 32: 3}
 _STEP_BYTES = 32
 """Of k, in one instruction."""
@@ -33,6 +36,10 @@ def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -
             lanes = kernel.lanes_of(op.result)
             others = (f"shuffled({x}, {op.distance})" for x in lanes_in(operands[0], lanes.width))
             yield f"const {type_name(lanes)} {result} = ({type_name(lanes)})({', '.join(others)});"
+        case kernel.PackOp():
+            low, high = (f'"f"({lane})' for lane in lanes_in(operands[0], 2))
+            yield f"uint {result};"
+            yield f'asm("cvt.rn.{op.dtype}x2.f32 %0, %1, %2;" : "=r"({result}) : {high}, {low});'
         case kernel.CopyOp():
             target, at, source, start, *mask = operands
             inputs = [f'"r"({_shared(target, at)})', f'"l"({source} + {start})']
@@ -44,16 +51,31 @@ def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -
             yield _asm(f"cp.async.wait_group {op.pending}")
         case kernel.PublishOp():
             yield _asm("fence.proxy.async.shared::cta")
+        case kernel.MeetOp():
+            yield _asm("bar.sync 0")
         case kernel.MultiplyOp():
-            sums, memory, lhs, rhs = operands
+            sums, memory, lhs, rhs, *held = operands
+            words = registers(held[0], op.held) if op.held else []
             yield "{"
             yield f"  const uint lhs = {_shared(memory, lhs)}, rhs = {_shared(memory, rhs)};"
             spell = _warp_product if op.team == kernel.WARP else _wide_product
-            yield from (f"  {line}" for line in spell(op, registers(sums, op.sums)))
+            yield from (f"  {line}" for line in spell(op, registers(sums, op.sums), words))
             yield "}"
         case kernel.AwaitProductsOp():
-            ready = () if op.pending else _updated(op, registers(operands[0], op.sums))
+            are_done = op.others or not op.pending
+            ready = _updated(op, registers(operands[0], op.sums)) if are_done else ()
             yield _asm(f"{HIDDEN}wgmma.wait_group.sync.aligned {op.pending}", ready)
+
+
+def approximates(op: kernel.PureOp) -> TypeGuard[kernel.ArithmeticOp]:
+    is_float32 = kernel.lanes_of(op.result).dtype is DType.FLOAT32
+    return isinstance(op, kernel.ArithmeticOp) and op.operation in APPROXIMATIONS and is_float32
+
+
+def approximation(op: kernel.ArithmeticOp, operand: str) -> str:
+    lanes = kernel.lanes_of(op.result)
+    calls = (f"{APPROXIMATIONS[op.operation]}_approx({x})" for x in lanes_in(operand, lanes.width))
+    return f"({type_name(lanes)})({', '.join(calls)})"
 
 
 def prefetch(memory: str, index: str) -> str:
@@ -61,7 +83,7 @@ def prefetch(memory: str, index: str) -> str:
     return f'asm volatile("prefetch.global.L2 [%0];" : : "l"({memory} + {index}));'
 
 
-def _warp_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
+def _warp_product(op: kernel.MultiplyOp, sums: Sequence[str], held: Sequence[str]) -> Iterator[str]:
     """Each step loads 16 × 16 fragments with `ldmatrix`, and multiplies every pair of them."""
     line, rhs_line = (n * op.dtype.itemsize for n in (op.depth, op.rhs_line))
     tall, wide, kind = op.rows // 16, op.columns // 16, _TYPES[op.dtype]
@@ -78,8 +100,12 @@ def _warp_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
 
     yield f"const uint t = {_ITEM} % 32;"
     yield f"uint a[{tall}][4], b[4];"
+    yield from (f"{variable} = 0;" for variable in sums if op.overwrites)
     for step in range(line // _STEP_BYTES):
         for i in range(tall):
+            if held:
+                yield from (f"a[{i}][{n}] = {x};" for n, x in enumerate(_left(op, held, i, step)))
+                continue
             place = f"swizzled(t % 16, {2 * step} + t / 16, {line})"
             yield from fragment(f"a[{i}]", f"lhs + {16 * i * line} + {place}")
         for j in range(wide):
@@ -98,23 +124,29 @@ def _warp_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
                 yield _asm(text, _updated(op, _block(op, sums, i, 2 * j + half)), inputs)
 
 
-def _wide_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
+def _wide_product(op: kernel.MultiplyOp, sums: Sequence[str], held: Sequence[str]) -> Iterator[str]:
     """`wgmma` reads local memory by itself, through a descriptor of each operand."""
     line, rhs_line = (n * op.dtype.itemsize for n in (op.depth, op.rhs_line))
     kind, count = _TYPES[op.dtype], op.columns // 2
-    options = f", 1, 1, 0, {int(bool(rhs_line))}" if op.dtype.is_float else ""
+    transposes = f"{'' if held else '0, '}{int(bool(rhs_line))}"
+    options = f", 1, 1, {transposes}" if op.dtype.is_float else ""
+    sources = f"{_list(count, 4)}, %{count + 4}" if held else f"%{count}, %{count + 1}"
     text = (
         f"{HIDDEN}wgmma.mma_async.sync.aligned.m64n{op.columns}k{_STEP_BYTES // op.dtype.itemsize}"
-        f".{kind} {_list(0, count)}, %{count}, %{count + 1}, 1{options}"
+        f".{kind} {_list(0, count)}, {sources}"
     )
 
     def descriptor(start: str, offset: int, line: int, pitch: int = 16) -> str:
         fields = pitch // 16 << 16 | 8 * line // 16 << 32 | _SWIZZLE_MODES[line] << 62
         return f'"l"({fields:#x}ul | (({start} & 0x3ffff) >> 4) + {offset // 16})'
 
-    yield _asm(f"{HIDDEN}wgmma.fence.sync.aligned", _updated(op, sums))
+    read = [*_updated(op, () if op.overwrites else sums), *(f'"+r"({word})' for word in held)]
+    yield _asm(f"{HIDDEN}wgmma.fence.sync.aligned", read)
     for step, i in product(range(line // _STEP_BYTES), range(op.rows // 64)):
-        lhs = descriptor("lhs", 64 * i * line + step * _STEP_BYTES, line)
+        if held:
+            lhs = [f'"r"({word})' for word in _left(op, held, i, step)]
+        else:
+            lhs = [descriptor("lhs", 64 * i * line + step * _STEP_BYTES, line)]
         if rhs_line:
             rhs = descriptor(
                 "rhs", 16 * step * rhs_line, rhs_line, op.rhs_pitch * op.dtype.itemsize
@@ -122,7 +154,8 @@ def _wide_product(op: kernel.MultiplyOp, sums: Sequence[str]) -> Iterator[str]:
         else:
             rhs = descriptor("rhs", step * _STEP_BYTES, line)
         own = [x for j in range(op.columns // 8) for x in _block(op, sums, i, j)]
-        yield _asm(text, _updated(op, own), [lhs, rhs])
+        adds = step > 0 or not op.overwrites
+        yield _asm(f"{text}, {int(adds)}{options}", _updated(op, own, adds), [*lhs, rhs])
     yield _asm(f"{HIDDEN}wgmma.commit_group.sync.aligned")
 
 
@@ -131,13 +164,20 @@ def _block(op: kernel.MultiplyOp, sums: Sequence[str], i: int, j: int) -> list[s
     return [sums[(2 * i + y) * op.columns // 4 + 2 * j + x] for y in range(2) for x in range(2)]
 
 
+def _left(op: kernel.MultiplyOp, held: Sequence[str], i: int, step: int) -> list[str]:
+    """A work-item's four words in the `i`th band of rows and the `step`th 16 values of k."""
+    return [held[(2 * i + y) * op.depth // 8 + 2 * step + x] for x in range(2) for y in range(2)]
+
+
 def _asm(text: str, outputs: Sequence[str] = (), inputs: Sequence[str] = ()) -> str:
     return f'asm volatile("{text};" : {", ".join(outputs)} : {", ".join(inputs)} : "memory");'
 
 
-def _updated(op: kernel.MultiplyOp | kernel.AwaitProductsOp, variables: Sequence[str]) -> list[str]:
+def _updated(
+    op: kernel.MultiplyOp | kernel.AwaitProductsOp, variables: Sequence[str], are_read: bool = True
+) -> list[str]:
     kind = "f" if kernel.tile_of(op.sums).lanes.dtype.is_float else "r"
-    return [f'"+{kind}"({variable})' for variable in variables]
+    return [f'"{"+" if are_read else "="}{kind}"({variable})' for variable in variables]
 
 
 def _list(first: int, count: int) -> str:

@@ -197,6 +197,8 @@ def _arithmetic(operation: str, lanes: Lanes, operands: Sequence[str]) -> str:
             return f"-{operands[0]}"
         case "not":
             return ("!" if lanes.dtype is DType.BOOL else "~") + operands[0]
+        case "reciprocal":
+            return f"1.0f / {operands[0]}"
         case "mad":
             return f"{operands[0]} * {operands[1]} + {operands[2]}"
         case "udiv" | "urem":

@@ -15,6 +15,7 @@ from .cpu.split_attention import SplitAttention
 from .cpu.winograd import Winograd
 from .depthwise import Depthwise
 from .gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
+from .gpu.group_norm import GroupNorm
 from .gpu.matvec import MatVec
 from .gpu.one_query import OneQuery
 from .gpu.tiles import LocalTile, MmaTile, WgmmaTile
@@ -42,6 +43,7 @@ SCHEDULES: dict[str, type[Schedule]] = {
         MmaAttention,
         LocalAttention,
         Rows,
+        GroupNorm,
         Reduction,
         Scatter,
         Append,

@@ -13,6 +13,7 @@ from ...support.dtypes import DType, TensorSpec
 from ...support.errors import IRError
 from ...support.sizes import Size, maximum, minimum, typical
 from ..codegen.functions import OWN_FUNCTIONS
+from ..codegen.half_functions import HALF_FUNCTIONS
 from ..codegen.region_kernel import RegionKernel, Slot
 from ..kernel_limits import require_buildable
 from ..region import Region
@@ -33,8 +34,11 @@ class Launches:
         `only_if` is 1 at the sizes at which it is launched, and 0 at the others.
         """
         kernel = RegionKernel(self.region, name or self.region.title)
-        if self.device.kind == "cpu" and graph.allows_fast_math(self.region.dispatch):
-            kernel.functions = OWN_FUNCTIONS
+        if graph.allows_fast_math(self.region.dispatch):
+            if self.device.kind == "cpu":
+                kernel.functions = OWN_FUNCTIONS
+            elif self.region.has_half_results:
+                kernel.functions = HALF_FUNCTIONS
         yield kernel
         kernel.groups *= only_if
         require_buildable(kernel.body)

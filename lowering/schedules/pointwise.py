@@ -1,6 +1,7 @@
 """Schedules that compute every element of the result by itself."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -10,7 +11,7 @@ from ...support.device import DeviceDescription
 from ...support.dtypes import DType
 from ...support.sizes import is_multiple, is_open
 from ..codegen.coordinates import Coordinates, Mask, interleave, lane_of, unflatten
-from ..codegen.index import Index
+from ..codegen.index import Index, lanes
 from ..codegen.region_kernel import RegionKernel
 from ..codegen.softmax import OnlineSoftmax, masked_score
 from ..codegen.values import Value
@@ -45,6 +46,8 @@ class Naive(Schedule):
         match anchor := launches.region.anchor:
             case graph.RowOp():
                 Rows(width=1, threads=1, teams=1).emit(launches)
+            case graph.GroupNormOp():
+                _emit_group_norm(anchor, launches)
             case graph.ScanOp():
                 _emit_scan(anchor, launches)
             case graph.ScatterOp():
@@ -55,6 +58,8 @@ class Naive(Schedule):
                 Winograd(width=1, vectors=1, rows=1, tiles=1, panels=1, depth=1).emit(launches)
             case graph.SortOp():
                 MergeSort(fan_in=2).emit(launches)
+            case _ if launches.region.takes_pairs:
+                _emit_pairs(launches)
             case _:
                 Vectorized(width=1).emit(launches)
 
@@ -184,6 +189,39 @@ def _extreme_position(k: RegionKernel, op: graph.ArgReduceOp, at: Coordinates) -
             best.assign(value)
             where.assign(k.index(position).cast(DType.INT64))
     return where.value
+
+
+def _emit_pairs(launches: Launches) -> None:
+    *outer, length = launches.region.shape
+    with (
+        launches.kernel() as k,
+        each_position(k, launches.device, [*outer, length // 2]) as (*at, pair),
+    ):
+        both = [_element(k, (*at, pair * 2 + member), Mask()) for member in range(2)]
+        k.store((*at, pair * 2 + lanes(2)), k.join(both))
+
+
+def _emit_group_norm(op: graph.GroupNormOp, launches: Launches) -> None:
+    batch, pixels, channels = op.spec.shape
+    inner = pixels, channels // op.groups
+    with (
+        launches.kernel() as k,
+        each_position(k, launches.device, [batch, op.groups]) as (image, group),
+    ):
+
+        def place(pixel: Index, channel: Index) -> Coordinates:
+            return image, pixel, group * inner[1] + channel
+
+        def mean(term: Callable[[Value], Value]) -> Value:
+            total = k.tile("total", k.constant(0, op.spec.dtype))
+            with k.loops(inner) as at:
+                total.assign(total.value + term(k.load(op.input, place(*at))))
+            return total.value / math.prod(inner)
+
+        centre = mean(lambda x: x) if op.centred else 0
+        scale = (mean(lambda x: (x - centre) * (x - centre)) + op.epsilon).apply("rsqrt")
+        with k.loops(inner) as at:
+            k.store(place(*at), (k.load(op.input, place(*at)) - centre) * scale)
 
 
 def _emit_scan(op: graph.ScanOp, launches: Launches) -> None:

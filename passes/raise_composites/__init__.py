@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..driver import PatternPass
-from .attention import RaiseAttention
+from .attention import GatherAttentionScale, NarrowAttention, RaiseAttention
 from .gelu import RaiseGelu
 from .rows import RaiseDistributedNorm, RaiseNorm, RaiseSoftmax
 
@@ -13,4 +13,12 @@ class RaiseComposites(PatternPass):
     """Recognises norms, GELU, softmax and attention in the simpler ops that exporters spell."""
 
     name = "raise-composites"
-    patterns = (RaiseNorm(), RaiseDistributedNorm(), RaiseSoftmax(), RaiseGelu(), RaiseAttention())
+    patterns = (
+        RaiseNorm(),
+        RaiseDistributedNorm(),
+        RaiseSoftmax(),
+        RaiseGelu(),
+        RaiseAttention(),
+        GatherAttentionScale(),
+        NarrowAttention(),
+    )

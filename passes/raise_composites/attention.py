@@ -1,51 +1,140 @@
 """Attention."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
+from ...dialects.graph import Tensor
 from ...dialects.locations import fused_location
+from ...support.dtypes import DType, Shape
+from ..halves import narrowed
 from ..matching import either_order, is_used_once, producer, replace, sole_producer, tensor
 from .terms import unscaled
+
+_MOST_MASKS = 4
+_ABSORBING = -1e9
+"""Adding a score to so low a number changes nothing."""
+_LOWEST_HALF = -DType.FLOAT16.limits.largest
 
 
 class RaiseAttention(RewritePattern):
     """softmax(q · kᵀ * scale + mask) · v -> attention(q, k, v, mask).
 
-    The scale may be on q and k, the mask may be a select, and NaN weights may be zeroed.
+    The scores may be capped with tanh. There may be several masks, added or selected. NaN weights
+    may be zeroed. Anywhere in between, there may be casts, and reshapes of the batch.
     """
 
     open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
-        if op.transpose_lhs or not is_used_once(op.lhs):
+        if op.transpose_lhs or not is_used_once(op.lhs) or op.spec.rank != len(op.batch_shape) + 2:
             return
-        guarded = _before_nan_guard(op.lhs)
-        softmax = producer(guarded or op.lhs, graph.SoftmaxOp)
-        if softmax is None or not softmax.axis == len(op.batch_shape) + 1 == op.spec.rank - 1:
+        guarded = _before_nan_guard(_uncast(op.lhs))
+        softmax = producer(_uncast(guarded or op.lhs), graph.SoftmaxOp)
+        if softmax is None or softmax.axis != softmax.spec.rank - 1:
             return
-        if (masked := _masked_scores(softmax.input)) is None:
+        if not is_used_once(softmax.result) and softmax.result is not guarded:
             return
-        scores, mask, masked_score, is_inverted = masked
-        dot, scale = _scaled_dot(scores) or (None, 1.0)
-        if dot is None or dot.batch_shape != op.batch_shape:
+        if (scores := _read_scores(softmax.input)) is None:
             return
 
-        (query, query_scale), (key, key_scale) = _peel_scale(dot.lhs), _peel_scale(dot.rhs)
-        attention = graph.AttentionOp(
-            _rows_first(rewriter, query, dot.transpose_lhs),
-            _rows_first(rewriter, key, not dot.transpose_rhs),
+        dot, dtype = scores.dot, op.spec.dtype
+        operands = [
+            _rows_first(rewriter, dot.lhs, dot.transpose_lhs),
+            _rows_first(rewriter, dot.rhs, not dot.transpose_rhs),
             _rows_first(rewriter, op.rhs, op.transpose_rhs),
-            (~tensor(rewriter, mask)).value if mask and is_inverted else mask,
-            scale * query_scale * key_scale,
-            float(masked_score),
-            zero_nan_rows=guarded is not None,
+        ]
+        if any(x.dtype is not dtype for x in operands):
+            dtype = max((x.dtype.widened for x in operands), key=lambda each: each.bits)
+        q, k, v = (x.cast(dtype).reshape([*op.batch_shape, *x.shape[-2:]]).value for x in operands)
+        mask, masked_score = _one_mask(rewriter, scores.masks, op.lhs_shape, dtype)
+        attention = graph.AttentionOp(
+            q, k, v, mask, scores.scale, masked_score, guarded is not None, scores.softcap
         )
         attention.location = fused_location([dot, softmax, op])
-        replace(rewriter, op, attention)
+        replace(rewriter, op, graph.GraphBuilder(rewriter).insert(attention).cast(op.spec.dtype))
+
+
+class GatherAttentionScale(RewritePattern):
+    """attention(q * a, k * b, v) -> attention(q, k, v, scale = a * b), through views and casts."""
+
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.AttentionOp, rewriter: PatternRewriter) -> None:
+        (query, first), (key, second) = (_without_factor(rewriter, x) for x in op.operands[:2])
+        if (query, key) != (op.query, op.key):
+            replace(rewriter, op, op.with_(query=query, key=key, scale=op.scale * first * second))
+
+
+def _without_factor(rewriter: PatternRewriter, value: SSAValue) -> tuple[SSAValue, float]:
+    if not is_used_once(value):
+        return value, 1.0
+    op = value.owner
+    if isinstance(op, graph.ViewOp) or (isinstance(op, graph.CastOp) and _is_between_floats(op)):
+        inner, factor = _without_factor(rewriter, op.input)
+        if inner is not op.input:
+            return graph.GraphBuilder(rewriter).insert(op.with_(input=inner)).value, factor
+    return unscaled(value)
+
+
+class NarrowAttention(RewritePattern):
+    """narrow(attention(widen(q), widen(k), widen(v))) -> attention(q, k, v), for a half type."""
+
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.AttentionOp, rewriter: PatternRewriter) -> None:
+        wanted = set(_types_taken(op.result))
+        operands = narrowed(rewriter, op.operands[:3]) if len(wanted) == 1 else None
+        if operands and wanted == {graph.dtype_of(operands[0])}:
+            narrow = graph.GraphBuilder(rewriter).insert(op.with_operands(operands))
+            replace(rewriter, op, narrow.widened())
+
+
+def _types_taken(value: SSAValue) -> Iterator[DType]:
+    """By its users, after any views."""
+    for user in (use.operation for use in value.uses):
+        if isinstance(user, graph.ViewOp):
+            yield from _types_taken(user.result)
+        else:
+            yield user.dtype if isinstance(user, graph.CastOp) else graph.dtype_of(value)
+
+
+@dataclass(frozen=True)
+class _Mask:
+    """A tensor that is added or, with a `fill`, a condition under which scores are replaced."""
+
+    value: SSAValue
+    fill: float | None = None
+    fills_on_true: bool = False
+
+
+@dataclass
+class _Scores:
+    dot: graph.DotOp
+    scale: float
+    softcap: float = 0.0
+    masks: list[_Mask] = field(default_factory=list[_Mask])
+
+
+def _uncast(value: SSAValue) -> SSAValue:
+    """Before casts between floats and reshapes of the batch, whose operands have no other use."""
+    while isinstance(op := value.owner, graph.CastOp | graph.ReshapeOp):
+        keeps_rows = graph.shape_of(op.input)[-2:] == op.spec.shape[-2:]
+        if not (_is_between_floats(op) and keeps_rows and is_used_once(op.input)):
+            break
+        value = op.input
+    return value
+
+
+def _is_between_floats(op: graph.CastOp | graph.ReshapeOp) -> bool:
+    return all(x.is_float and not x.is_storage for x in (graph.dtype_of(op.input), op.spec.dtype))
 
 
 def _before_nan_guard(weights: SSAValue) -> SSAValue | None:
@@ -58,31 +147,81 @@ def _before_nan_guard(weights: SSAValue) -> SSAValue | None:
     return test.lhs if test.lhs is test.rhs is select.on_false and users == {select, test} else None
 
 
-def _masked_scores(value: SSAValue) -> tuple[SSAValue, SSAValue | None, float, bool] | None:
-    """The scores, the mask, the score that a select puts in, and whether it does so on true."""
+def _read_scores(value: SSAValue, most_masks: int = _MOST_MASKS) -> _Scores | None:
     if not is_used_once(value):
         return None
-    op = value.owner
-    for scores, mask in either_order(op) if isinstance(op, graph.AddOp) else ():
-        if _scaled_dot(scores):
-            return scores, mask, -math.inf, False
-    if isinstance(op, graph.SelectOp):
+    value = _uncast(value)
+    if scores := _read_product(value):
+        return scores
+    for inner, mask in _maskings(value) if most_masks else ():
+        if scores := _read_scores(inner, most_masks - 1):
+            scores.masks.append(mask)
+            return scores if _can_merge(scores.masks) else None
+    return None
+
+
+def _maskings(value: SSAValue) -> Iterator[tuple[SSAValue, _Mask]]:
+    """The ways to read it as masked scores."""
+    if isinstance(op := value.owner, graph.AddOp):
+        yield from ((scores, _Mask(mask)) for scores, mask in either_order(op))
+    elif isinstance(op, graph.SelectOp):
         for scores, other in (op.on_true, op.on_false), (op.on_false, op.on_true):
             if (fill := graph.splat_of(other)) is not None:
-                return scores, op.condition, fill, other is op.on_true
-    return value, None, -math.inf, False
+                yield scores, _Mask(op.condition, float(fill), other is op.on_true)
 
 
-def _scaled_dot(scores: SSAValue) -> tuple[graph.DotOp, float] | None:
-    product, scale = unscaled(scores)
-    dot = sole_producer(product, graph.DotOp)
-    is_scores = dot and is_used_once(scores) and not graph.is_constant(dot.rhs)
-    return (dot, scale) if dot and is_scores else None
+def _can_merge(masks: list[_Mask]) -> bool:
+    """Among several, a select becomes an addition, so its fill must be able to hide a score."""
+    fills = (mask.fill for mask in masks if mask.fill is not None)
+    return len(masks) == 1 or all(x <= _ABSORBING or x == _LOWEST_HALF for x in fills)
+
+
+def _read_product(value: SSAValue) -> _Scores | None:
+    """`dot * scale`, or `tanh(dot * scale / softcap) * softcap`."""
+    inner, scale = _peel_scale(value)
+    if (capped := sole_producer(inner, graph.TanhOp)) and scale > 0:
+        softcap, (inner, scale) = scale, _peel_scale(capped.input)
+    else:
+        softcap = 0.0
+    dot = sole_producer(inner, graph.DotOp)
+    if not dot or graph.is_constant(dot.rhs) or dot.spec.rank != len(dot.batch_shape) + 2:
+        return None
+    return _Scores(dot, scale * (softcap or 1), softcap)
 
 
 def _peel_scale(value: SSAValue) -> tuple[SSAValue, float]:
-    return unscaled(value) if is_used_once(value) else (value, 1.0)
+    """Before any factors, and the casts between them."""
+    scale = 1.0
+    while is_used_once(value) and (peeled := unscaled(_uncast(value)))[0] is not value:
+        value, scale = peeled[0], scale * peeled[1]
+    return value, scale
 
 
-def _rows_first(rewriter: PatternRewriter, value: SSAValue, is_transposed: bool) -> SSAValue:
-    return tensor(rewriter, value).move_axis(-1, -2).value if is_transposed else value
+def _one_mask(
+    rewriter: PatternRewriter, masks: list[_Mask], shape: Shape, dtype: DType
+) -> tuple[SSAValue | None, float]:
+    """The mask of `graph.attention`, and its `masked_score`."""
+    values = [tensor(rewriter, mask.value).reshape(shape) for mask in masks]
+    match masks:
+        case []:
+            return None, -math.inf
+        case [_Mask(fill=None)]:
+            fits = values[0].dtype in (dtype, dtype.widened)
+            return (values[0] if fits else values[0].cast(dtype.widened)).value, -math.inf
+        case [_Mask(fill=float(fill), fills_on_true=is_inverted)]:
+            return (~values[0] if is_inverted else values[0]).value, fill
+        case _:
+            total = values[0].builder.constant(0, dtype.widened)
+            for mask, value in zip(masks, values):
+                if mask.fill is None:
+                    total = (
+                        value.cast(total.dtype) + total if total.rank else value.cast(total.dtype)
+                    )
+                else:
+                    total = (~value if mask.fills_on_true else value).select(total, mask.fill)
+            return total.value, -math.inf
+
+
+def _rows_first(rewriter: PatternRewriter, value: SSAValue, is_transposed: bool) -> Tensor:
+    x = tensor(rewriter, value)
+    return x.move_axis(-1, -2) if is_transposed else x

@@ -37,4 +37,5 @@ class SimplifyAlgebra(PatternPass):
         merges.MergeSumOfLayers(),
         merges.MergeSiblingLayers(),
         merges.MergeOpsOnPieces(),
+        merges.AddBiasToPieces(),
     )

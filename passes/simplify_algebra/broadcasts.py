@@ -47,7 +47,7 @@ class OuterProductAsMultiply(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
-        if op.lhs_shape[-1] != 1 or op.integer:
+        if op.lhs_shape[-1] != 1 or op.integer or op.widens:
             return
         b, shape, batch = graph.GraphBuilder(rewriter), op.spec.shape, op.batch_shape
         column = b.tensor(op.lhs).reshape(shape[:-1]).broadcast(shape, range(len(shape) - 1))

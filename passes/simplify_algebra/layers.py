@@ -60,6 +60,8 @@ def weighted_layer(op: object) -> Layer | None:
     """`op` as a layer, if it has floating-point weights that can change without a second copy."""
     if not isinstance(op, LayerOp) or not op.spec.dtype.is_float:
         return None
+    if graph.dtype_of(op.operands[1]) is not op.spec.dtype:
+        return None
     weights = producer(op.operands[1], graph.ConstantOp)
     if weights is None or not weights.spec.size or not is_private(weights.result):
         return None

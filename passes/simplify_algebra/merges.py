@@ -13,8 +13,8 @@ from ...dialects.graph.arrays import compact
 from ...dialects.graph.deferred import derived
 from ...dialects.locations import fused_location
 from ...support.sizes import is_open, typical
-from ..matching import is_used_once, replace, sole_user
-from .layers import Layer, weighted_layer
+from ..matching import is_used_once, producer, replace, sole_producer, sole_user, with_constant
+from .layers import Layer, along_axis, weighted_layer
 
 
 class MergeSiblingLayers(RewritePattern):
@@ -79,6 +79,36 @@ class MergeOpsOnPieces(RewritePattern):
         _mark_as_from(whole, twins)
         for twin, piece in [(twin, whole.slice(piece.spans)) for twin, piece in zip(twins, pieces)]:
             replace(rewriter, twin, piece)
+
+
+class AddBiasToPieces(RewritePattern):
+    """x[a:b] + c, x[b:c] -> slices of x + concat(c, -0), as where only the keys have no bias."""
+
+    exact = True
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.AddOp, rewriter: PatternRewriter) -> None:
+        cut = (biased := with_constant(op)) and sole_producer(biased[0], graph.SliceOp)
+        if not cut or (split := _split(cut.input)) is None:
+            return
+        earlier = with_constant(producer(cut.input, graph.AddOp))
+        if not weighted_layer((earlier[0] if earlier else cut.input).owner):
+            return
+        axis, pieces = split
+        b, biases = _builder_after(cut.input, rewriter), list[SSAValue]()
+        ends: list[graph.GraphOp] = []
+        for piece in pieces:
+            user = sole_user(piece.result)
+            found = with_constant(user) if isinstance(user, graph.AddOp) else None
+            if found and along_axis(found[1], axis) is None:
+                return
+            ends.append(user if found and isinstance(user, graph.AddOp) else piece)
+            bias = b.constant(found[1] if found else -0.0, op.spec.dtype)
+            biases.append(bias.broadcast_to(piece.shape).value)
+        whole = b.tensor(cut.input) + _joined(b, biases, axis)
+        for end, piece in [(end, whole.slice(piece.spans)) for end, piece in zip(ends, pieces)]:
+            replace(rewriter, end, piece)
 
 
 class MergeSumOfLayers(RewritePattern):

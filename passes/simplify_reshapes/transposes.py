@@ -67,7 +67,7 @@ def can_sink(op: graph.GraphOp, view: graph.TransposeOp) -> bool:
     if isinstance(op, graph.GatherOp):
         return [graph.spec_of(index).rank for index in op.indices] == [1]
     along_axes = graph.ConcatOp | graph.PadOp | graph.SliceOp | graph.ReverseOp | graph.ReduceOp
-    return isinstance(op, graph.ElementwiseOp | graph.BatchNormOp | along_axes)
+    return isinstance(op, graph.ElementwiseOp | graph.GeluOp | graph.BatchNormOp | along_axes)
 
 
 def sink(op: graph.GraphOp, permutation: graph.Axes, rewriter: PatternRewriter) -> graph.Tensor:

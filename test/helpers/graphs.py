@@ -9,6 +9,8 @@ from clave import DType, IRError, Program, TensorSpec
 from clave.api.features import described
 from clave.dialects import graph, host
 from clave.frontends.model_builder import ModelBuilder
+from clave.lowering.choose_schedules import ChooseSchedules
+from clave.lowering.pipeline import STEPS
 from clave.lowering.region import Region
 from clave.runtime.devices import choose_device, list_devices
 from clave.support.device import NAMED_DEVICES
@@ -116,10 +118,8 @@ def scheduled(program, like, resident=False):
         limits |= {"compute_units": 1} if resident else {}
     host.set_device(module, dataclasses.replace(wanted, **limits))
     choose = "choose-schedules{naive=true}" if like == "naive" else "choose-schedules"
-    return Program(module).run_passes(
-        f"fold-quantized,choose-layouts,decompose,compact-weights,use-winograd,align-operands,"
-        f"specialize-one-token,form-regions,{choose}"
-    )
+    before = [step.name for step in STEPS[: STEPS.index(ChooseSchedules)]]
+    return Program(module).run_passes(",".join([*before, choose]))
 
 
 def assert_same_outputs(actual, expected):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph
+from graphs import Graph, scheduled
 
 from clave import DType
 from clave.dialects import graph
@@ -16,14 +16,14 @@ SCHEDULES = [
     ("avx512", DType.FLOAT32, RegisterAttention(16, 2, 7, keys=252, bands=2)),
     ("neon", DType.BFLOAT16, RegisterAttention(4, 3, 5, keys=20, bands=1)),
     ("gpu", DType.FLOAT32, LocalAttention(8, 2, 16)),
-    ("iris-xe", DType.FLOAT16, LocalAttention(16, 1, 32)),
+    ("iris-xe", DType.FLOAT16, LocalAttention(16, 1, 32, columns=16, stages=1)),
     ("gpu", DType.FLOAT32, Naive()),
     ("h100", DType.FLOAT32, LocalAttention(16, 2, 32)),
     ("h100", DType.FLOAT16, MmaAttention(16, 4, 32)),
     # With one team, Intel's CPU runtime corrupts its heap, though Oclgrind finds no fault.
     ("h100", DType.BFLOAT16, MmaAttention(32, 2, 64)),
     ("h100", DType.FLOAT16, WgmmaAttention(64, 1, 32)),
-    ("h100", DType.FLOAT16, WgmmaAttention(64, 2, 128)),
+    ("h100", DType.FLOAT16, WgmmaAttention(64, 2, 64, overlap=1)),
 ]
 schedules = pytest.mark.parametrize(("like", "dtype", "schedule"), SCHEDULES, ids=str)
 
@@ -60,4 +60,36 @@ def test_masks(like, dtype, schedule):
 def test_defaults(like):
     g = Graph(DType.FLOAT16)
     g.output(attend(g, 33, 45, 80, 80), attend(g, 1, 197, 32, 32), attend(g, 3, 5, 300, 300))
+    g.check(like)
+
+
+@schedules
+def test_keys_that_a_mask_hides_are_skipped(like, dtype, schedule):
+    g, rows = Graph(dtype), np.arange(150)[:, None] * 2
+    causal, window = np.arange(300) <= rows, abs(np.arange(300) - rows) < 100
+    # Rows that see nothing, and a hole, which no range describes.
+    ragged = causal & (np.arange(300) >= 70) & (np.arange(300) != 200)
+    lowest = np.where(ragged, 0, -dtype.limits.largest).astype(dtype.numpy)
+    g.output(attend(g, 150, 300, 16, 16, g.builder.constant(window)))
+    g.output(attend(g, 150, 300, 16, 16, g.given(lowest)))
+    g.output(attend(g, 150, 300, 16, 16, g.given(ragged), zero_nan_rows=True))
+    assert str(scheduled(g.program(), like)).count("graph.ranged_mask") == 3
+    g.check(like, [schedule.name], schedule)
+
+
+@schedules
+def test_a_cap_and_scores_that_keep_growing(like, dtype, schedule):
+    g = Graph(dtype)
+    g.output(attend(g, 9, 70, 16, 16, g.input(70, dtype=DType.FLOAT32), softcap=0.7))
+    g.output(attend(g, 9, 140, 16, 16, g.given(np.linspace(-60, 60, 140, dtype=np.float32))))
+    g.check(like, [schedule.name], schedule)
+
+
+@pytest.mark.parametrize("like", ["mali-g52", "h100"])
+def test_heads_of_any_depth_are_fused(like):
+    g = Graph(DType.FLOAT16)
+    depths = [40, 160, 256, *[512] * (like == "h100")]
+    g.output(*(attend(g, 9, 37, depth, depth) for depth in depths))
+    regions = g.program().run_passes(f"describe-device{{like={like}}},decompose")
+    assert str(regions).count("graph.attention") == len(depths)
     g.check(like)

@@ -14,9 +14,10 @@ from ....support.dtypes import DType
 from ....support.sizes import Dim, highest, typical
 from ...codegen.coordinates import Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
+from ...codegen.key_ranges import KeyRanges, is_ranged
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel
-from ...codegen.softmax import OnlineSoftmax, masked_score
+from ...codegen.softmax import OnlineSoftmax, masked, scaled
 from ...region import Region
 from ..attention_runs import is_float32_with_fixed_heads
 from ..base import Launches, Schedule, ceil_div, one_if_at_most
@@ -132,15 +133,18 @@ class _Item:
             first = (self.first_band + band) * tile.columns
             self._copy_queries(first)
             softmax = OnlineSoftmax(k, self.op, tile.vectors, tile.width)
-            with k.loop(self.steps, "step") as step:
+            ranges = KeyRanges.of(k, self.op, (*self.batch,), first, tile.columns)
+            first_step, steps = ranges.steps(k, tile.keys, self.steps)
+            with k.loop(steps, "step") as turn:
+                first_key = k.below(first_step + turn, self.steps) * tile.keys
                 if self.steps != 1:
                     # An open length may still take one step, whose keys then serve every band.
                     with k.when(Mask.of((self.steps - 1) * tile.bands - band)):
-                        self._copy_keys(step * tile.keys)
-                self._score(step * tile.keys)
-                count = (self.key_count - step * tile.keys).at_most(tile.keys)
-                self._weigh(softmax, first, step * tile.keys, count)
-                self._add_values(step, count)
+                        self._copy_keys(first_key)
+                self._score(first_key, ranges.end)
+                count = (ranges.end - first_key).at_most(tile.keys)
+                self._weigh(softmax, ranges, first, first_key, count)
+                self._add_values(turn, count)
             self._finish(softmax, first)
 
     def _copy_queries(self, first: Index) -> None:
@@ -159,7 +163,7 @@ class _Item:
 
     def _copy(self, tensor: SSAValue, first: Index, target: Matrix, width: int) -> None:
         k, length = self.k, target.memory.size // self.tile.keys
-        rows = self._key_tiles(first) * self.tile.rows
+        rows = self._key_tiles(first, Index(self.key_count)) * self.tile.rows
         with k.loop(rows) as row, k.loop(length // width) as vector:
             column = vector * width + lanes(width)
             inside = Mask.below(first + row, self.key_count)
@@ -167,23 +171,26 @@ class _Item:
             value = k.load(tensor, (*self.batch, first + row, column), inside, fill=0)
             target.memory.store(target.address(row, column), value)
 
-    def _key_tiles(self, first_key: Index) -> Index:
-        """How many a step has. An open length may leave most of them out."""
-        most = self.tile.keys // self.tile.rows
-        if not isinstance(self.key_count, Dim):
+    def _key_tiles(self, first_key: Index, end: Index) -> Index:
+        """How many a step has. An open length or a mask may leave most of them out."""
+        most, rows = self.tile.keys // self.tile.rows, self.tile.rows
+        if not end.terms and not isinstance(end.constant, Dim):
             return Index(most)
-        return (ceil_div(self.key_count, self.tile.rows) - first_key // self.tile.rows).at_most(
-            most
-        )
+        return ((end + rows - 1) // rows - first_key // rows).at_most(most)
 
-    def _score(self, first_key: Index) -> None:
-        with self.k.loop(self._key_tiles(first_key), "tile") as number:
+    def _score(self, first_key: Index, end: Index) -> None:
+        with self.k.loop(self._key_tiles(first_key, end), "tile") as number:
             sums, first = Sums(self.k, self.tile), number * self.tile.rows
             sums.add_product(self.keys.moved(first), self.queries, self.depth)
             sums.store(self.scores.moved(first))
 
     def _weigh(
-        self, softmax: OnlineSoftmax, first_query: Index, first_key: Index, count: Index
+        self,
+        softmax: OnlineSoftmax,
+        ranges: KeyRanges,
+        first_query: Index,
+        first_key: Index,
+        count: Index,
     ) -> None:
         """Turns the scores into weights, and notes how earlier ones fade."""
         tile, k, scores = self.tile, self.k, self.scores
@@ -193,7 +200,14 @@ class _Item:
         with k.loop(count, "key") as key, self._each_vector() as (vector, column):
             query, address = first_query + column, scores.address(key, column)
             at, exists = (*self.batch, query, first_key + key), Mask.below(query, self.query_count)
-            score = masked_score(k, self.op, scores.memory.load(address), at, Mask(), exists)
+            score = scaled(self.op, scores.memory.load(address))
+            if is_ranged(self.op):
+                kept = k.tile("score", score)
+                with k.unless(ranges.are_clear(first_key + key, 1)):
+                    kept.assign(masked(k, self.op, score, at, Mask(), exists))
+                score = kept.value
+            else:
+                score = masked(k, self.op, score, at, Mask(), exists)
             scores.memory.store(address, score)
             # A NaN need not become the peak: its weight makes the total a NaN.
             peaks[vector] = (score > peaks[vector]).select(score, peaks[vector])

@@ -1,27 +1,20 @@
 """Attention in one kernel: scores stay in registers, and the softmax is taken as they come."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import ClassVar, Self, cast
-
-from xdsl.ir import SSAValue
 
 from ....dialects import graph
 from ....dialects.kernel import LINE_BYTES
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ....support.sizes import highest, typical
-from ...codegen.coordinates import Coordinates, Mask, unflatten
-from ...codegen.index import Index
-from ...codegen.region_kernel import RegionKernel
-from ...codegen.softmax import OnlineSoftmax, masked_score
 from ...region import Region
 from ..base import Launches, Schedule, ceil_div
+from .attention_group import AttentionGroup
 from .costs import AttentionShape, attention_cycles
-from .feeds import Feed
-from .pipeline import Pipeline
-from .slabs import Layout, Slab, allocate
+from .slabs import Layout
 from .sums import PlainSums, Sums, WarpSums, WideSums
 
 MOST_SUMS = 128
@@ -30,12 +23,23 @@ MOST_SUMS = 128
 
 @dataclass(frozen=True)
 class TiledAttention(Schedule):
-    """Each of a work-group's `teams` takes `rows` queries through the keys, `keys` at a step."""
+    """Each of a work-group's `teams` takes `rows` queries through the keys, `keys` at a step.
+
+    Values that are too wide for the registers are shared out among groups, `columns` to each.
+    """
 
     SUMS: ClassVar[type[Sums]]
     rows: int
     teams: int
     keys: int
+    columns: int = 0
+    stages: int = 2
+    overlap: int = 0
+
+    @property
+    def holds_weights(self) -> bool:
+        """Whether they go from one product to the next in registers."""
+        return self.SUMS.FEATURE is not None and self.keys.bit_count() == 1
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
@@ -58,26 +62,37 @@ class TiledAttention(Schedule):
         self.require(unit.FEATURE in (None, *device.features), f"the device lacks {unit.FEATURE}")
         divides = self.rows % unit.ROWS == self.keys % 16 == 0
         self.require(divides, f"rows should be a multiple of {unit.ROWS}, and keys of 16")
+        self.require(self.columns % 16 == 0, "columns should be a multiple of 16")
+        self.require(self.stages <= 2, "there should be one stage or two")
+        self.require(not self.overlap or self.can_overlap(op), "it has no products to overlap")
         self.require(self.fits(op, device), "it exceeds the device's limits")
         with launches.kernel() as k:
-            _Group(self, k, device, op).emit()
+            AttentionGroup(self, k, device, op).emit()
 
-    def layouts(self, op: graph.AttentionOp) -> list[Layout]:
+    def can_overlap(self, op: graph.AttentionOp) -> bool:
+        has_steps = self.stages == 2 and highest(graph.shape_of(op.key)[-2]) > self.keys
+        return self.SUMS.IS_BACKGROUND and self.holds_weights and has_steps
+
+    def layouts(self, op: graph.AttentionOp, device: DeviceDescription) -> list[Layout]:
         """Of the queries, keys, values and weights."""
         unit, dtype, rows = self.SUMS, op.spec.dtype, self.rows * self.teams
         *_, count, depth = graph.shape_of(op.key)
-        depth, width = (n + -n % 16 for n in (depth, op.spec.shape[-1]))
+        depth, width = (padded(n) for n in (depth, self.columns or op.spec.shape[-1]))
         longest = LINE_BYTES[-1] // unit.staged_dtype(dtype).itemsize
-        stages = 1 + (highest(count) > self.keys)
+        stages = self.stages if highest(count) > self.keys else 1
+        if self.holds_weights:  # which pass through local memory only in the portable spelling
+            weights = Layout(rows * ("ptx" not in device.features), self.keys, self.keys, dtype, 0)
+        else:
+            weights = unit.lhs_layout(rows, self.keys, dtype, math.gcd(self.keys, longest), 1)
         return [
             unit.lhs_layout(rows, depth, dtype, math.gcd(depth, longest), 1),
             unit.rhs_layout(self.keys, depth, dtype, math.gcd(depth, longest), stages),
             unit.wide_layout(self.keys, width, dtype, width, stages),
-            unit.lhs_layout(rows, self.keys, dtype, math.gcd(self.keys, longest), 1),
+            weights,
         ]
 
     def fits(self, op: graph.AttentionOp, device: DeviceDescription) -> bool:
-        unit, layouts = self.SUMS, self.layouts(op)
+        unit, layouts = self.SUMS, self.layouts(op, device)
         threads, width = self.teams * unit.TEAM, layouts[2].length
         local_bytes = sum(layout.nbytes for layout in layouts) + 4 * threads
         return (
@@ -88,9 +103,10 @@ class TiledAttention(Schedule):
         )
 
     def cost(self, op: graph.AttentionOp, device: DeviceDescription) -> float:
-        (*batch, queries, _), layouts = op.spec.typical.shape, self.layouts(op)
+        (*batch, queries, width), layouts = op.spec.typical.shape, self.layouts(op, device)
+        bands, parts = ceil_div(queries, self.rows * self.teams), ceil_div(width, layouts[2].length)
         shape = AttentionShape(
-            groups=math.prod(batch) * ceil_div(queries, self.rows * self.teams),
+            groups=math.prod(batch) * bands * parts,
             teams=self.teams,
             team_rows=self.rows,
             keys=self.keys,
@@ -130,110 +146,28 @@ class WgmmaAttention(TiledAttention):
     SUMS = WideSums
 
 
+def padded(n: int) -> int:
+    return n + -n % 16
+
+
 def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> list[TiledAttention]:
     """Those that fit a GPU, the best first."""
     if device.kind != "gpu" or op.spec.dtype.widened is not DType.FLOAT32 or not op.has_fixed_heads:
         return []
     matrix_kinds = [MmaAttention, WgmmaAttention] if op.spec.dtype.is_half else []
     kinds = [kind for kind in matrix_kinds if kind.SUMS.FEATURE in device.features]
-    found = [
-        kind(kind.SUMS.ROWS * bands, teams, keys)
-        for kind in kinds or [LocalAttention]
-        for bands, teams, keys in product((1, 2, 4), (1, 2, 4, 8), (16, 32, 64, 128))
-        if teams * kind.SUMS.TEAM <= 256
-        and kind.SUMS.ROWS * bands * (keys + op.spec.shape[-1]) <= 160 * kind.SUMS.TEAM
-    ]
-    fitting = (schedule for schedule in found if schedule.fits(op, device))
-    return sorted(fitting, key=lambda schedule: schedule.cost(op, device))
-
-
-class _Group:
-    """The code of one work-group."""
-
-    def __init__(
-        self,
-        tile: TiledAttention,
-        k: RegionKernel,
-        device: DeviceDescription,
-        op: graph.AttentionOp,
-    ) -> None:
-        self.tile, self.k, self.device, self.op = tile, k, device, op
-        *batch, self.queries, self.width = op.spec.shape
-        self.key_count, rows = graph.shape_of(op.key)[-2], tile.rows * tile.teams
-        grid = *batch, ceil_div(self.queries, rows)
-        (*self.batch, band), self.item = k.grid(grid, tile.teams * tile.SUMS.TEAM)
-        team, self.member = unflatten(self.item, (tile.teams, tile.SUMS.TEAM))
-        self.first_row, self.team_row = band * rows, team * tile.rows
-        self.steps = ceil_div(self.key_count, tile.keys)
-
-    def emit(self) -> None:
-        tile, k, op, unit = self.tile, self.k, self.op, self.tile.SUMS
-        queries, keys, values, weights = allocate(k, tile.layouts(op), unit.FEATURE is not None)
-        first = self._feed(queries, op.query, self.first_row, 1)
-        first.fetch(Index())
-        first.stash(Index())
-        feeds = [
-            self._feed(slab, x, Index(), self.steps)
-            for slab, x in ((keys, op.key), (values, op.value))
+    width = op.spec.shape[-1]
+    narrower = [columns for columns in (256, 128, 64, 32, 16) if columns < width]
+    # Each further part computes the scores again, and one stage leaves the fetches exposed.
+    for columns, stages in product([0, *narrower], (2, 1)):
+        found = [
+            kind(kind.SUMS.ROWS * bands, teams, keys, columns, stages)
+            for kind in kinds or [LocalAttention]
+            for bands, teams, keys in product((1, 2, 4), (1, 2, 3, 4, 8), (16, 32, 64, 128))
+            if teams * kind.SUMS.TEAM <= (384 if kind is WgmmaAttention else 256)
+            and kind.SUMS.ROWS * bands * (keys + (columns or width)) <= 160 * kind.SUMS.TEAM
         ]
-        pipeline = Pipeline(k, self.device, feeds, self.steps, 1, unit.IS_BACKGROUND)
-        queries, weights = queries.moved(self.team_row, 0), weights.moved(self.team_row, 0)
-
-        result = unit(k, self.member, tile.rows, values.layout.length, DType.FLOAT32)
-        softmax = OnlineSoftmax(k, op, result.shape[0])
-        with pipeline.loop() as step:
-            pipeline.fetch_ahead(step)
-            scores = unit(k, self.member, tile.rows, tile.keys, DType.FLOAT32)
-            for depth in range(0, queries.layout.length, queries.layout.line):
-                scores.add_product(queries.moved(0, depth), keys.stage(step).moved(0, depth), False)
-            scores.wait()
-            with k.loop(result.shape[0], unroll=True) as i:
-                self._weigh(softmax, scores, result, weights, step, i)
-            pipeline.barrier()
-            for key in range(0, tile.keys, weights.layout.line):
-                result.add_product(weights.moved(0, key), values.stage(step).moved(key, 0), True)
-            result.wait()
-
-        with k.loop(result.shape[0], unroll=True) as i:
-            scale = softmax.scale(result.across_row("add", softmax.totals[i]))
-            with k.loop(result.shape[1], unroll=True) as j:
-                row, column = self._row(result, i), result.column(j, unit.RUN)
-                inside = Mask.below(row, self.queries) & Mask.below(column, self.width)
-                k.store((*self.batch, row, column), result[i, j] * scale, inside)
-
-    def _weigh(
-        self,
-        softmax: OnlineSoftmax,
-        scores: Sums,
-        result: Sums,
-        weights: Slab,
-        step: Index,
-        i: Index,
-    ) -> None:
-        """Turns a row of scores into weights, and brings the result so far to their scale."""
-        k, run = self.k, scores.RUN
-        row = self._row(scores, i).at_most(self.queries - 1)
-        peak = k.tile("peak", softmax.peaks[i])
-        with k.loop(scores.shape[1], unroll=True) as j:
-            key = step * self.tile.keys + scores.column(j, run)
-            at, inside = (*self.batch, row, key), Mask.below(key, self.key_count)
-            scores[i, j] = score = masked_score(k, self.op, scores[i, j], at, inside)
-            peak.assign(peak.value.combine("max", score.combine_lanes("max")))
-        shift, fade = softmax.advance(i, scores.across_row("max", peak.value))
-        with k.loop(scores.shape[1], unroll=True) as j:
-            address = weights.address(scores.row(i), scores.column(j, run))
-            weights.memory.store(address, softmax.weigh(i, scores[i, j], shift))
-        with k.loop(result.shape[1], unroll=True) as j:
-            result[i, j] = result[i, j] * fade
-
-    def _row(self, sums: Sums, i: Index) -> Index:
-        return self.first_row + self.team_row + sums.row(i)
-
-    def _feed(self, slab: Slab, tensor: SSAValue, first: Index, steps: int) -> Feed:
-        *_, rows, columns = graph.shape_of(tensor)
-
-        def locate(step: Index, row: Index, column: Index) -> tuple[Coordinates, Mask]:
-            row += first + step * slab.layout.height
-            return (*self.batch, row, column), Mask.below(row, rows) & Mask.below(column, columns)
-
-        return Feed(self.k, self.device, self.item, slab, tensor, steps, locate)
+        found += [replace(each, overlap=1) for each in found if each.can_overlap(op)]
+        if fitting := [schedule for schedule in found if schedule.fits(op, device)]:
+            return sorted(fitting, key=lambda schedule: schedule.cost(op, device))
+    return []

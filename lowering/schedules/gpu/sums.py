@@ -2,12 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from ....dialects import graph, kernel
+from ....dialects import kernel
 from ....dialects.kernel import WARP
 from ....support.dtypes import DType
-from ...codegen.builder import KernelBuilder
+from ...codegen.builder import KernelBuilder, Tile
 from ...codegen.coordinates import unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import shuffled
@@ -77,13 +77,17 @@ class Sums(ABC):
     def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
         """Over one line of `lhs`. `is_wide` says that `rhs` has a `wide_layout`."""
 
-    def wait(self, pending: int = 0) -> None:  # noqa: B027
-        """For the products that run in the background, except the last `pending`."""
+    def start_product(self, lhs: Slab, rhs: Slab) -> None:
+        """Like `add_product`, for new sums. Those of tensor cores may also start again."""
+        self.add_product(lhs, rhs, False)
 
-    def across_row(self, kind: graph.Combiner, value: Value) -> Value:
+    def wait(self, pending: int = 0, others: bool = False) -> None:  # noqa: B027
+        """For the products in the background, except the last `pending`: its own, or `others`."""
+
+    def across_row(self, operation: str, value: Value) -> Value:
         """Combines a value of each work-item that shares these rows."""
         for bit in self.ACROSS_BITS:
-            value = value.combine(kind, shuffled(value, bit))
+            value = value.apply(operation, shuffled(value, bit))
         return value
 
 
@@ -177,11 +181,22 @@ class WarpSums(Sums):
             self._tile[*at, Index(lane)] = value.splat(self.RUN).extract(lane)
 
     def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+        self._multiply(lhs, rhs, lhs.layout.line, is_wide)
+
+    def start_product(self, lhs: Slab, rhs: Slab) -> None:
+        self._multiply(lhs, rhs, lhs.layout.line, False, overwrites=True)
+
+    def add_held_product(self, held: Tile, scratch: Slab, rhs: Slab) -> None:
+        """Over all the lines of a wide `rhs`, with a left operand that is in registers."""
+        self._multiply(scratch, rhs, rhs.layout.height, True, held=held.ssa)
+
+    def _multiply(self, lhs: Slab, rhs: Slab, depth: int, is_wide: bool, **options: Any) -> None:
         corners = self.k.index(lhs.corner).ssa, self.k.index(rhs.corner).ssa
-        sizes = self.TEAM, self.rows, self.columns, lhs.layout.line
         line = rhs.layout.line if is_wide else 0
-        blocks = line, line * rhs.layout.height
-        self.k.insert(kernel.MultiplyOp(self._tile.ssa, lhs.memory.ssa, *corners, *sizes, *blocks))
+        sizes = self.TEAM, self.rows, self.columns, depth, line, line * rhs.layout.height
+        self.k.insert(
+            kernel.MultiplyOp(self._tile.ssa, lhs.memory.ssa, *corners, *sizes, **options)
+        )
 
 
 class WideSums(WarpSums):
@@ -189,5 +204,5 @@ class WideSums(WarpSums):
 
     TEAM, ROWS, FEATURE, IS_BACKGROUND = 4 * WARP, 64, "wgmma", True
 
-    def wait(self, pending: int = 0) -> None:
-        self.k.insert(kernel.AwaitProductsOp(self._tile.ssa, pending))
+    def wait(self, pending: int = 0, others: bool = False) -> None:
+        self.k.insert(kernel.AwaitProductsOp(self._tile.ssa, pending, others))

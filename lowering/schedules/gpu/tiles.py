@@ -195,7 +195,11 @@ class _Group:
         if tile.slices > 1:
             self._store_slices(vectors, lhs.memory if shared else None)
             return
-        with k.loops(vectors, unroll=True) as (i, j):
+        with (
+            k.loop(vectors[0], unroll=True) as i,
+            k.when(self._has_row(i)),
+            k.loop(vectors[1], unroll=True) as j,
+        ):
             self._store(i, j, self._vector(i, j))
 
     def _vector(self, i: Index, j: Index) -> Value:
@@ -203,9 +207,8 @@ class _Group:
         return self.k.join([self.sums[i, j * count + n] for n in range(count)])
 
     def _store(self, i: Index, j: Index, value: Value) -> None:
-        """Rows past the end store the last one again, so no branch delays the epilogue's loads."""
-        problem = self.problem
-        m = self._row(self.team_row + self.sums.row(i))
+        """For a row that exists. With one branch a row, its epilogue's loads can go together."""
+        problem, m = self.problem, self._row(i)
         n = self.first_column + self.team_column + self.sums.column(j, self.run)
         if self.partials is None:
             self.k.store(problem.result_at(self.batch, m, n), value, Mask.below(n, problem.n))
@@ -232,12 +235,15 @@ class _Group:
         k.barrier()
         with k.loop(ceil_div(count, slices), unroll=True) as turn:
             vector = turn * slices + self.slice
-            with k.when(Mask.below(vector, count)):
+            with k.when(Mask.below(vector, count) & self._has_row(vector // vectors[1])):
                 first, *rest = (memory.load(address(Index(n), vector)) for n in range(slices))
                 self._store(*divmod(vector, vectors[1]), sum(rest, first))
 
-    def _row(self, row: Index) -> Index:
-        return (self.first_row + row).at_most(self.problem.m - 1)
+    def _row(self, i: Index) -> Index:
+        return self.first_row + self.team_row + self.sums.row(i)
+
+    def _has_row(self, i: Index) -> Mask:
+        return Mask.below(self._row(i), self.problem.m)
 
     def _depth(self, step: Index, offset: Index) -> Index:
         return (self.part * self.steps + step) * self.tile.slices * self.tile.depth + offset
@@ -250,12 +256,13 @@ class _Group:
         return (block * ACROSS + across) * run + piece * short + lane
 
     def _lhs_feed(self, slab: Slab) -> Feed:
+        """Rows past the end are zeros. If they all read the last one, they would queue for it."""
         problem = self.problem
 
         def locate(step: Index, row: Index, offset: Index) -> tuple[Coordinates, Mask]:
-            depth = self._depth(step, offset)
-            at, inside = problem.lhs_at(self.batch, self._row(row), depth)
-            return at, inside & Mask.below(depth, problem.k)
+            m, depth = self.first_row + row, self._depth(step, offset)
+            at, inside = problem.lhs_at(self.batch, m, depth)
+            return at, inside & Mask.below(m, problem.m) & Mask.below(depth, problem.k)
 
         return Feed(self.k, self.device, self.item, slab, problem.lhs, self.steps, locate)
 
@@ -272,8 +279,7 @@ class _Group:
             if is_wide:
                 depth, n = self._depth(step, row), self.first_column + column
             else:
-                n = (self.first_column + self._dealt(row)).at_most(columns - 1)
-                depth = self._depth(step, column)
+                depth, n = self._depth(step, column), self.first_column + self._dealt(row)
             packed = (self.batch, depth, n) if is_wide else (self.batch, n, depth)
             at = packed if self.tile.packed else problem.rhs_at(self.batch, depth, n)
             return at, Mask.below(depth, depths) & Mask.below(n, columns)

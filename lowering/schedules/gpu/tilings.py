@@ -105,7 +105,10 @@ def possible_tilings(sizes: Sizes, device: DeviceDescription) -> list[tuple[type
 _TEAM_TILES: dict[type[Sums], list[tuple[int, int]]] = {
     PlainSums: [(64, 32), (32, 64), (32, 32), (16, 32), (32, 16), (16, 16), (8, 32), (8, 16)],
     WarpSums: [(64, 64), (64, 32), (32, 64), (32, 32), (16, 32), (32, 16), (16, 16)],
-    WideSums: [*product([64], (16, 32, 64, 96, 128, 192, 256)), *product([128], (32, 64, 96, 128))],
+    WideSums: [
+        *product([64], (16, 32, 64, 96, 128, 160, 192, 256)),
+        *product([128], (32, 64, 96, 128)),
+    ],
 }
 
 
