@@ -6,8 +6,10 @@ from xdsl.dialects.builtin import IntegerAttr, StringAttr
 from xdsl.ir import Attribute, SSAValue
 
 from ..dialects import graph, kernel
+from ..support.dtypes import DType
 from ..support.manifest import Work
 from ..support.sizes import typical
+from .cliffs import cliff_of
 from .codegen.region_kernel import RegionKernel
 from .region import Region
 from .schedules.contraction import contraction_of
@@ -26,7 +28,8 @@ def work_attributes(k: RegionKernel) -> dict[str, Attribute]:
         else typical(slot.spec.nbytes)
         for slot in k.arguments
     )
-    return {
+    notes = {"unit": _unit(k), "cliff": cliff_of(k) if is_main else ""}
+    return {name: StringAttr(note) for name, note in notes.items() if note} | {
         "kind": StringAttr(_kind(region) if is_main else k.name),
         "schedule": StringAttr(str(schedule.data) if schedule else ""),
         "operations": IntegerAttr(
@@ -45,9 +48,21 @@ def work_of(function: kernel.FuncOp) -> Work:
             IntegerAttr() as done,
             IntegerAttr() as moved,
         ]:
-            return Work(kind, schedule, done.value.data, moved.value.data)
+            notes = ((name, function.attributes.get(name)) for name in ("unit", "cliff"))
+            given = {name: note.data for name, note in notes if isinstance(note, StringAttr)}
+            return Work(kind, schedule, done.value.data, moved.value.data, **given)
         case _:
             return Work()
+
+
+def _unit(k: RegionKernel) -> str:
+    """Nothing, for plain multiply-adds."""
+    for op in k.body.walk():
+        if isinstance(op, kernel.MultiplyOp):
+            return f"matrix {'tf32' if op.dtype is DType.FLOAT32 else op.dtype}"
+        if isinstance(op, kernel.DotOp):
+            return f"dot {'bf16' if op.kind == 'bf16' else 'ui8'}"
+    return ""
 
 
 def _kind(region: Region) -> str:

@@ -13,7 +13,7 @@ from ..support.dtypes import Array
 from ..support.errors import InputError, ModelError
 from ..support.files import replacing
 from ..support.formats import ir_version
-from ..support.manifest import Buffer, Launch, Manifest
+from ..support.manifest import Buffer, Launch, Manifest, Work
 from ..support.sizes import OpenSizeError
 from ..support.sizes.values import from_data, to_data
 from .validation import validate
@@ -122,7 +122,7 @@ def _converter() -> "Converter":
     )
     # A program of fixed sizes is written in format 1, which lacks these fields.
     newer = {Buffer: ["sizes"], Launch: ["first_part", "only_if"], Manifest: ["extents", "caches"]}
-    for kind, names in newer.items():
+    for kind, names in ({Work: ["unit", "cliff"]} | newer).items():
         omitted: dict[str, Any] = dict.fromkeys(names, override(omit_if_default=True))
         converter.register_unstructure_hook(
             kind, make_dict_unstructure_fn(kind, converter, **omitted)

@@ -17,12 +17,13 @@ FORMATS: dict[str, Format] = {
     ".json": "json",
 }
 _TO_BE_CONVERTED = (".keras", ".h5", ".hdf5", ".tflite")
+_HALF_ATTENTIONS_MASK = r"^ *%\S+ = graph\.attention (?:%\S+, ){3}(%[^\s,]+)[^:]*: tensor<[^>]*f16>"
 _SECOND_FORMAT = (
     r"^builtin\.module .*(#graph\.symbols<|\bresident\b)",
     r"^ *%\S+ = graph\.(unpack|append|group_norm|ranged_mask|deinterleave) ",
     r"^ *%\S+ = graph\.(attention|dot|conv) [^:]*\b(softcap|widens)\b",
-    r"^ *%\S+ = graph\.attention (%\S+, ){3}%[^:]*: tensor<[^>]*f16[>,]",  # its mask may be f32
     r"^ *%\S+ = kernel\.(exp2|reciprocal|fmax|pack) ",
+    r'^ *kernel\.func .*\b(unit|cliff) = "',
     r"^ *%.* schedule<(matvec|one_query|\w+_attention[^>]*\b(columns|stages|overlap))\b",
 )
 
@@ -43,4 +44,6 @@ def ir_version(text: str) -> int:
 
     The second has open sizes, and more ops, settings and schedules.
     """
-    return 2 if re.search("|".join(_SECOND_FORMAT), text, re.MULTILINE) else 1
+    masks = map(re.escape, re.findall(_HALF_ATTENTIONS_MASK, text, re.MULTILINE))
+    wide_masks = [rf"{mask}( = .*)? ?: tensor<[^>]*xf32>" for mask in set(masks)]
+    return 2 if re.search("|".join([*_SECOND_FORMAT, *wide_masks]), text, re.MULTILINE) else 1

@@ -41,6 +41,10 @@ class Work:
     operations: int = 0
     bytes: int = 0
     """Of global memory, with each element that it reads or writes counted once."""
+    unit: str = "f32"
+    """What does its arithmetic, and so sets its ceiling: one of `lowering.probes.UNITS`."""
+    cliff: str = ""
+    """Why it is likely to be slow, if the compiler knows."""
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,14 @@ from ...support.dtypes import Array
 from ...support.manifest import Manifest, Work
 from ...support.signature import Signature
 from ...support.sizes import bound, is_open, symbols_of
-from .ceilings import Ceilings, measure_ceilings
+from .ceilings import Ceilings, measure_ceilings, measure_unit
 from .measuring import TimedLaunch, launch_times, run_times
 
 FORMAT_VERSION = 1
 MOST_PROFILED_RUNS = 30
+MOST_LOSSES = 5
+SMALLEST_LOSS = 0.01
+"""As a share of the whole time."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,19 @@ class Row:
     gflops: float
     gb_per_s: float
     of_ceiling: float
-    """The larger of its shares of the two ceilings."""
+    """The least time that its arithmetic or its bytes could take, over its time."""
+    cliff: str = ""
+    """Why it is slow, if that is known."""
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The time that a kernel takes beyond its ceiling."""
+
+    name: str
+    ms: float
+    share: float
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -60,11 +75,15 @@ class Profile:
     """Empty, unless operations and bytes are counted at these typical sizes, and not the run's."""
     # The reference has no kernels, and so none of the rest.
     ceilings: Ceilings | None = None
+    unit_gflops: dict[str, float] = field(default_factory=dict[str, float])
+    """The ceiling of each kind of arithmetic that its kernels do."""
     launch_overhead_ms: float = 0
     """The time between one kernel's end and the next one's start, summed."""
     memory_bytes: dict[str, int] = field(default_factory=dict[str, int])
     kernels: list[Row] = field(default_factory=list[Row])
     kinds: list[Row] = field(default_factory=list[Row])
+    losses: list[Loss] = field(default_factory=list[Loss])
+    """The largest first."""
     timeline: list[TimedLaunch] = field(default_factory=list[TimedLaunch])
     code: dict[str, Code] = field(default_factory=dict[str, Code])
 
@@ -117,14 +136,29 @@ def _add_kernels(found: Profile, compiled: DeviceProgram, inputs: Mapping[str, A
     usual = {symbol.name: symbol.like for symbol in symbols}
     found.counted_at = {} if usual == found.sizes else usual
     found.memory_bytes = _memory_bytes(manifest, usual | found.sizes)
-    rows = partial(_rows, found.timeline, manifest, ceilings)
+    units = {_work(manifest, timed.kernel).unit for timed in found.timeline} - {"f32"}
+    found.unit_gflops = {"f32": ceilings.gflops}
+    found.unit_gflops |= {unit: measure_unit(compiled.target, unit) for unit in sorted(units)}
+    rows = partial(_rows, found.timeline, manifest, found.unit_gflops, ceilings.gb_per_s)
     found.kernels = rows(lambda name: name)
     found.kinds = rows(lambda name: _work(manifest, name).kind)
+    found.losses = _losses(found.kernels, ceilings)
     functions = re.finditer(r"^  kernel\.func @(\w+).*?^  }", compiled.ir, re.MULTILINE | re.DOTALL)
     found.code = {
         match[1]: Code(match[0].replace(" loc(unknown)", ""), manifest.kernels[match[1]].source)
         for match in functions
     }
+
+
+def _losses(kernels: Sequence[Row], ceilings: Ceilings) -> list[Loss]:
+    def loss(row: Row) -> Loss:
+        is_brief = 1e3 * row.ms / row.calls < 2 * ceilings.launch_us
+        reason = row.cliff or ("each call is about as short as a launch" if is_brief else "")
+        lost = 1 - min(row.of_ceiling, 1)
+        return Loss(row.name, lost * row.ms, lost * row.share, reason)
+
+    losses = sorted(map(loss, kernels), key=lambda each: -each.ms)
+    return [each for each in losses[:MOST_LOSSES] if each.share >= SMALLEST_LOSS]
 
 
 def _memory_bytes(manifest: Manifest, sizes: Mapping[str, int]) -> dict[str, int]:
@@ -149,7 +183,8 @@ def _work(manifest: Manifest, name: str) -> Work:
 def _rows(
     timeline: Sequence[TimedLaunch],
     manifest: Manifest,
-    ceilings: Ceilings,
+    unit_gflops: Mapping[str, float],
+    most_gb_per_s: float,
     key: Callable[[str], str],
 ) -> list[Row]:
     """Groups launches by a key of their kernel's name. The slowest comes first."""
@@ -163,6 +198,9 @@ def _rows(
         microseconds = sum(timed.duration_us for timed in group)
         gflops = 1e-3 * sum(work.operations for work in works) / (microseconds or 1)
         gb_per_s = 1e-3 * sum(work.bytes for work in works) / (microseconds or 1)
+        least_ns = sum(
+            max(x.operations / unit_gflops[x.unit], x.bytes / most_gb_per_s) for x in works
+        )
         return Row(
             name,
             works[0].kind,
@@ -173,7 +211,8 @@ def _rows(
             share=microseconds / total,
             gflops=gflops,
             gb_per_s=gb_per_s,
-            of_ceiling=max(gflops / ceilings.gflops, gb_per_s / ceilings.gb_per_s),
+            of_ceiling=1e-3 * least_ns / (microseconds or 1),
+            cliff="; ".join(dict.fromkeys(work.cliff for work in works if work.cliff)),
         )
 
     return sorted((row(*item) for item in groups.items()), key=lambda row: -row.ms)

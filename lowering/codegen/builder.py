@@ -33,6 +33,8 @@ class KernelBuilder:
         self.shuffle_scratch: dict[int, SSAValue] = {}
         self.functions: Mapping[str, Callable[[Value], Value]] = {}
         """To emit on float32 instead of the ops of those names."""
+        self.is_strided = False
+        """Whether any vector's lanes lie apart in memory."""
         self.extents: list[Size] = []
         """Open sizes that it relies on being below 2³¹, beside those of its tensors."""
         self._block, self._count = self.body, 0

@@ -70,6 +70,7 @@ class Memory:
 
         first, width = address.substitute(lane, 0), lane.high + 1
         if address.stride(lane) != 1:
+            k.is_strided = True
             return lane_by_lane(k, lane, self.dtype, scalar)
         if mask.lane is None:
             return self._load(first, width, mask)
@@ -95,6 +96,7 @@ class Memory:
         value = value.splat(lane.high + 1)
         whole = mask.in_every_lane(lane) if address.stride(lane) == 1 else None
         if whole is None or whole.never:
+            k.is_strided = True
             self._scatter(lane, address, value, mask)
             return
         with k.when(whole):

@@ -2,6 +2,10 @@ import json
 from pathlib import Path
 
 import pytest
+from graphs import Graph, dot, scheduled
+
+from clave import DType
+from clave.api.profiling.report import profile
 
 
 def test_the_report_adds_up(driver):
@@ -31,3 +35,37 @@ def test_the_first_format_keeps_its_keys(driver):
     current = json.loads(Path("report.json").read_text())
     assert stored.keys() <= current.keys()
     assert stored["kernels"][0].keys() <= current["kernels"][0].keys()
+
+
+@pytest.mark.parametrize(
+    ("between", "also_returned", "reason"),
+    [
+        ("graph.abs %0", "%x", "its scores or weights go through graph.abs"),
+        ("graph.add %0, %0", "%2", "its scores or weights have another use"),
+    ],
+)
+def test_it_ends_with_the_losses_and_their_reasons(driver, between, also_returned, reason):
+    square = "tensor<2x96x96xf32>"
+    Path("a.mlir").write_text(f"""
+        func.func @main(%x: {square}) -> ({square}, {square}) {{
+          %0 = graph.dot %x, %x : {square}
+          %1 = {between} : {square}
+          %2 = graph.softmax %1, axis = 2 : {square}
+          %3 = graph.dot %2, %x : {square}
+          func.return %3, {also_returned} : {square}, {square}
+        }}""")
+    losses = driver("perf", "a.mlir", "-n", 2).partition("lost against the ceilings:\n")[2]
+    assert f"(attention was not fused: {reason})" in losses
+
+
+@pytest.mark.kernel
+def test_a_kernel_is_held_to_the_ceiling_of_its_own_arithmetic():
+    g = Graph()
+    g.output(
+        dot(g.input(64, 64, dtype=DType.UINT8), g.constant(64, 64, dtype=DType.INT8), integer=True)
+    )
+    compiled = scheduled(g.program(), "gpu").compile(optimize=False)
+    found = profile(compiled, g.inputs, 2, with_transfers=False, compile_seconds=0)
+    row = max(found.kernels, key=lambda row: row.gflops)
+    shares = row.gflops / found.unit_gflops["dot ui8"], row.gb_per_s / found.ceilings.gb_per_s
+    assert row.of_ceiling == pytest.approx(max(shares))

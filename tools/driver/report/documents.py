@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ....api.profiling.report import FORMAT_VERSION, Profile
-from .tables import headlines
+from .tables import headlines, losses
 
 
 def as_json(profile: Profile, name: str) -> str:
@@ -38,7 +38,9 @@ def as_trace(profile: Profile, name: str) -> str:
 
 def as_html(profile: Profile, name: str) -> str:
     """The page's script builds it from the data, and only ever as text."""
-    data = json.dumps(_document(profile, name) | {"headlines": headlines(profile)})
+    data = json.dumps(
+        _document(profile, name) | {"headlines": headlines(profile), "lost": losses(profile)}
+    )
     parts = {
         suffix: Path(__file__).with_name(f"page.{suffix}").read_text("utf-8")
         for suffix in ("html", "css", "js")

@@ -70,7 +70,7 @@ function axis(values, from, to) {
 
 function drawRoofline(svg) {
   const [left, right, top, bottom] = [70, 760, 20, 350];
-  const { gflops: peak, gb_per_s: bandwidth } = profile.ceilings;
+  const [peak, bandwidth] = [Math.max(...Object.values(profile.unit_gflops)), profile.ceilings.gb_per_s];
   const intensity = (row) => row.gflops / (row.gb_per_s || 1);
   const x = axis([...profile.kernels.map(intensity), peak / bandwidth], left, right);
   const rates = profile.kernels.map((row) => row.gflops);
@@ -111,6 +111,7 @@ for (const [title, fact] of Object.entries(profile.headlines)) {
 }
 if (profile.kernels.length) {
   drawRoofline($("#roofline"));
+  for (const line of profile.lost) add($("#losses"), "li", {}, line);
   drawTable($("#kinds"), profile.kinds);
   drawTable($("#kernels"), profile.kernels, showKernel);
 } else {

@@ -12,7 +12,17 @@ def as_text(profile: Profile, name: str) -> str:
     lines = [f"{title:<10}{fact}" for title, fact in {"Model": name, **headlines(profile)}.items()]
     if profile.kernels:
         lines += ["", *_table("kernel", profile.kernels), "", *_table("kind", profile.kinds)]
+    if profile.losses:
+        lines += ["", "Most time lost against the ceilings:", *(f"  {x}" for x in losses(profile))]
     return "\n".join(lines) + "\n"
+
+
+def losses(profile: Profile) -> list[str]:
+    return [
+        f"{each.name}: {each.ms:.3f} ms, or {each.share:.0%} of the time"
+        + (f" ({each.reason})" if each.reason else "")
+        for each in profile.losses
+    ]
 
 
 def headlines(profile: Profile) -> dict[str, str]:
@@ -37,10 +47,12 @@ def headlines(profile: Profile) -> dict[str, str]:
         empty = f"an empty one takes {ceilings.launch_us:.1f} µs"
         memory = profile.memory_bytes
         parts = ", ".join(f"{part} {size / 1e6:.1f}" for part, size in memory.items())
+        others = (f"{x:.0f} for {unit}" for unit, x in profile.unit_gflops.items() if unit != "f32")
+        rates = f"{ceilings.gflops:.0f} GFLOP/s" + (f" ({x})" if (x := ", ".join(others)) else "")
         facts |= {
             "Launches": f"{len(profile.timeline)}, with {overhead}; {empty}",
             "Memory": f"{sum(memory.values()) / 1e6:.1f} MB on the device ({parts})",
-            "Ceilings": f"{ceilings.gflops:.0f} GFLOP/s and {ceilings.gb_per_s:.0f} GB/s, measured",
+            "Ceilings": f"{rates} and {ceilings.gb_per_s:.0f} GB/s, measured",
         }
     return facts
 
