@@ -45,20 +45,25 @@ def openvino(model: RealModel, inputs: Inputs) -> Peer:
 
 
 def pytorch(model: RealModel, inputs: Inputs, half: bool) -> Peer:
+    import torch
+
+    assert isinstance(model, Exported)
+    arrays = [torch.from_numpy(array).cuda() for array in inputs.values()]
+    return pytorch_module(model.module(), arrays, half)
+
+
+def pytorch_module(module: Any, arrays: list[Any], half: bool, compiled: bool = True) -> Peer:
     """`torch.compile` with freezing, in a CUDA graph, with TF32 off and inputs on the device."""
     import torch
     import torch._inductor.config
 
-    assert isinstance(model, Exported)
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
-    layout = {
-        "dtype": torch.float16 if half else torch.float32,
-        "memory_format": torch.channels_last,
-    }
-    module = torch.compile(model.module().cuda().to(**layout))
-    arrays = [torch.from_numpy(array).cuda() for array in inputs.values()]
-    arrays = [x.to(**layout) if x.is_floating_point() else x for x in arrays]
+    dtype, last = torch.float16 if half else torch.float32, torch.channels_last
+    module = module.cuda().to(dtype, memory_format=last)
+    module = torch.compile(module) if compiled else module
+    arrays = [x.to(dtype) if x.is_floating_point() else x for x in arrays]
+    arrays = [x.to(memory_format=last) if x.ndim == 4 else x for x in arrays]
     graph, output = captured(lambda: module(*arrays))
 
     def run() -> None:

@@ -140,7 +140,7 @@ def _leads_to_norm_or_image(op: graph.ElementwiseOp, rows: SSAValue) -> bool:
 
 def _follows_window(value: SSAValue, within: int = 4) -> bool:
     op = value.owner
-    if isinstance(op, graph.ElementwiseOp | graph.GeluOp) and within:
+    if isinstance(op, graph.ElementwiseOp | graph.GeluOp | graph.GatherOp) and within:
         return any(_follows_window(operand, within - 1) for operand in op.operands)
     return isinstance(op, graph.WindowOp)
 
@@ -149,6 +149,11 @@ def _is_resampling(op: graph.GraphOp) -> bool:
     """Whether it takes constant, rising positions along a spatial axis of many channels."""
     if not isinstance(op, graph.GatherOp) or op.axis < 2 or len(op.indices) > 1:
         return False
+    reader = sole_user(op.result)
+    if _follows_window(op.input) or (
+        isinstance(reader, graph.WindowOp) and reader.channel_axis > 1
+    ):
+        return False  # its channels are last already
     positions = graph.constant_of(op.indices[0])
     rises = positions is not None and positions.ndim == 1 and all(positions[1:] >= positions[:-1])
     return rises and op.spec.rank >= 4 and typical(op.spec.shape[1]) >= FEWEST_CHANNELS

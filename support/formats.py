@@ -21,7 +21,7 @@ _HALF_ATTENTIONS_MASK = r"^ *%\S+ = graph\.attention (?:%\S+, ){3}(%[^\s,]+)[^:]
 _SECOND_FORMAT = (
     r"^builtin\.module .*(#graph\.symbols<|\bresident\b)",
     r"^ *%\S+ = graph\.(unpack|append|group_norm|ranged_mask|deinterleave) ",
-    r"^ *%\S+ = graph\.(attention|dot|conv) [^:]*\b(softcap|widens)\b",
+    r"^ *%\S+ = graph\.(attention|dot|conv) [^:]*\b(softcap|mask_replaces|widens)\b",
     r"^ *%\S+ = kernel\.(exp2|reciprocal|fmax|pack) ",
     r'^ *kernel\.func .*\b(unit|cliff) = "',
     r"^ *%.* schedule<(matvec|one_query|\w+_attention[^>]*\b(columns|stages|overlap))\b",

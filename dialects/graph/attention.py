@@ -27,12 +27,13 @@ class AttentionOp(CompositeOp):
     """`softmax(query · keyᵀ * scale + mask) · value`, on operands of shape `[batch..., rows, n]`.
 
     A mask of type i1 is not added: where it is false, the score becomes `masked_score`. With
-    `zero_nan_rows`, a row whose softmax is NaN, as when it is all masked, gets weights of zero.
+    `mask_replaces`, a float mask takes the score's place where it is at most `masked_score`.
+    With `zero_nan_rows`, a row whose softmax is NaN, as when all is masked, gets weights of zero.
     With a `softcap`, a score `s` becomes `softcap * tanh(s / softcap)` before it is masked.
     """
 
     name = "graph.attention"
-    LATER_SETTINGS = ("softcap",)
+    LATER_SETTINGS = "softcap", "mask_replaces"
     query: SSAValue = operand_field()
     key: SSAValue = operand_field()
     value: SSAValue = operand_field()
@@ -41,6 +42,7 @@ class AttentionOp(CompositeOp):
     masked_score: float = setting_field(default=-math.inf)
     zero_nan_rows: bool = setting_field(default=False)
     softcap: float = setting_field(default=0.0)
+    mask_replaces: bool = setting_field(default=False)
 
     @property
     def has_fixed_heads(self) -> bool:
@@ -70,10 +72,10 @@ class AttentionOp(CompositeOp):
         scores = query @ key.mT * self.scale
         if self.softcap:
             scores = self.softcap * np.tanh(scores / self.softcap)
-        if mask is not None:
-            scores = (
-                np.where(mask, scores, self.masked_score) if mask.dtype == bool else scores + mask
-            )
+        if mask is not None and mask.dtype == bool:
+            scores = np.where(mask, scores, self.masked_score)
+        elif mask is not None:
+            scores = np.where(self.mask_replaces & (mask <= self.masked_score), mask, scores + mask)
         powers = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
         weights = powers / powers.sum(-1, keepdims=True)
         return (np.nan_to_num(weights) if self.zero_nan_rows else weights) @ value
@@ -88,6 +90,8 @@ class AttentionOp(CompositeOp):
         if mask is not None:
             is_added = mask.dtype is not DType.BOOL
             scores = scores + mask if is_added else mask.select(scores, self.masked_score)
+            if is_added and self.mask_replaces:
+                scores = (mask <= self.masked_score).select(mask, scores)
         weights = scores.apply(SoftmaxOp, scores.rank - 1)
         if self.zero_nan_rows:
             weights = weights.compare("ne", weights).select(0, weights)

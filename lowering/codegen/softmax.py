@@ -40,6 +40,8 @@ def masked(
     if op.mask is not None:
         mask = k.load(op.mask, at, inside & wanted)
         score = mask.select(score, op.masked_score) if mask.dtype is DType.BOOL else score + mask
+        if op.mask_replaces and mask.dtype is not DType.BOOL:
+            score = mask.compare("le", op.masked_score).select(mask, score)
     return score if inside.always else k.condition(inside).select(score, -math.inf)
 
 

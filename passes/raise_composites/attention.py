@@ -17,7 +17,7 @@ from .terms import unscaled
 
 _MOST_MASKS = 4
 _ABSORBING = -1e9
-"""Adding a score to so low a number changes nothing."""
+"""Adding a bias to so low a number changes nothing."""
 _LOWEST_HALF = -DType.FLOAT16.limits.largest
 
 
@@ -52,9 +52,18 @@ class RaiseAttention(RewritePattern):
         if any(x.dtype is not dtype for x in operands):
             dtype = max((x.dtype.widened for x in operands), key=lambda each: each.bits)
         q, k, v = (x.cast(dtype).reshape([*op.batch_shape, *x.shape[-2:]]).value for x in operands)
-        mask, masked_score = _one_mask(rewriter, scores.masks, op.lhs_shape, dtype)
+        mask = _one_mask(rewriter, scores.masks, op.lhs_shape, dtype)
+        fills = [each.fill for each in scores.masks if each.fill is not None]
         attention = graph.AttentionOp(
-            q, k, v, mask, scores.scale, masked_score, guarded is not None, scores.softcap
+            q,
+            k,
+            v,
+            mask,
+            scores.scale,
+            masked_score=max(fills, default=-math.inf),
+            zero_nan_rows=guarded is not None,
+            softcap=scores.softcap,
+            mask_replaces=bool(fills) and len(scores.masks) > 1,
         )
         attention.location = fused_location([dot, softmax, op])
         replace(rewriter, op, graph.GraphBuilder(rewriter).insert(attention).cast(op.spec.dtype))
@@ -171,7 +180,7 @@ def _maskings(value: SSAValue) -> Iterator[tuple[SSAValue, _Mask]]:
 
 
 def _can_merge(masks: list[_Mask]) -> bool:
-    """Among several, a select becomes an addition, so its fill must be able to hide a score."""
+    """Among several, a select joins the float mask, so its fill must be too low for a bias."""
     fills = (mask.fill for mask in masks if mask.fill is not None)
     return len(masks) == 1 or all(x <= _ABSORBING or x == _LOWEST_HALF for x in fills)
 
@@ -199,27 +208,19 @@ def _peel_scale(value: SSAValue) -> tuple[SSAValue, float]:
 
 def _one_mask(
     rewriter: PatternRewriter, masks: list[_Mask], shape: Shape, dtype: DType
-) -> tuple[SSAValue | None, float]:
-    """The mask of `graph.attention`, and its `masked_score`."""
-    values = [tensor(rewriter, mask.value).reshape(shape) for mask in masks]
-    match masks:
-        case []:
-            return None, -math.inf
-        case [_Mask(fill=None)]:
-            fits = values[0].dtype in (dtype, dtype.widened)
-            return (values[0] if fits else values[0].cast(dtype.widened)).value, -math.inf
-        case [_Mask(fill=float(fill), fills_on_true=is_inverted)]:
-            return (~values[0] if is_inverted else values[0]).value, fill
-        case _:
-            total = values[0].builder.constant(0, dtype.widened)
-            for mask, value in zip(masks, values):
-                if mask.fill is None:
-                    total = (
-                        value.cast(total.dtype) + total if total.rank else value.cast(total.dtype)
-                    )
-                else:
-                    total = (~value if mask.fills_on_true else value).select(total, mask.fill)
-            return total.value, -math.inf
+) -> SSAValue | None:
+    total: Tensor | None = None
+    for mask in masks:
+        x = tensor(rewriter, mask.value).reshape(shape)
+        if mask.fill is not None:
+            keep = ~x if mask.fills_on_true else x
+            before = total or x.builder.constant(0, dtype.widened)
+            total = keep.select(before.cast(dtype.widened), mask.fill) if masks[1:] else keep
+        elif total:
+            total = total.cast(dtype.widened) + x.cast(dtype.widened)
+        else:
+            total = x if x.dtype is dtype else x.cast(dtype.widened)
+    return total.value if total else None
 
 
 def _rows_first(rewriter: PatternRewriter, value: SSAValue, is_transposed: bool) -> Tensor:

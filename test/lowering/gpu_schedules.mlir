@@ -61,12 +61,19 @@ func.func @attention(%x: !heads) -> !heads {
   func.return %0 : !heads
 }
 
-// CHECK-LABEL: @heads_too_wide_for_registers
+// CHECK-LABEL: @wide_values_are_shared_out
+// CHECK-NEXT:    _attention, {{.*}} columns =
+func.func @wide_values_are_shared_out(%x: !heads, %v: tensor<384x128x512xf16>) -> tensor<384x128x512xf16> {
+  %0 = graph.attention %x, %x, %v : tensor<384x128x512xf16>
+  func.return %0 : tensor<384x128x512xf16>
+}
+
+// CHECK-LABEL: @heads_too_deep_for_local_memory
 // CHECK-NOT:     graph.attention
 // CHECK:         graph.softmax
-func.func @heads_too_wide_for_registers(%x: tensor<2x8x512xf32>) -> tensor<2x8x512xf32> {
-  %0 = graph.attention %x, %x, %x : tensor<2x8x512xf32>
-  func.return %0 : tensor<2x8x512xf32>
+func.func @heads_too_deep_for_local_memory(%x: tensor<2x8x4096xf32>) -> tensor<2x8x4096xf32> {
+  %0 = graph.attention %x, %x, %x : tensor<2x8x4096xf32>
+  func.return %0 : tensor<2x8x4096xf32>
 }
 
 // CHECK-LABEL: @residual_and_norm

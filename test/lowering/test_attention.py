@@ -81,6 +81,7 @@ def test_keys_that_a_mask_hides_are_skipped(like, dtype, schedule):
 def test_a_cap_and_scores_that_keep_growing(like, dtype, schedule):
     g = Graph(dtype)
     g.output(attend(g, 9, 70, 16, 16, g.input(70, dtype=DType.FLOAT32), softcap=0.7))
+    g.output(attend(g, 9, 70, 16, 16, g.input(70), masked_score=0.0, mask_replaces=True))
     g.output(attend(g, 9, 140, 16, 16, g.given(np.linspace(-60, 60, 140, dtype=np.float32))))
     g.check(like, [schedule.name], schedule)
 

@@ -48,6 +48,13 @@ def one_step(g):
     g.output(g.input(3, 64) @ packed(g, 64, 19, bits=4, block=32), g.input(1, 21) @ g.input(21, 5))
 
 
+def group_norms(g):
+    g.output(
+        g.input(2, 37, 12).apply(graph.GroupNormOp, 3),
+        g.input(1, 7001, 4).apply(graph.GroupNormOp, 2),
+    )
+
+
 def the_rest(g):
     x = g.input(7, 131)
     g.output(x.apply(graph.SoftmaxOp, 1), x.reduce("add", [0]), x.move_axis(0, 1) * 3)
@@ -74,6 +81,7 @@ CASES = [
     (attention, "h100", F16, ["wgmma_attention"]),
     (one_step, "avx2", F32, ["append", "split_attention", "packed_dot"]),
     (one_step, "gpu", F32, ["append", "one_query", "matvec"]),
+    (group_norms, "gpu", F32, ["group_norm"]),
     (the_rest, "avx2", F32, OTHERS),
     (the_rest, "h100", F32, OTHERS),
 ]

@@ -18,8 +18,8 @@ TILES = [
     ("h100", F32, LocalTile(64, 32, 32, 32, depth=32, stages=3, slices=2)),
     ("h100", F16, MmaTile(64, 64, 32, 32, depth=32, stages=3)),
     ("h100", BF16, MmaTile(16, 32, 16, 16, depth=16, stages=4, slices=2, parts=2)),
-    ("h100", F16, MmaTile(32, 64, 32, 64, depth=64, stages=2)),
-    ("h100", F16, WgmmaTile(128, 96, 64, 96, depth=64, stages=3)),
+    ("h100", F16, MmaTile(32, 64, 32, 64, depth=64, stages=2, workers=3)),
+    ("h100", F16, WgmmaTile(128, 96, 64, 96, depth=64, stages=3, workers=3)),
     ("h100", BF16, WgmmaTile(128, 128, 128, 128, depth=32, stages=4)),
     ("h100", F16, WgmmaTile(64, 16, 64, 16, depth=16, stages=3, slices=2)),
 ]

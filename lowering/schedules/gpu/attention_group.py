@@ -114,6 +114,7 @@ class AttentionGroup:
         if self.tile.overlap:
             self._overlap(pipeline)
         else:
+            pipeline.start()
             with pipeline.loop() as step:
                 if not in_background:
                     pipeline.fetch_ahead(step)

@@ -34,14 +34,16 @@ class Pipeline:
         self.first, self.count = Index.of(first), Index(steps) if count is None else count
         self._copies, self._is_wide = "async_copy" in device.features, is_wide
 
-    @contextmanager
-    def loop(self) -> Generator[Index]:
-        """The body calls `fetch_ahead` once, at the point that suits it."""
-        k = self.k
+    def start(self) -> None:
         if self.ahead:
-            with k.loop(self.ahead, "first") as turn:
+            with self.k.loop(self.ahead, "first") as turn:
                 self.bring(self.feeds, self.known(self.first + turn))
                 self.commit()
+
+    @contextmanager
+    def loop(self) -> Generator[Index]:
+        """After `start`. The body calls `fetch_ahead` once, at the point that suits it."""
+        k = self.k
         with k.loop(self.count, "step") as turn:
             step = self.known(self.first + turn)
             if not self.ahead:

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from ....dialects import graph
 from ....dialects.kernel import CHUNK_BYTES, LINE_BYTES
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
-from ....support.sizes import Dim, is_open, maximum, typical_shape
+from ....support.sizes import Dim, is_open, maximum, minimum, typical_shape
 from ...codegen.coordinates import Coordinates, Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
@@ -23,7 +23,7 @@ from ..spread import each_vector, fitting_width
 from .costs import contraction_cycles
 from .feeds import Feed
 from .pipeline import Pipeline
-from .slabs import Slab, allocate
+from .slabs import allocate
 from .sums import ACROSS, PlainSums, Sums, WarpSums, WideSums
 from .tilings import Sizes, Tiling, possible_tilings
 
@@ -71,6 +71,7 @@ class Tiled(Tiling, PackingSchedule):
         self.require(divides, f"a team's tile should be a multiple of {unit.ROWS} × 16")
         divides = self.rows % self.team_rows == self.columns % self.team_columns == 0
         self.require(divides, "a team's tile should divide the work-group's")
+        self.require(not self.workers or self.slices == 1, "workers cannot have slices")
         self.require(self.ahead(unit, sizes) > 0, "there should be more stages")
         self.require(self.fits(unit, sizes, device), "it exceeds the device's limits")
 
@@ -137,6 +138,15 @@ def _sizes(region: Region, is_packed: bool) -> Sizes:
     return Sizes(batch, m, n, k, dtype, rhs, tf32, has_open_k=isinstance(problem.k, Dim))
 
 
+class _Place(NamedTuple):
+    """Of one tile."""
+
+    part: Index
+    batch: Index
+    row: Index
+    column: Index
+
+
 class _Group:
     """The code of one work-group."""
 
@@ -157,43 +167,70 @@ class _Group:
         bands, panels = ceil_div(problem.m, tile.rows), ceil_div(problem.n, tile.columns)
         is_broad = not is_open((bands, panels)) and panels > BANDS_TOGETHER
         together = max(divisors(bands, BANDS_TOGETHER)) if is_broad else 1
-        grid = tile.parts, problem.batch, bands // together, panels, together
-        (self.part, self.batch, band, panel, offset), self.item = k.grid(grid, tile.threads(unit))
-        self.first_row = (band * together + offset) * tile.rows
-        self.first_column = panel * tile.columns
+        self.grid = tile.parts, problem.batch, bands // together, panels, together
+        self.tiles = math.prod(self.grid)
+        groups = minimum(self.tiles, tile.workers) if tile.workers else self.tiles
+        (self.group,), self.item = k.grid([groups], tile.threads(unit))
 
         teams = tile.slices, tile.rows // tile.team_rows, tile.columns // tile.team_columns
-        self.slice, down, across, member = unflatten(self.item, (*teams, unit.TEAM))
+        self.slice, down, across, self.member = unflatten(self.item, (*teams, unit.TEAM))
         self.team_row, self.team_column = down * tile.team_rows, across * tile.team_columns
-        self.sums = unit(k, member, tile.team_rows, tile.team_columns, problem.sum_dtype)
         self.run = unit.RUN
         """Neighbouring columns of the result that a work-item holds."""
         if not self.is_wide:
             most = CHUNK_BYTES // unit.staged_dtype(self.sizes.dtype).itemsize
             self.run = math.gcd(most, tile.team_columns // ACROSS)
+        self.shares_memory = unit.staged_dtype(self.sizes.dtype) is DType.FLOAT32
+        shared, layouts = tile.slice_elements * self.shares_memory, tile.layouts(unit, self.sizes)
+        self.lhs, self.rhs = allocate(k, layouts, unit.FEATURE is not None, shared)
 
     def emit(self) -> None:
-        tile, k, sums, unit = self.tile, self.k, self.sums, self.tile.SUMS
-        shared = tile.slice_elements if unit.staged_dtype(self.sizes.dtype) is DType.FLOAT32 else 0
-        lhs, rhs = allocate(k, tile.layouts(unit, self.sizes), unit.FEATURE is not None, shared)
-        feeds = self._lhs_feed(lhs), self._rhs_feed(rhs)
-        pipeline = Pipeline(k, self.device, feeds, self.steps, self.ahead, unit.IS_BACKGROUND)
+        k, workers = self.k, self.tile.workers
+        self._pipeline(self._place(self.group)).start()
+        if not workers:
+            self._multiply(self.group)
+            self._finish()
+            return
+        with k.loop((self.tiles + workers - 1 - self.group) // workers, "turn") as turn:
+            number = k.below(self.group + turn * workers, self.tiles)
+            self._multiply(number)
+            k.barrier()
+            with k.when(Mask.below(number + workers, self.tiles)):
+                self._pipeline(self._place(k.below(number + workers, self.tiles))).start()
+            self._finish()
 
-        depth = self.slice * tile.depth
+    def _place(self, number: Index) -> _Place:
+        part, batch, band, panel, offset = unflatten(number, self.grid)
+        row = (band * self.grid[-1] + offset) * self.tile.rows
+        return _Place(part, batch, row, panel * self.tile.columns)
+
+    def _pipeline(self, place: _Place) -> Pipeline:
+        feeds = self._lhs_feed(place), self._rhs_feed(place)
+        in_background = self.tile.SUMS.IS_BACKGROUND
+        return Pipeline(self.k, self.device, feeds, self.steps, self.ahead, in_background)
+
+    def _multiply(self, number: Index) -> None:
+        """For a tile whose pipeline has started."""
+        tile, unit, self.place = self.tile, self.tile.SUMS, self._place(number)
+        shape = tile.team_rows, tile.team_columns
+        self.sums = sums = unit(self.k, self.member, *shape, self.problem.sum_dtype)
+        depth, pipeline = self.slice * tile.depth, self._pipeline(self.place)
         corner = (depth, self.team_column) if self.is_wide else (self.team_column, depth)
         with pipeline.loop() as step:
             if not unit.IS_BACKGROUND:
                 pipeline.fetch_ahead(step)
-            left = lhs.stage(step).moved(self.team_row, depth)
-            sums.add_product(left, rhs.stage(step).moved(*corner), self.is_wide)
+            left = self.lhs.stage(step).moved(self.team_row, depth)
+            sums.add_product(left, self.rhs.stage(step).moved(*corner), self.is_wide)
             if unit.IS_BACKGROUND:
                 pipeline.fetch_ahead(step)
                 sums.wait(pending=1)
         sums.wait()
 
-        vectors = sums.shape[0], sums.shape[1] * unit.RUN // self.run
-        if tile.slices > 1:
-            self._store_slices(vectors, lhs.memory if shared else None)
+    def _finish(self) -> None:
+        k, sums = self.k, self.sums
+        vectors = sums.shape[0], sums.shape[1] * sums.RUN // self.run
+        if self.tile.slices > 1:
+            self._store_slices(vectors, self.lhs.memory if self.shares_memory else None)
             return
         with (
             k.loop(vectors[0], unroll=True) as i,
@@ -209,11 +246,11 @@ class _Group:
     def _store(self, i: Index, j: Index, value: Value) -> None:
         """For a row that exists. With one branch a row, its epilogue's loads can go together."""
         problem, m = self.problem, self._row(i)
-        n = self.first_column + self.team_column + self.sums.column(j, self.run)
+        n = self.place.column + self.team_column + self.sums.column(j, self.run)
         if self.partials is None:
-            self.k.store(problem.result_at(self.batch, m, n), value, Mask.below(n, problem.n))
+            self.k.store(problem.result_at(self.place.batch, m, n), value, Mask.below(n, problem.n))
         else:
-            address = flatten((self.part, self.batch, m, n), self.partials.spec.shape)
+            address = flatten((self.place.part, self.place.batch, m, n), self.partials.spec.shape)
             self.k.memory(self.partials).store(address, value, Mask.below(n, problem.n))
 
     def _store_slices(self, vectors: tuple[int, int], memory: Memory | None) -> None:
@@ -240,13 +277,13 @@ class _Group:
                 self._store(*divmod(vector, vectors[1]), sum(rest, first))
 
     def _row(self, i: Index) -> Index:
-        return self.first_row + self.team_row + self.sums.row(i)
+        return self.place.row + self.team_row + self.sums.row(i)
 
     def _has_row(self, i: Index) -> Mask:
         return Mask.below(self._row(i), self.problem.m)
 
-    def _depth(self, step: Index, offset: Index) -> Index:
-        return (self.part * self.steps + step) * self.tile.slices * self.tile.depth + offset
+    def _depth(self, part: Index, step: Index, offset: Index) -> Index:
+        return (part * self.steps + step) * self.tile.slices * self.tile.depth + offset
 
     def _dealt(self, line: Index) -> Index:
         """The column in a line. A work-item's short vectors of sums then join into longer ones."""
@@ -255,18 +292,18 @@ class _Group:
         block, piece, across, lane = unflatten(line, shape)
         return (block * ACROSS + across) * run + piece * short + lane
 
-    def _lhs_feed(self, slab: Slab) -> Feed:
+    def _lhs_feed(self, place: _Place) -> Feed:
         """Rows past the end are zeros. If they all read the last one, they would queue for it."""
         problem = self.problem
 
         def locate(step: Index, row: Index, offset: Index) -> tuple[Coordinates, Mask]:
-            m, depth = self.first_row + row, self._depth(step, offset)
-            at, inside = problem.lhs_at(self.batch, m, depth)
+            m, depth = place.row + row, self._depth(place.part, step, offset)
+            at, inside = problem.lhs_at(place.batch, m, depth)
             return at, inside & Mask.below(m, problem.m) & Mask.below(depth, problem.k)
 
-        return Feed(self.k, self.device, self.item, slab, problem.lhs, self.steps, locate)
+        return Feed(self.k, self.device, self.item, self.lhs, problem.lhs, self.steps, locate)
 
-    def _rhs_feed(self, slab: Slab) -> Feed:
+    def _rhs_feed(self, place: _Place) -> Feed:
         problem, is_wide = self.problem, self.is_wide
         tensor, depths, columns = problem.rhs, problem.k, problem.n
         if self.tile.packed:
@@ -277,14 +314,14 @@ class _Group:
 
         def locate(step: Index, row: Index, column: Index) -> tuple[Coordinates, Mask]:
             if is_wide:
-                depth, n = self._depth(step, row), self.first_column + column
+                depth, n = self._depth(place.part, step, row), place.column + column
             else:
-                depth, n = self._depth(step, column), self.first_column + self._dealt(row)
-            packed = (self.batch, depth, n) if is_wide else (self.batch, n, depth)
-            at = packed if self.tile.packed else problem.rhs_at(self.batch, depth, n)
+                depth, n = self._depth(place.part, step, column), place.column + self._dealt(row)
+            packed = (place.batch, depth, n) if is_wide else (place.batch, n, depth)
+            at = packed if self.tile.packed else problem.rhs_at(place.batch, depth, n)
             return at, Mask.below(depth, depths) & Mask.below(n, columns)
 
-        return Feed(self.k, self.device, self.item, slab, tensor, self.steps, locate)
+        return Feed(self.k, self.device, self.item, self.rhs, tensor, self.steps, locate)
 
 
 def _combine(

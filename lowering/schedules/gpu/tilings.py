@@ -46,7 +46,8 @@ class Tiling:
 
     A team multiplies `depth` values of k at a step, while later steps fill other `stages` of
     local memory. For a small result, k is shared out: among `slices` of teams within a group, and
-    among `parts` that a second kernel adds up.
+    among `parts` that a second kernel adds up. For a large one, so many `workers` take the tiles in
+    turn, and each fetches the start of its next tile before it stores the last.
     """
 
     rows: int
@@ -57,6 +58,7 @@ class Tiling:
     stages: int
     slices: int = 1
     parts: int = 1
+    workers: int = 0
 
     def threads(self, unit: type[Sums]) -> int:
         teams = self.rows // self.team_rows * (self.columns // self.team_columns)
