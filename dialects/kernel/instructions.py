@@ -124,13 +124,6 @@ class PublishOp(EffectOp):
 
 
 @op_definition
-class MeetOp(EffectOp):
-    """A barrier that a work-group's warps may reach at different places. It needs PTX."""
-
-    name = "kernel.meet"
-
-
-@op_definition
 class MultiplyOp(EffectOp):
     """A `team` of 32 or 128 work-items adds a product of matrices in local memory to its `sums`.
 
@@ -218,7 +211,6 @@ InstructionOp = (
     | CommitOp
     | AwaitCopiesOp
     | PublishOp
-    | MeetOp
     | MultiplyOp
     | AwaitProductsOp
 )

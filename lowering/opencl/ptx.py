@@ -51,8 +51,6 @@ def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -
             yield _asm(f"cp.async.wait_group {op.pending}")
         case kernel.PublishOp():
             yield _asm("fence.proxy.async.shared::cta")
-        case kernel.MeetOp():
-            yield _asm("bar.sync 0")
         case kernel.MultiplyOp():
             sums, memory, lhs, rhs, *held = operands
             words = registers(held[0], op.held) if op.held else []

@@ -92,5 +92,5 @@ def test_heads_of_any_depth_are_fused(like):
     depths = [40, 160, 256, *[512] * (like == "h100")]
     g.output(*(attend(g, 9, 37, depth, depth) for depth in depths))
     regions = g.program().run_passes(f"describe-device{{like={like}}},decompose")
-    assert str(regions).count("graph.attention") == len(depths)
+    assert str(regions).count("= graph.attention") == len(depths)
     g.check(like)

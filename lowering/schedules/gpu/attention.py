@@ -26,6 +26,7 @@ class TiledAttention(Schedule):
     """Each of a work-group's `teams` takes `rows` queries through the keys, `keys` at a step.
 
     Values that are too wide for the registers are shared out among groups, `columns` to each.
+    `overlap` runs one step's second product during the next one's softmax, where that is possible.
     """
 
     SUMS: ClassVar[type[Sums]]
@@ -64,7 +65,6 @@ class TiledAttention(Schedule):
         self.require(divides, f"rows should be a multiple of {unit.ROWS}, and keys of 16")
         self.require(self.columns % 16 == 0, "columns should be a multiple of 16")
         self.require(self.stages <= 2, "there should be one stage or two")
-        self.require(not self.overlap or self.can_overlap(op), "it has no products to overlap")
         self.require(self.fits(op, device), "it exceeds the device's limits")
         with launches.kernel() as k:
             AttentionGroup(self, k, device, op).emit()
@@ -77,7 +77,7 @@ class TiledAttention(Schedule):
         """Of the queries, keys, values and weights."""
         unit, dtype, rows = self.SUMS, op.spec.dtype, self.rows * self.teams
         *_, count, depth = graph.shape_of(op.key)
-        depth, width = (padded(n) for n in (depth, self.columns or op.spec.shape[-1]))
+        depth, width = (ceil_div(n, 16) * 16 for n in (depth, self.columns or op.spec.shape[-1]))
         longest = LINE_BYTES[-1] // unit.staged_dtype(dtype).itemsize
         stages = self.stages if highest(count) > self.keys else 1
         if self.holds_weights:  # which pass through local memory only in the portable spelling
@@ -114,6 +114,7 @@ class TiledAttention(Schedule):
             depth=layouts[0].length,
             width=layouts[2].length,
             local_bytes=sum(layout.nbytes for layout in layouts),
+            is_ragged=cast(int, graph.shape_of(op.key)[-1]) % 32 != 0,
         )
         return attention_cycles(self.SUMS, shape, device)
 
@@ -144,10 +145,6 @@ class WgmmaAttention(TiledAttention):
 
     name = "wgmma_attention"
     SUMS = WideSums
-
-
-def padded(n: int) -> int:
-    return n + -n % 16
 
 
 def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> list[TiledAttention]:

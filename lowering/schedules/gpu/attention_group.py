@@ -111,7 +111,7 @@ class AttentionGroup:
 
     def emit(self) -> None:
         pipeline, in_background = self._pipeline(), self.tile.SUMS.IS_BACKGROUND
-        if self.tile.overlap:
+        if self.tile.overlap and self.tile.can_overlap(self.op):
             self._overlap(pipeline)
         else:
             pipeline.start()
@@ -169,36 +169,6 @@ class AttentionGroup:
         self._score(scores, first)
         scores.wait()
         self._weigh(scores, first)
-        if self.tile.overlap == 2:
-            late = Mask.of(self.team % 2 - 1)
-            early = Mask.of(-(self.team % 2))
-
-            def sync(step: Index, who: Mask) -> None:
-                with k.when(who):
-                    pipeline.await_copies(anywhere=True)
-                    with k.when(pipeline.exists(step)):
-                        fetch_after(pipeline.known(step))
-
-            sync(first + 1, late)
-            with k.loop(pipeline.count - 1, "step") as turn:
-                self._keep(scores)
-                step = pipeline.known(first + turn + 1)
-                with k.when(early):
-                    pipeline.await_copies(anywhere=True)
-                self._score(scores, step)
-                self._add_values(first + turn)
-                with k.when(early):
-                    fetch_after(step)
-                scores.wait()
-                self.result.wait()
-                sync(step + 1, late)
-                self._weigh(scores, step)
-            self._keep(scores)
-            with k.when(early):
-                pipeline.await_copies(anywhere=True)
-            self._add_values(first + pipeline.count - 1)
-            self.result.wait()
-            return
         with k.loop(pipeline.count - 1, "step") as turn:
             # At the end of the body, the driver would move this wait up, before the softmax.
             self.result.wait()

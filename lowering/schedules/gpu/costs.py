@@ -33,7 +33,7 @@ class _Speed:
 _SPEEDS: dict[type[Sums], _Speed] = {
     PlainSums: _Speed(103, 1 / 13.5, 1 / 6.8, 1.5, 93),
     WarpSums: _Speed(1320, 1 / 116, 1 / 116, 1.5, 470),
-    WideSums: _Speed(2300, 1 / 59, 1 / 59, 1.1, 480),
+    WideSums: _Speed(2300, 1 / 59, 1 / 59, 1.1, 700),
 }
 
 
@@ -80,6 +80,8 @@ class AttentionShape:
     depth: int
     width: int
     local_bytes: int
+    is_ragged: bool
+    """Whether keys end within a line of local memory, which makes their fetch slower."""
 
 
 def attention_cycles(unit: type[Sums], shape: AttentionShape, device: DeviceDescription) -> float:
@@ -92,8 +94,12 @@ def attention_cycles(unit: type[Sums], shape: AttentionShape, device: DeviceDesc
     step = (
         rows * (elements / _SPEEDS[unit].attention + 0.04 * shape.width) + reads + 1.5 * shape.keys
     )
+    if shape.is_ragged:
+        step += 0.05 * elements
     alone = shape.steps * (2 * BARRIER + 0.7 * step * max(1, 4 * WARP / threads)) + START
-    return math.hypot(groups * shape.steps * step, ceil_div(groups, resident) * alone)
+    # A group's teams keep in step, so only another group can multiply during their softmax.
+    together = groups * shape.steps * step * (1 + 0.3 / min(resident, groups))
+    return math.hypot(together, ceil_div(groups, resident) * alone)
 
 
 def _resident(

@@ -83,14 +83,14 @@ class Pipeline:
         if self._copies:
             self.k.insert(kernel.CommitOp())
 
-    def await_copies(self, pending: int = 0, anywhere: bool = False) -> None:
+    def await_copies(self, pending: int = 0) -> None:
         """For those of the whole work-group, except its last `pending` batches."""
         if self._copies:
             self.k.insert(kernel.AwaitCopiesOp(pending))
-        self.barrier(anywhere)
+        self.barrier()
 
-    def barrier(self, anywhere: bool = False) -> None:
+    def barrier(self) -> None:
         """Between writes to slabs and the products that read them."""
         if self._is_wide:
             self.k.insert(kernel.PublishOp())
-        self.k.insert(kernel.MeetOp() if anywhere else kernel.BarrierOp())
+        self.k.barrier()
