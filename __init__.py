@@ -113,8 +113,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name == "backend":
-        return importlib.import_module(".backend", __name__)
+    if name in ("backend", "extend"):
+        return importlib.import_module(f".{name}", __name__)
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("clave")
     for module, names in _MODULES.items():

@@ -30,6 +30,7 @@ def export_cpp(
 def executable_of(program: Program | CompiledProgram, like: str) -> Executable:
     from ..dialects.sampling import signature_of
     from ..lowering.describe_device import DescribeDevice
+    from ..passes.joining import START, joined_at
     from ..runtime.device_program import DeviceProgram
     from .building import lowered
 
@@ -38,7 +39,8 @@ def executable_of(program: Program | CompiledProgram, like: str) -> Executable:
     if not isinstance(program, Program):
         raise InputError(f"a program for {program.device} cannot be exported")
     signature_of(graph.main_function(program.to_module()))  # refuses one that cannot run
-    return lowered(program.optimize().run_passes(DescribeDevice(like)).to_module(), f"a {like}")
+    optimized = program.run_passes(*joined_at(START)).optimize()
+    return lowered(optimized.run_passes(DescribeDevice(like)).to_module(), f"a {like}")
 
 
 def write_project(executable: Executable, folder: Path, name: str | None, embed: bool) -> None:

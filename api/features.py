@@ -12,6 +12,7 @@ from ..lowering.region import regions
 from ..lowering.schedules import Schedule
 from ..lowering.schedules.gpu.tiles import LocalTile, MmaTile, WgmmaTile
 from ..lowering.schedules.rows import Rows
+from ..passes.joining import without_joined
 from ..runtime.devices import Device
 from ..support.device import DeviceDescription
 from ..support.dtypes import DType, TensorSpec
@@ -29,6 +30,7 @@ _PROBES: dict[str, Schedule] = {
 
 
 @cache
+@without_joined()
 def described(device: Device) -> DeviceDescription:
     """The portable description, with all that the probes confirm."""
     found = device.description

@@ -16,6 +16,7 @@ from xdsl.pattern_rewriter import RewritePattern
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ArgSpecParseError
 
+from ..support import plugins
 from ..support.custom_ops import REGISTERED
 from ..support.errors import InputError, PatternError
 from ..support.user_code import run_file
@@ -79,7 +80,16 @@ CLAVE_PASSES: dict[str, PassFactory] = {
 
 
 def available_passes() -> dict[str, PassFactory]:
-    return Universe.get_multiverse().all_passes | CLAVE_PASSES | installed_passes()
+    pdl = {"apply-pdl": partial(_import_pass, "passes.pdl:ApplyPdl")}  # in place of xDSL's
+    return Universe.get_multiverse().all_passes | CLAVE_PASSES | pdl | installed_passes()
+
+
+def own_patterns() -> dict[str, type[RewritePattern]]:
+    """Those of Clave's passes, by their names in kebab case."""
+    for factory in CLAVE_PASSES.values():
+        factory()
+    found = (kind for kind in RewritePattern.__subclasses__() if plugins.is_ours(kind))
+    return {pattern_name(kind.__name__): kind for kind in found}
 
 
 def installed_passes() -> dict[str, PassFactory]:
@@ -93,17 +103,37 @@ def installed_passes() -> dict[str, PassFactory]:
         if isinstance(loaded, ModuleType):
             found |= _passes_in(vars(loaded))
         else:
-            found[entry.name] = partial(pass_class, loaded)
+            found[entry.name] = _Factory(loaded)
     return found
 
 
-def load_passes(path: Path) -> dict[str, PassFactory]:
-    """Runs a Python file, and gives the passes and patterns that it defines."""
-    operators = dict(REGISTERED)
-    found = _passes_in(run_file(path))
-    if not found and operators == REGISTERED:
-        raise InputError(f"{path} defines no ModulePass and no RewritePattern, and registers no op")
+def load_passes(path: Path, needs_code: bool = True) -> dict[str, PassFactory]:
+    """Runs a Python file or imports a module, and gives the passes and patterns that it defines."""
+    from ..dialects.definition import Op
+    from ..lowering.schedules import Schedule, register_schedule
+
+    operators, namespace = dict(REGISTERED), run_file(path)
+    classes = _classes_in(namespace)
+    for kind in classes:
+        if issubclass(kind, Schedule) and hasattr(kind, "name"):
+            register_schedule(kind)
+    found, has_more = _passes_in(namespace), any(issubclass(x, Op | Schedule) for x in classes)
+    if needs_code and not (found or has_more or operators != REGISTERED or plugins.ADDED):
+        raise InputError(
+            f"{path} defines no ModulePass and no RewritePattern, and registers no op or schedule"
+        )
     return found
+
+
+class _Factory:
+    """Makes a pass of a class only when asked, since a pattern may need arguments."""
+
+    def __init__(self, kind: type[ModulePass] | type[RewritePattern]) -> None:
+        self._kind, self.joins = kind, getattr(kind, "joins", None)
+        self.__name__ = getattr(kind, "__name__", "")
+
+    def __call__(self) -> type[ModulePass]:
+        return pass_class(self._kind)
 
 
 def pass_class(
@@ -119,33 +149,59 @@ def pass_class(
         pattern = source() if isinstance(source, type) else source
     except TypeError as error:
         raise InputError(f"{kind.__name__} cannot be a pass by itself: {error}") from None
-    members = {"name": _kebab_case(kind.__name__), "patterns": (pattern,), "__doc__": kind.__doc__}
+    members = {"name": pattern_name(kind.__name__), "patterns": (pattern,), "__doc__": kind.__doc__}
+    members["joins"] = getattr(pattern, "joins", None)
     return dataclass(frozen=True)(type(kind.__name__, (PatternPass,), members))
 
 
 def parse_pipeline(text: str, available: Mapping[str, PassFactory]) -> list[ModulePass]:
     """Names between commas, each with its `{option=value}` if it has any."""
+    available, steps = dict(available), list[str]()
     names = {name.lower(): name for name in available}
-    steps: list[str] = []
     for step in re.finditer(r"([^\s,{]+)\s*(\{[^}]*\}?)?", text):
         name, options = step[1], step[2] or ""
         key = name.lower() if name.lower() in names else name.lower().replace("_", "-")
-        if name not in available and key not in names:
-            close = difflib.get_close_matches(key, names, n=1)
+        if name not in available and key not in names and (key := pattern_name(name)) not in names:
+            if kind := (patterns := own_patterns()).get(key):
+                available[key], names[key] = _Factory(kind), key
+                steps.append(key + options)
+                continue
+            close = difflib.get_close_matches(key, [*names, *patterns], n=1)
             hint = (
                 f"did you mean {close[0]}?" if close else "clave-opt --list-passes shows them all"
             )
             raise InputError(f"there is no pass {name!r}; {hint}")
         steps.append((name if name in available else names[key]) + options)
     try:
-        return list(PassPipeline.parse_spec(dict(available), ",".join(steps)).passes)
+        return list(PassPipeline.parse_spec(available, ",".join(steps)).passes)
     except (ArgSpecParseError, ValueError) as error:
         raise InputError(f"bad pass options in {text!r}: {str(error).strip()}") from None
 
 
-def as_passes(given: Iterable[PassLike]) -> list[ModulePass]:
+def listed_passes(given: Iterable[PassLike] | PassLike) -> tuple[PassLike, ...]:
+    return (given,) if isinstance(given, str | type | ModulePass | RewritePattern) else (*given,)
+
+
+def checked_points(passes: list[ModulePass]) -> list[ModulePass]:
+    """Refuses a pass that `joins` a point which there is not."""
+    from ..passes.joining import OPTIMIZE, START, point_of
+
+    for pass_ in passes:
+        if (point := point_of(pass_)) not in (None, START, OPTIMIZE):
+            from ..lowering.pipeline import STEPS
+
+            if point not in (f"{x} {step.name}" for x in ("before", "after") for step in STEPS):
+                steps = ", ".join(step.name for step in STEPS)
+                raise InputError(
+                    f"{pass_.name} joins {point!r}; there are 'optimize', and 'before STEP' "
+                    f"and 'after STEP' for {steps}"
+                )
+    return passes
+
+
+def as_passes(given: Iterable[PassLike] | PassLike) -> list[ModulePass]:
     passes: list[ModulePass] = []
-    for item in given:
+    for item in listed_passes(given):
         if isinstance(item, str):
             passes += parse_pipeline(item, available_passes())
         else:
@@ -157,20 +213,23 @@ def _passes_in(namespace: Mapping[str, object]) -> dict[str, PassFactory]:
     from ..passes.driver import supervise
 
     found: dict[str, PassFactory] = {}
-    classes = [
-        value
-        for value in namespace.values()
-        if isinstance(value, type) and value.__module__ == namespace["__name__"]
-        if not inspect.isabstract(value)
-    ]
-    for kind in classes:
+    for kind in _classes_in(namespace):
         if issubclass(kind, ModulePass) and hasattr(kind, "name"):
-            found[kind.name] = partial(pass_class, kind)
+            found[kind.name] = _Factory(kind)
         elif issubclass(kind, RewritePattern):
             supervise(kind)
-            found.setdefault(_kebab_case(kind.__name__), partial(pass_class, kind))
+            found.setdefault(pattern_name(kind.__name__), _Factory(kind))
     return found
 
 
-def _kebab_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name.strip("_")).lower()
+def _classes_in(namespace: Mapping[str, object]) -> list[type]:
+    """Those that it defines, or that a package takes from its own modules."""
+    own = str(namespace["__name__"])
+    classes = (x for x in namespace.values() if isinstance(x, type) and not inspect.isabstract(x))
+    return [kind for kind in classes if f"{kind.__module__}.".startswith(f"{own}.")]
+
+
+def pattern_name(name: str) -> str:
+    """In kebab case, however it was spelled."""
+    name = name.strip("_").replace("_", "-")
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name).lower()

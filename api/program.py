@@ -2,8 +2,10 @@
 
 import operator
 import os
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -12,6 +14,7 @@ from ..dialects.sampling import signature_of
 from ..dialects.storage import write_ir
 from ..dialects.text import new_context, print_ir, verify_ir
 from ..passes.checking import RewriteChecker
+from ..passes.joining import START, joined_at, joining
 from ..passes.observers import observing
 from ..passes.optimize import Optimize
 from ..runtime.compiled import CompiledProgram
@@ -23,7 +26,7 @@ from ..support.progress import activity
 from ..support.size_ranges import SizeRange, ranges_of
 from .excerpts import trimmed
 from .fixing import fixing_sizes, run_named, with_sizes
-from .pass_registry import PassLike, as_passes
+from .pass_registry import PassLike, as_passes, checked_points
 from .reference import ReferenceProgram, module_of, saved_graph
 
 
@@ -127,11 +130,24 @@ class Program:
         portable: bool = False,
         tune: bool | float = False,
         tuning_file: str | os.PathLike[str] | None = None,
+        passes: Iterable[PassLike] | PassLike = (),
     ) -> CompiledProgram:
         """`"auto"` takes a GPU if there is one. `device` is an index or part of a name.
 
         `tune` searches for schedules that `tuning_file` lacks, for that many seconds or a minute.
+        Each of `passes` runs first, or at the point of the pipeline that it `joins`.
         """
+        if added := checked_points(as_passes(passes)):
+            options = {"device": device, "tf32": tf32, "portable": portable}
+            with joining(added):
+                return self.compile(
+                    target,
+                    optimize,
+                    fast_math,
+                    tune=tune,
+                    tuning_file=tuning_file,
+                    **cast(Any, options),
+                )
         kind = checked_target(target)
         graph.runnable_specs(self._function)  # refuses a program that cannot run
         prepared = partial(_prepared, optimize=optimize, fast_math=fast_math)
@@ -158,6 +174,9 @@ class Program:
 def _prepared(module: ModuleOp, optimize: bool, fast_math: bool) -> ModuleOp:
     if not fast_math:
         graph.disable_fast_math(module)
+    for pass_ in joined_at(START):
+        run_named(pass_, new_context(), module)
+        verify_ir(module)
     if optimize:
         with activity("Optimising"):
             run_named(Optimize(), new_context(), module)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..runtime import cache
+from ..support import plugins
 from ..support.custom_ops import REGISTERED
 from ..support.digests import compiler_digest, key_of
 from ..support.dtypes import Array
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 
 def options_key(options: SessionOptions) -> str | None:
     """None where a program depends on more than a key can hold."""
-    if options.target == "ref" or options.tune or options.tuning_file is not None or REGISTERED:
+    if options.target == "ref" or options.tune or options.tuning_file is not None:
+        return None
+    if options.passes or _has_plugins():
         return None
     if options.quantize is not None:
         from .quantizing import quantize_bf16, quantize_fp16, quantize_int4
@@ -31,6 +34,10 @@ def options_key(options: SessionOptions) -> str | None:
             return None
     name = options.quantize and options.quantize.__name__
     return key_of(dataclasses.replace(options, target="auto", device=None, quantize=None), name)
+
+
+def _has_plugins() -> bool:
+    return bool(REGISTERED or plugins.ADDED or plugins.JOINED.get())
 
 
 class ProgramCache:
@@ -90,7 +97,7 @@ class ProgramCache:
     def _find(self, sizes: object) -> "CachedProgram | None":
         from ..runtime.cached_programs import find
 
-        return None if REGISTERED else find(self._key(sizes))
+        return None if _has_plugins() else find(self._key(sizes))
 
     def _started(self, found: "CachedProgram") -> Stage | None:
         compiled = found.start(self._device())
@@ -105,7 +112,7 @@ class ProgramCache:
         from ..runtime.device_program import DeviceProgram
 
         if (
-            REGISTERED
+            _has_plugins()
             or stage.question is not None
             or not isinstance(stage.compiled, DeviceProgram)
         ):

@@ -20,6 +20,7 @@ from .stages import SessionOptions, Stage
 if TYPE_CHECKING:
     from ..frontends.source import SourceModel
     from .loading import ModelLike
+    from .pass_registry import PassLike
     from .program import Program
 
 Result = Array | list[Array] | None
@@ -33,7 +34,7 @@ class InferenceSession:
     compiles one with open sizes. Where it cannot, or without `open_sizes`, it compiles for each set
     of shapes and of the values that decide one, and keeps the `max_programs` that were last used.
     Programs are cached on disk. Several threads may call `run` at once. `quantize` is a function
-    such as `quantize_fp16`.
+    such as `quantize_fp16`, and `passes` are as in `Program.compile`.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class InferenceSession:
         tune: bool | float = False,
         tuning_file: str | os.PathLike[str] | None = None,
         open_sizes: bool = True,
+        passes: "Sequence[PassLike] | PassLike" = (),
     ) -> None:
         options = SessionOptions(
             target=checked_target(target),
@@ -67,6 +69,7 @@ class InferenceSession:
             portable=portable,
             tune=tune,
             tuning_file=tuning_file,
+            passes=_checked_passes(passes),
         )
         may_open = open_sizes and options.target != "ref"  # which compiles nothing
         self._start(SessionModel(model, nhwc, options), max_programs, may_open)
@@ -77,7 +80,7 @@ class InferenceSession:
             return pickle.dumps((self._model, self._max_programs, self._may_open))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise InputError(
-                f"cannot pickle the session, because of its model or its `quantize`: {error}"
+                f"cannot pickle the session, because of its model, `passes` or `quantize`: {error}"
             ) from None
 
     def __setstate__(self, state: bytes) -> None:
@@ -133,6 +136,16 @@ class InferenceSession:
             answers.append(values[stage.question])
             kept = sorted(values.keys() - request.shapes.keys())
             stage = self._programs.static_stage(request, answers, kept)
+
+
+def _checked_passes(passes: "Sequence[PassLike] | PassLike") -> "tuple[PassLike, ...]":
+    """As they were given, so that they pickle. Without any, the compiler is not imported."""
+    if not passes:
+        return ()
+    from .pass_registry import as_passes, checked_points, listed_passes
+
+    checked_points(as_passes(given := listed_passes(passes)))
+    return given
 
 
 def _listed(names: Sequence[str] | None) -> list[str] | None:

@@ -93,6 +93,7 @@ class SessionCompiler:
             portable=options.portable,
             tune=options.tune,
             tuning_file=options.tuning_file,
+            passes=options.passes,
         )
 
     def _choices(self, shapes: Shapes, earlier: Shapes) -> Iterator[ImportOptions]:

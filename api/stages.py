@@ -14,6 +14,7 @@ from ..support.inputs import checked_inputs
 from ..support.signature import Signature
 
 if TYPE_CHECKING:
+    from .pass_registry import PassLike
     from .program import Program
 
 MOST_OPEN_PROGRAMS = 4
@@ -37,6 +38,7 @@ class SessionOptions:
     portable: bool
     tune: bool | float
     tuning_file: str | os.PathLike[str] | None
+    passes: "Sequence[PassLike]" = ()
 
 
 @dataclass(frozen=True)

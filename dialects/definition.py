@@ -28,6 +28,8 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from ..support import plugins
+from ..support.errors import InputError
 from ..support.sizes import Dim, OpenSizeError, typical
 from .settings import (
     SettingAttr,
@@ -194,6 +196,15 @@ class Op(_Operation):
             if not field.holds_sizes:
                 next(open_sizes_in(value)).refuse()
 
+    def complete_settings(self) -> None:
+        """For an op that was made without its constructor: those in its type, and the defaults."""
+        for name, field in self.SETTINGS.items():
+            if field.from_type is not None:
+                self.properties[name] = SettingAttr(
+                    as_setting(field.from_type(self.result_types[0]))
+                )
+        self._apply_defaults()
+
     def _apply_defaults(self) -> None:
         for name, field in self.SETTINGS.items():
             if name not in self.properties:
@@ -247,11 +258,8 @@ class Op(_Operation):
             types.append(parser.parse_type())
         op = cls.create(operands=operands, result_types=types, attributes=attributes)
         try:
-            for name, field in cls.SETTINGS.items():
-                if field.from_type is not None:
-                    settings[name] = as_setting(field.from_type(types[0]))
             op.properties.update({name: SettingAttr(value) for name, value in settings.items()})
-            op._apply_defaults()
+            op.complete_settings()
         except VerifyException as error:
             parser.raise_error(f"{cls.name}: {error}", start)
         return op
@@ -280,6 +288,8 @@ def parse_operand(parser: Parser) -> SSAValue:
 OpT = TypeVar("OpT", bound=Op)
 
 _DEFINED: list[type[Op]] = []
+PLUGGED_IN: dict[str, type[Op]] = {}
+"""By name, the ops that were defined outside Clave. Each new context knows them."""
 
 
 def defined_ops(dialect: str) -> list[type[Op]]:
@@ -318,7 +328,13 @@ def op_definition(cls: type[OpT]) -> type[OpT]:
     cls = irdl_op_definition(cls)
     for name, setting in cls.SETTINGS.items():
         setattr(cls, name, _accessor(name, setting.hint))
-    _DEFINED.append(cls)
+    if plugins.is_ours(cls):
+        _DEFINED.append(cls)
+    elif "." not in cls.name or any(cls.name == op.name for op in _DEFINED):
+        raise InputError(f"{cls.name!r} cannot name an op: it should be new, and like dialect.name")
+    else:
+        PLUGGED_IN[cls.name] = cls
+        plugins.ADDED.add(cls.name)
     return cls
 
 

@@ -28,18 +28,18 @@ SEPARATOR = "// -----"
 WEIGHTS_SUFFIX = ".weights.safetensors"
 
 
-def write_ir(path: Path, *modules: ModuleOp) -> None:
+def write_ir(path: Path, *modules: ModuleOp, generic: bool = False, header: str = "") -> None:
     arrays = {key: _storable(x) for module in modules for key, x in stored_arrays(module).items()}
-    text = f"{SEPARATOR}\n".join(print_ir(module, locations=True) for module in modules)
+    text = f"{SEPARATOR}\n".join(print_ir(x, locations=True, generic=generic) for x in modules)
+    version = max(map(ir_version, map(print_ir, modules) if generic else [text]), default=1)
+    text = f"{header}\n{text}" if header else text
     # Readers look in every weights file, so at each step the text that is there finds its own.
     pending = path.with_suffix(f".pending-{uuid.uuid4().hex[:8]}{WEIGHTS_SUFFIX}")
     earlier = f"{glob.escape(path.stem)}.pending-{'[0-9a-f]' * 8}{WEIGHTS_SUFFIX}"
     abandoned = list(path.parent.glob(earlier))
     try:
         with replacing(path) as text_file:
-            text_file.write_text(
-                f"// Clave IR, format {ir_version(text)}\n{text}", "utf-8", newline="\n"
-            )
+            text_file.write_text(f"// Clave IR, format {version}\n{text}", "utf-8", newline="\n")
             if arrays and text_file != path:  # a device such as /dev/null has nothing beside it
                 with replacing(pending) as weights_file:
                     _save_arrays(arrays, weights_file)

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Mapping
 from pathlib import PurePath
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -17,7 +18,7 @@ from xdsl.dialects.builtin import (
     TensorType,
 )
 from xdsl.dialects.func import Func, FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError, VerifyException
@@ -28,6 +29,7 @@ from ..support.errors import IRError, ModelError
 from ..support.limits import DEEPEST_NESTING, checked_nodes, checked_spec
 from ..support.sizes import OpenSizeError
 from . import DIALECTS
+from .definition import PLUGGED_IN
 from .locations import describe
 from .sizes import SymbolsAttr
 from .types import spec_of
@@ -38,6 +40,7 @@ _MALFORMED = (
 )
 """A setting of the wrong kind can break an op's own arithmetic in any of these ways."""
 
+_COUNT = "graph.count"
 _DECLARATION = re.compile(
     r'^(?:(?:builtin\.)?module |\}\) \{)[^"\n]*graph\.symbols = #graph\.symbols(?=<)', re.MULTILINE
 )
@@ -53,7 +56,13 @@ def new_context() -> Context:
     context.load_dialect(Func)
     for name, factory in DIALECTS.items():
         context.register_dialect(name, factory)
+    load_plugged_in_ops(context)
     return context
+
+
+def load_plugged_in_ops(context: Context) -> None:
+    for op in PLUGGED_IN.values():
+        context.load_op(op)
 
 
 def print_ir(op: Operation, *, locations: bool = False, generic: bool = False) -> str:
@@ -128,6 +137,13 @@ def _at_line(text: str, name: str, line: int, column: int, message: str) -> str:
 
 
 class _Printer(Printer):
+    def print_attribute(self, attribute: Attribute) -> None:
+        """xDSL's plain integer, which some ops hold, has a spelling that MLIR refuses."""
+        if isinstance(attribute, IntAttr) and self.print_generic_format:
+            self.print_string(f"#{_COUNT}<{cast(IntAttr, attribute).data}>")
+        else:
+            super().print_attribute(cast(Attribute, attribute))
+
     def print_string_literal(self, string: str) -> None:
         """Leaves letters of every script as they are."""
         if string.isprintable() and not {'"', "\\"} & set(string):
@@ -170,6 +186,13 @@ class _Parser(Parser):
         if op.location is UNKNOWN_LOC and not isinstance(op, ModuleOp):
             op.location = FileLineColLoc(self._file, IntAttr(line), IntAttr(column))
         return op
+
+    def parse_optional_attribute(self) -> Attribute | None:
+        if self._current_token.text != f"#{_COUNT}":
+            return super().parse_optional_attribute()
+        self._consume_token()
+        with self.in_angle_brackets():
+            return IntAttr(self.parse_integer())
 
     def parse_optional_str_literal(self) -> str | None:
         """xDSL takes a string with escapes and non-ASCII letters for bytes. Ours are all text."""

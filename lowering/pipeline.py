@@ -1,14 +1,17 @@
 """The whole lowering."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..dialects import graph, host
 from ..dialects.text import new_context
 from ..passes.driver import PassGroup, run_pass
 from ..passes.int8.folding import FoldQuantized
+from ..passes.joining import joined_at
 from .align_operands import AlignOperands
 from .chain_launches import ChainLaunches
 from .choose_schedules import ChooseSchedules
@@ -60,11 +63,22 @@ class Lower(PassGroup):
     name = "lower"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for step in STEPS:
-            run_pass(step(), ctx, op)
+        _run(STEPS, ctx, op)
 
 
 def form_regions(module: ModuleOp) -> None:
     """The steps before schedules are chosen."""
-    for step in STEPS[: STEPS.index(ChooseSchedules)]:
-        run_pass(step(), new_context(), module)
+    _run(STEPS[: STEPS.index(ChooseSchedules)], new_context(), module)
+
+
+def _run(steps: Sequence[type[ModulePass]], ctx: Context, module: ModuleOp) -> None:
+    """A plug-in's pass is not run again at a point that the module is already past."""
+    ops = (op for block in graph.blocks(module) for op in block.ops)
+    is_fused = any(isinstance(op, host.DispatchOp | host.LaunchOp) for op in ops)
+    for number, step in enumerate(steps):
+        is_past = is_fused and number <= STEPS.index(FormRegions)
+        before, after = (
+            [] if is_past else joined_at(f"{x} {step.name}") for x in ("before", "after")
+        )
+        for each in *before, step(), *after:
+            run_pass(each, ctx, module)

@@ -26,6 +26,7 @@ Anchor = (
     | graph.GroupNormOp
     | graph.AttentionOp
     | graph.AppendOp
+    | graph.KernelOp
 )
 """The ops that need loops of their own. Every other op is a function from position to value."""
 

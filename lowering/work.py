@@ -29,7 +29,8 @@ def work_attributes(k: RegionKernel) -> dict[str, Attribute]:
         for slot in k.arguments
     )
     notes = {"unit": _unit(k), "cliff": cliff_of(k) if is_main else ""}
-    return {name: StringAttr(note) for name, note in notes.items() if note} | {
+    return {
+        **{name: StringAttr(note) for name, note in notes.items() if note},
         "kind": StringAttr(_kind(region) if is_main else k.name),
         "schedule": StringAttr(str(schedule.data) if schedule else ""),
         "operations": IntegerAttr(
@@ -89,7 +90,7 @@ def _operations(region: Region) -> int:
             return around + anchor.spec.size * math.prod(anchor.window_shape)
         case _:
             each = ROW_OPERATIONS if isinstance(anchor, graph.RowOp | graph.GroupNormOp) else 1
-            return around + each * graph.spec_of(anchor.operands[0]).size
+            return around + each * graph.spec_of((*anchor.operands, anchor.result)[0]).size
 
 
 def _elements_read(value: SSAValue) -> int:

@@ -1,6 +1,7 @@
 """Runs passes and applies patterns, with locations, fast math and observers taken care of."""
 
 import traceback
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -16,10 +17,15 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ..dialects import graph
 from ..dialects.locations import describe
 from ..support.errors import Error, ModelError, PatternError
+from ..support.plugins import is_ours
 from ..support.sizes import OpenSizeError, strict
-from .observers import observers
+from .observers import Gate, observers
 
 MOST_REWRITES_AN_OP = 200
+
+
+class CrashError(PatternError):
+    """A pass or a pattern has raised an exception."""
 
 
 def run_pass(pass_: ModulePass, ctx: Context, module: ModuleOp) -> None:
@@ -76,10 +82,21 @@ def apply_patterns(
     allowed = [pattern for pattern in patterns if _is_allowed(pattern, module)]
     for observer in observers():
         observer.before_patterns()
+    _warn_of_regions(module, allowed)
     for block in graph.blocks(module):
         driver = _Driver(allowed, block, repeat)
         while driver.sweep() and repeat:
             pass
+
+
+def _warn_of_regions(module: ModuleOp, patterns: Sequence[RewritePattern]) -> None:
+    names = [type(each).__name__ for each in patterns if not is_ours(type(each))]
+    ops = (op for block in graph.blocks(module) for op in block.ops)
+    if names and any(op.name == "host.dispatch" for op in ops):
+        message = (
+            "does not reach the ops inside dispatch regions, and should run before form-regions"
+        )
+        warnings.warn(f"{', '.join(names)} {message}", stacklevel=1)
 
 
 def supervise(kind: type[RewritePattern]) -> None:
@@ -99,9 +116,12 @@ def supervise(kind: type[RewritePattern]) -> None:
 
 def _is_allowed(pattern: RewritePattern, within: Operation) -> bool:
     """Without fast math, a pattern must be exact, or `essential` to lowering."""
-    return (
-        is_exact(pattern) or getattr(pattern, "essential", False) or graph.allows_fast_math(within)
-    )
+    return is_exact(pattern) or is_essential(pattern) or graph.allows_fast_math(within)
+
+
+def is_essential(pattern: RewritePattern) -> bool:
+    """Whether it says, with `essential = True`, that lowering cannot do without it."""
+    return getattr(pattern, "essential", False)
 
 
 class _Journal(PatternRewriter):
@@ -111,6 +131,7 @@ class _Journal(PatternRewriter):
         super().__init__(first)
         module = first.get_toplevel_object()
         self._has_open_sizes = isinstance(module, ModuleOp) and bool(graph.symbols(module))
+        self._gates = [each for each in observers() if isinstance(each, Gate)]
         self.inserted: list[Operation] = []
         self.changed: list[Operation] = []
         self.operation_insertion_handler.append(self.inserted.append)
@@ -119,6 +140,8 @@ class _Journal(PatternRewriter):
 
     def attempt(self, pattern: RewritePattern, op: Operation) -> bool:
         """Whether the pattern fired. Ops that it built but had no use for do not count."""
+        if self._gates and not all(gate.allows(pattern) for gate in self._gates):
+            return False
         try:
             if self._has_open_sizes and not holds_at_every_size(pattern):
                 with strict():
@@ -206,6 +229,6 @@ def _failure(heading: str, error: Exception) -> PatternError:
         if frame.filename != __file__ and "pattern_rewriter" not in frame.filename
     ]
     trace = "".join(traceback.format_list(own))
-    return PatternError(
+    return CrashError(
         f"{heading}\nTraceback (most recent call last):\n{trace}{type(error).__name__}: {error}"
     )

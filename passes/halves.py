@@ -36,8 +36,9 @@ def is_widened(value: SSAValue, half: DType, depth: int = _DEEPEST) -> bool:
             return bool((stored.astype(half.numpy).astype(np.float32) == stored).all())
     if isinstance(op := value.owner, graph.CastOp):
         return graph.dtype_of(op.input) is half
-    moves = depth > 0 and isinstance(op, _Moving)
-    return moves and all(is_widened(operand, half, depth - 1) for operand in op.operands)
+    if depth == 0 or not isinstance(op, _Moving):
+        return False
+    return all(is_widened(operand, half, depth - 1) for operand in op.operands)
 
 
 def _as_half(rewriter: PatternRewriter, value: SSAValue, half: DType) -> SSAValue:

@@ -28,6 +28,13 @@ class Observer:
         """`pattern` has not fired, since it asked about an open size."""
 
 
+class Gate(Observer):
+    """One that is also asked before each attempt of a pattern."""
+
+    def allows(self, pattern: RewritePattern) -> bool:
+        return True
+
+
 _observers: ContextVar[tuple[Observer, ...]] = ContextVar("observers", default=())
 
 

@@ -4,7 +4,6 @@ import gc
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import cycle
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -12,10 +11,12 @@ from xdsl.passes import ModulePass
 from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
+from ..support.errors import PatternError
 from .driver import PassGroup, run_pass
 from .eliminate_identity import EliminateIdentity
 from .eliminate_pad import EliminatePad
 from .fold_batchnorm import FoldBatchNorm
+from .joining import OPTIMIZE, joined_at
 from .propagate_constants import PropagateConstants
 from .raise_composites import RaiseComposites
 from .simplify_algebra import SimplifyAlgebra
@@ -35,6 +36,7 @@ ROUND: tuple[type[ModulePass], ...] = (
 )
 
 
+MOST_ROUNDS = 1000
 _NEVER = 1 << 30
 
 
@@ -58,10 +60,15 @@ class Optimize(PassGroup):
 
     @_without_full_collections()
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        ops, idle = list(op.walk()), 0
-        for step in cycle(ROUND):
-            run_pass(step(), ctx, op)
+        ops, idle, changers = list(op.walk()), 0, list[str]()
+        steps = [*joined_at(OPTIMIZE), *(kind() for kind in ROUND)]
+        for step in steps * MOST_ROUNDS:
+            run_pass(step, ctx, op)
             before, ops = ops, list(op.walk())
             idle = idle + 1 if ops == before else 0
-            if idle == len(ROUND):
+            if idle == len(steps):
                 return
+            if not idle:
+                changers = [*changers[-len(steps) :], step.name]
+        names = " and ".join(dict.fromkeys(changers))
+        raise PatternError(f"optimising never ends: {names} keep undoing each other's work")

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import NoReturn, cast
 
 from ..frontends.builtin import BUILTIN_MODELS
@@ -74,6 +75,13 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     layouts("--nchw", action="store_false", help="its 4-d inputs and outputs have channels first")
     add("--skip-unknown-operators", action="store_true", help="read a model that cannot run")
     add("--loop-limit", type=positive, metavar="N", help="the most iterations of a loop (10000)")
+
+
+def add_load_argument(group: argparse._ActionsContainer) -> None:  # pyright: ignore[reportPrivateUsage]
+    meaning = "Python, or an installed module, with passes, patterns, ops or schedules"
+    group.add_argument(
+        "--load", action="append", default=[], type=Path, metavar="FILE", help=meaning
+    )
 
 
 def add_fast_math_argument(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from typing import cast
 from xdsl.ir import Operation
 
 from ..dialects import DIALECTS
-from ..dialects.definition import Op, SettingField
+from ..dialects.definition import PLUGGED_IN, Op, SettingField
 
 UPSTREAM_PASSES = {
     "cse": "Merges identical ops (from xDSL).",
@@ -20,7 +20,7 @@ def all_ops() -> dict[str, type[Operation]]:
         op.name: op
         for dialect in DIALECTS.values()
         for op in sorted(dialect().operations, key=lambda op: op.name)
-    }
+    } | PLUGGED_IN
 
 
 def description(kind: type) -> str:

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import host
 from ...dialects.text import new_context
-from ...lowering.choose_schedules import proposal
+from ...lowering.choose_schedules import rivals
 from ...lowering.describe_device import target_device
 from ...lowering.pack_weights import PackWeights
 from ...lowering.pipeline import form_regions
@@ -23,6 +23,7 @@ from ...lowering.schedules import Launches, schedule_of
 from ...passes.driver import run_pass
 from ...runtime.cache import cache_folder
 from ...runtime.devices import Device, list_devices
+from ...support import plugins
 from ...support.device import DeviceDescription
 from ...support.errors import Error, FileError, InputError
 from ...support.progress import counted
@@ -117,10 +118,10 @@ class Tuner:
 
 
 def _choices(region: Region, device: DeviceDescription) -> list[host.ScheduleChoice]:
-    default = proposal(region, device)
-    schedules = [default]
-    with suppress(OpenSizeError):  # a schedule of the user's may know only fixed sizes
-        schedules += default.alternatives(region, device)
+    schedules = rivals(region, device)
+    for each in list(schedules):
+        with suppress(OpenSizeError):  # a schedule of the user's may know only fixed sizes
+            schedules += each.alternatives(region, device)
     return [schedule.as_attribute().data for schedule in dict.fromkeys(schedules)]
 
 
@@ -142,6 +143,7 @@ def _search(
 
     parallel: Any = joblib
     room = device.handle.global_mem_size // WORKER_BYTES if device.kind == "gpu" else 1
+    room = 1 if plugins.ADDED else room  # other processes have not loaded them
     workers = max(min(parallel.cpu_count(), MOST_WORKERS, room, len(candidates)), 1)
     deadline, number = time.time() + seconds, list_devices().index(device)
     with tempfile.TemporaryDirectory() as folder:

@@ -8,7 +8,16 @@ from ..sizes import SizeAttr, SizesAttr, SymbolsAttr
 from ..types import dtype_of, shape_of, spec_of
 from .arrays import ArrayValueAttr, FrozenArray
 from .attention import AttentionOp, RangedMaskOp
-from .base import Axes, CompositeOp, GraphOp, Padding, inverse_permutation, is_padded, without_axes
+from .base import (
+    Axes,
+    CompositeOp,
+    GraphOp,
+    KernelOp,
+    Padding,
+    inverse_permutation,
+    is_padded,
+    without_axes,
+)
 from .builder import GraphBuilder, Tensor, broadcast_shapes
 from .caches import AppendOp
 from .composites import BatchNormOp, GeluOp, GroupNormOp, LayerNormOp, RmsNormOp, RowOp, SoftmaxOp
@@ -170,6 +179,7 @@ __all__ = [
     "IfOp",
     "IndexedOp",
     "IotaOp",
+    "KernelOp",
     "LayerNormOp",
     "Log1pOp",
     "LogOp",

@@ -65,6 +65,13 @@ class GraphOp(Op):
             return np.asarray(self.meaning(*operands)).astype(self.spec.dtype.numpy, copy=False)
 
 
+class KernelOp(GraphOp):
+    """A plug-in's op that needs loops of its own, and has a schedule for them."""
+
+    READS_ONCE: ClassVar[bool] = False
+    """Whether its kernel loads each element once, so that the work before it may run there too."""
+
+
 class CompositeOp(GraphOp):
     """An op that can also be spelled with simpler ones."""
 

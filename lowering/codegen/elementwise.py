@@ -32,6 +32,8 @@ def apply_elementwise(
             return _wrapping(op.name.removeprefix("graph."), *operands)
         case graph.SinOp() | graph.CosOp() | graph.TanOp():
             return _of_angle(op.name.removeprefix("graph."), *operands)
+        case _ if emit := getattr(op, "emit", None):  # a plug-in's op
+            return emit(*operands)
         case _ if type(op) in _SPELLED_OUT:
             return _SPELLED_OUT[type(op)](*operands)
         case _ if (name := op.name.removeprefix("graph.")) in kernel.ARITHMETIC:

@@ -80,7 +80,14 @@ class Value:
     def select(self, on_true: Value, on_false: Operand) -> Value:
         """`on_true` where this holds, and `on_false` elsewhere."""
         chosen, other = on_true.splat(max(self.width, on_true.width))._matched(on_false)
+        load = chosen.ssa.owner
+        if isinstance(load, kernel.LoadOp) and load.mask is self.ssa and other._is_zero:
+            return chosen  # NVIDIA's compiler can invert the condition of the needless select
         return self.builder.pure(kernel.SelectOp, self.ssa, chosen.ssa, other.ssa)
+
+    @property
+    def _is_zero(self) -> bool:
+        return self.ssa is self.builder.constant(0, self.dtype).ssa
 
     def combine(self, kind: graph.Combiner, other: Value) -> Value:
         """Like the graph op of that name: a NaN in either operand comes out."""

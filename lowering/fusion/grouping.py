@@ -250,6 +250,7 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     repeats = (
         is_folded_norm
         or (isinstance(op, _Rereading) and not is_staged)
+        or (isinstance(op, graph.KernelOp) and not op.READS_ONCE)
         or (
             isinstance(op, graph.BroadcastOp | graph.GatherOp)
             and position == 0

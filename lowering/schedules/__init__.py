@@ -1,10 +1,12 @@
 """Schedules: the ways in which a dispatch region becomes kernels."""
 
 import dataclasses
+from typing import TypeVar
 
 from ...dialects import host
 from ...dialects.locations import describe
-from ...support.errors import IRError
+from ...support import plugins
+from ...support.errors import InputError, IRError
 from ..region import Region
 from .append import Append
 from .base import Launches, PackingSchedule, Schedule
@@ -54,8 +56,21 @@ SCHEDULES: dict[str, type[Schedule]] = {
 }
 """In order of preference."""
 
+ScheduleT = TypeVar("ScheduleT", bound=Schedule)
+
 _POWERS_OF_TWO = {"width": 16, "threads": 1024}
 _LARGEST = {"vectors": 32, "pixels": 256, "fan_in": 64, "rows": 1024, "strips": 32, "heads": 64}
+
+
+def register_schedule(kind: type[ScheduleT]) -> type[ScheduleT]:
+    """A plug-in's schedule is asked before Clave's own, and a tuner tries it beside them."""
+    if kind.name in SCHEDULES and plugins.is_ours(SCHEDULES[kind.name]):
+        raise InputError(f"Clave has a schedule {kind.name!r} already: choose another name")
+    others = {name: other for name, other in SCHEDULES.items() if name != kind.name}
+    SCHEDULES.clear()
+    SCHEDULES.update({kind.name: kind, **others})
+    plugins.ADDED.add(kind.name)
+    return kind
 
 
 def schedule_of(region: Region) -> Schedule:
@@ -81,4 +96,11 @@ def schedule_of(region: Region) -> Schedule:
     return schedule
 
 
-__all__ = ["SCHEDULES", "Launches", "PackingSchedule", "Schedule", "schedule_of"]
+__all__ = [
+    "SCHEDULES",
+    "Launches",
+    "PackingSchedule",
+    "Schedule",
+    "register_schedule",
+    "schedule_of",
+]

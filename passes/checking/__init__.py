@@ -1,7 +1,8 @@
 """`--check-rewrites`: runs the ops before and after each rewrite, and compares the results."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Hashable
 from contextlib import contextmanager
+from dataclasses import fields
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -16,11 +17,11 @@ from ...dialects.locations import describe
 from ...dialects.text import print_ir
 from ...support.errors import InputError, PatternError
 from ...support.sizes import OpenSizeError
-from ..driver import LossyPass, is_exact
+from ..driver import LossyPass
 from ..observers import Observer
 from .bindings import at_some_sizes
 from .fragments import Fragments, Snapshot, changed_values, snapshot
-from .trials import Counterexample, Promise, find_counterexample
+from .judging import Counterexample, Promise, find_counterexample
 
 
 class RewriteChecker(Observer):
@@ -29,6 +30,8 @@ class RewriteChecker(Observer):
     def __init__(self) -> None:
         self._snapshots: dict[Block, Snapshot] = {}
         self._passes: list[ModulePass] = []
+        self._seen: set[Hashable] = set()
+        """The forms of the fragments that were found right."""
 
     @contextmanager
     def around_pass(self, pass_: ModulePass, module: ModuleOp) -> Generator[None]:
@@ -41,7 +44,7 @@ class RewriteChecker(Observer):
 
     def before_patterns(self) -> None:
         if self._passes:
-            self._check(f"the pass {self._passes[-1].name}", None, "close")
+            self._check(f"the pass {self._passes[-1].name}", None, Promise())
 
     def after_rewrite(self, pattern: RewritePattern, root: Operation) -> None:
         self._check(type(pattern).__name__, root, _promise(pattern))
@@ -52,18 +55,32 @@ class RewriteChecker(Observer):
             if not all(op.dialect_name() in ("graph", "func") for op in after):
                 continue
             for old, new in changed_values(before, after):
-                if problem := _problem(Fragments(before, after, old, new), old, new, promise):
+                fragments = Fragments(before, after, old, new)
+                if problem := _problem(fragments, old, new, promise, self._seen):
                     op = root or old.owner
                     place = describe(op) if isinstance(op, Operation) else "an input"
                     raise PatternError(f"{culprit} changed the meaning of {place}: {problem}")
 
 
 def _promise(pattern: RewritePattern) -> Promise:
-    spreads = getattr(pattern, "spreads_nan", False)
-    return "exact" if is_exact(pattern) else "spreading" if spreads else "close"
+    return Promise(*(getattr(pattern, field.name, False) for field in fields(Promise)))
 
 
-def _problem(fragments: Fragments, old: SSAValue, new: SSAValue, promise: Promise) -> str | None:
+def _form(function: FuncOp) -> Hashable:
+    """Equal for the layers of a model, which differ only in their weights."""
+    numbers = {x: n for n, x in enumerate(x for op in function.walk() for x in op.operands)}
+
+    def entry(op: Operation) -> Hashable:
+        are_weights = isinstance(op, graph.ConstantOp) and not op.value.data.is_inline
+        settings = () if are_weights else tuple(op.properties.items())
+        return op.name, settings, tuple(map(numbers.get, op.operands)), tuple(op.result_types)
+
+    return tuple(map(entry, function.walk()))
+
+
+def _problem(
+    fragments: Fragments, old: SSAValue, new: SSAValue, promise: Promise, seen: set[Hashable]
+) -> str | None:
     report = None
     for before, after in fragments.widening():
         listing = f"\n{print_ir(before)}{print_ir(after)}"
@@ -72,20 +89,24 @@ def _problem(fragments: Fragments, old: SSAValue, new: SSAValue, promise: Promis
         try:
             for op in after.body.ops:
                 op.verify_()
-            found, sizes = _search(before, after, promise)
+            form = _form(before), _form(after), promise
+            found, sizes = _search(before, after, promise, form in seen)
         except (VerifyException, InputError, OpenSizeError) as error:
             return f"the new ops are not valid: {error}{listing}"
         if found is None:
+            seen.add(form)
             return None
-        summary = _summary(found, promise == "exact") + sizes
+        summary = _summary(found, promise.exact) + sizes
         report = report or summary + listing + _inputs(before, found)
     return report
 
 
-def _search(before: FuncOp, after: FuncOp, promise: Promise) -> tuple[Counterexample | None, str]:
+def _search(
+    before: FuncOp, after: FuncOp, promise: Promise, is_familiar: bool
+) -> tuple[Counterexample | None, str]:
     """Also says at which values of any open sizes it was found."""
     for values, old, new in at_some_sizes(before, after):
-        if found := find_counterexample(old, new, promise):
+        if found := find_counterexample(old, new, promise, is_familiar):
             listed = ", ".join(f"{name} = {value}" for name, value in values.items())
             return found, listed and f", at {listed}"
     return None, ""
@@ -94,6 +115,9 @@ def _search(before: FuncOp, after: FuncOp, promise: Promise) -> tuple[Counterexa
 def _summary(found: Counterexample, exact: bool) -> str:
     old, new = found.before[found.position], found.after[found.position]
     promise = ", though it is declared exact" if exact else ""
+    is_finite = all(np.isfinite(x).all() for x in (old, *found.inputs))
+    if is_finite and not exact and not np.isfinite(new):
+        promise = ", though it does not declare may_overflow"
     return f"element {list(found.position)} was {old!s}, and is now {new!s}{promise}"
 
 

@@ -1,122 +1,157 @@
-"""Looking for inputs on which two functions disagree."""
+"""The inputs on which two functions are compared."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...dialects import graph
-from ...dialects.interpreter import evaluate, interpret
+from ...dialects.graph.arrays import compact
 from ...dialects.sampling import index_limit
 from ...support.dtypes import Array, DType
-from ...support.errors import InputError
+from . import values
 
-TRIALS = ("ordinary", "negative", "large", "zeros", "infinities", "nan")
-SMALL_TRIAL = 64
-"""Trials are repeated until they have covered about this many elements."""
-RELATIVE_TOLERANCE = 1e-4
-"""Of each element. It is below the rounding of float16, so that a dropped cast shows."""
-OVERALL_TOLERANCE = 4e-6
-"""Of the largest element, for sums whose terms cancel."""
-NOISE_FACTOR = 16
-
-Promise = Literal["exact", "close", "spreading"]
-"""The last is close too, but lets a NaN or an infinity in an input reach more results."""
+MOST_COMBINATIONS = 1 << 17
+"""Of elements, in one trial of elementwise ops."""
+MOST_ENUMERATED_BITS = 8
+"""Of all the inputs together, where each combination takes a trial of its own."""
+BUDGET = 4_000_000
+"""Elements that the trials of one fragment may touch."""
+OP_OVERHEAD = 3000
+"""As many elements as NumPy would get through in the time of a call."""
+FEWEST_TRIALS, MOST_TRIALS = 5, 6 * len(values.DRAWS)
 
 
 @dataclass(frozen=True)
-class Counterexample:
+class Trial:
     inputs: Sequence[Array]
-    position: tuple[int, ...]
-    before: Array
-    after: Array
+    constants: dict[SSAValue, Array] = field(default_factory=dict[SSAValue, Array])
+    """For elementwise ops, whose inputs are then flat and of any length: the constants' elements
+    at `positions` of the real shape."""
+    positions: Array | None = None
+
+    def in_shape(self, function: FuncOp, element: int) -> "Trial":
+        """Whole tensors of one element of flat inputs."""
+        shapes = map(graph.shape_of, function.args)
+        return Trial([np.full(shape, x[element]) for shape, x in zip(shapes, self.inputs)])
 
 
-def find_counterexample(before: FuncOp, after: FuncOp, promise: Promise) -> Counterexample | None:
-    exact = promise == "exact"
-    for inputs in _trial_inputs(before, after):
-        try:
-            (old,) = interpret(before.body.block, inputs)
-        except InputError:
-            continue  # an index out of range: the result is not defined
-        (new,) = interpret(after.body.block, inputs)
-        if promise == "spreading" and not all(np.isfinite(x).all() for x in inputs):
-            old = np.where(np.isfinite(new), old, new)
-        wrong = _differences(old, new, exact, noise=0)
-        if wrong.any() and not exact and DType.of(old.dtype).is_float:
-            noise = _rounding_noise(before, inputs, old) + _rounding_noise(after, inputs, new)
-            wrong = _differences(old, new, exact, noise)
-        if wrong.any():
-            return Counterexample(inputs, tuple(map(int, np.argwhere(wrong)[0])), old, new)
-    return None
+def trials(before: FuncOp, after: FuncOp, is_familiar: bool = False) -> Iterator[Trial]:
+    """One will do for data that only moves, or for ops that were tried with other weights."""
+    ops = [*before.body.ops, *after.body.ops]
+    computed = [
+        op for op in ops if isinstance(op, graph.GraphOp) and not graph.is_constant(op.result)
+    ]
+    random, constants = np.random.default_rng(0), _constants_of(ops)
+    pools = [values.awkward(graph.dtype_of(x), constants) for x in before.args]
+    limits = [
+        min(filter(None, map(index_limit, x)), default=0) for x in zip(before.args, after.args)
+    ]
+
+    def drawn(draws: Sequence[values.Draw]) -> Trial:
+        return Trial([_draw(*each, random) for each in zip(draws, before.args, pools, limits)])
+
+    yield drawn([values.ordinary] * len(pools))
+    only_moves = all(op.MOVES_DATA or not op.operands for op in computed) and not any(limits)
+    is_numbers = all(graph.dtype_of(x).is_float for x in before.args)
+    has_regions = any(op.regions for op in ops)
+    if is_familiar or not pools or (only_moves and is_numbers and not has_regions):
+        return
+    if all(isinstance(op, graph.ElementwiseOp) for op in computed) and not has_regions:
+        if size := graph.spec_of(before.args[0]).size:
+            yield from _flat_trials(before, ops, pools, size, random)
+        return
+    count = min(max(BUDGET // max(sum(map(_cost, computed)), 1), FEWEST_TRIALS), MOST_TRIALS)
+    for number, draw in zip(range(1, count), itertools.cycle([*values.DRAWS[1:], values.ordinary])):
+        # First all inputs alike, then equal to each other, and then each in its own way.
+        draws = [draw] * len(pools)
+        if (turn := number // len(values.DRAWS)) > 1 and pools[1:]:
+            draws = [values.DRAWS[int(random.integers(len(values.DRAWS)))] for _ in pools]
+            draws[int(random.integers(len(pools)))] = draw
+        trial = drawn(draws)
+        yield _with_equal_inputs(trial, limits) if turn == 1 else trial
+    yield from _every_input(before) if not any(limits) else ()
 
 
-def _trial_inputs(before: FuncOp, after: FuncOp) -> Iterator[list[Array]]:
-    random = np.random.default_rng(0)
-    size = max((graph.spec_of(argument).size for argument in before.args), default=SMALL_TRIAL)
-    for trial in TRIALS if before.args else TRIALS[:1]:
-        for _ in range(math.ceil(SMALL_TRIAL / max(size, 4))):
-            yield [_draw(pair, trial, random) for pair in zip(before.args, after.args)]
+def _draw(
+    draw: values.Draw, value: SSAValue, pool: Array, limit: int, random: values.Random
+) -> Array:
+    spec = graph.spec_of(value)
+    if limit:
+        low = 0 if spec.dtype.is_unsigned or draw is values.ordinary else -limit
+        return np.asarray(random.integers(low, limit, spec.shape)).astype(spec.dtype.numpy)
+    return values.as_type(draw(random, spec.shape, spec.dtype, pool), spec.dtype)
 
 
-def _draw(uses: Sequence[SSAValue], trial: str, random: np.random.Generator) -> Array:
-    spec = graph.spec_of(uses[0])
-    shape, dtype = spec.shape, spec.dtype
-    if limits := [limit for value in uses if (limit := index_limit(value))]:
-        values = random.integers(min(limits), size=shape)
-    elif dtype is DType.BOOL:
-        values = random.random(shape) < (0.05 if trial == "zeros" else 0.5)
+def _with_equal_inputs(trial: Trial, limits: Sequence[int]) -> Trial:
+    first: dict[object, Array] = {}
+    return Trial([first.setdefault((x.shape, x.dtype, n), x) for x, n in zip(trial.inputs, limits)])
+
+
+def _every_input(function: FuncOp) -> Iterator[Trial]:
+    specs = [graph.spec_of(x) for x in function.args]
+    if sum(spec.size * spec.dtype.bits for spec in specs) <= MOST_ENUMERATED_BITS:
+        tensors = (itertools.product(values.every_value(x.dtype), repeat=x.size) for x in specs)
+        for each in itertools.product(*tensors):
+            yield Trial([np.array(x, s.dtype.numpy).reshape(s.shape) for x, s in zip(each, specs)])
+
+
+def _flat_trials(
+    function: FuncOp, ops: Sequence[Operation], pools: list[Array], size: int, random: values.Random
+) -> Iterator[Trial]:
+    """Every value, if there are few enough bits. Else the awkward ones, and all the draws."""
+    dtypes = [graph.dtype_of(x) for x in function.args]
+    known = [x for op in ops if not _is_broadcast(op) for x in op.operands if graph.is_constant(x)]
+
+    def trial(inputs: Sequence[Array]) -> Trial:
+        positions = random.integers(size, size=len(inputs[0]))
+        at = np.unravel_index(positions, graph.shape_of(function.args[0]) or (1,))
+        constants = {x: np.atleast_1d(np.asarray(graph.constant_of(x)))[at] for x in known}
+        return Trial(inputs, constants, positions)
+
+    is_complete = 1 << sum(dtype.bits for dtype in dtypes) <= MOST_COMBINATIONS
+    choices = list(map(values.every_value, dtypes)) if is_complete else pools
+    if math.prod(map(len, choices)) <= MOST_COMBINATIONS:
+        inputs = [x.ravel() for x in np.meshgrid(*choices)]
+        varies = any(graph.splat_of(x) is None for x in known)
+        yield trial(
+            [np.tile(x, max(min(size, 8192 // len(x)), 1) if varies else 1) for x in inputs]
+        )
     else:
-        scale = (6 if dtype.is_float else 1e5) if trial == "large" else 1 if dtype.is_float else 6
-        values = np.array(random.standard_normal(shape, np.float64) * scale)
-        values = np.array(-np.abs(values)) if trial == "negative" else values
-        if trial == "zeros":
-            values[random.random(shape) < 0.4] = 0
-        elif trial in ("infinities", "nan") and dtype.is_float and spec.size:
-            # Only a few, or a reduction would spread them over the whole result.
-            for special in (np.inf, -np.inf) if trial == "infinities" else (np.nan,):
-                if spec.size > 4 or random.random() < 0.5:
-                    values.flat[random.integers(spec.size)] = special
-        values = values if dtype.is_float else values.astype(np.int64)
-    return np.asarray(values).astype(dtype.numpy)
+        yield trial([random.choice(pool, MOST_COMBINATIONS // 2) for pool in pools])
+    if not is_complete:
+        shape = 4 * len(values.FINITE), 32
+        mixed = [values.mixed_rows(random, shape, *each).ravel() for each in zip(dtypes, pools)]
+        yield trial(mixed)
+        first = np.concatenate([mixed[0], pools[0]])
+        yield trial([values.as_type(first, dtype) for dtype in dtypes])
+        yield trial(
+            [
+                values.as_type(values.scaled(3)(random, (2048,), *x), x[0])
+                for x in zip(dtypes, pools)
+            ]
+        )
 
 
-def _differences(old: Array, new: Array, exact: bool, noise: float) -> Array:
-    dtype = DType.of(old.dtype)
-    if not dtype.is_float:
-        return np.asarray(old != new)
-    old, new = old.astype(np.float64), new.astype(np.float64)
-    if exact:
-        return np.asarray((old != new) & ~(np.isnan(old) & np.isnan(new)))
-    finite = np.isfinite(old)
-    relative = max(RELATIVE_TOLERANCE, 4 * dtype.limits.epsilon)
-    largest = np.abs(old[finite]).max(initial=0)
-    allowed = relative * (np.abs(old) + largest * OVERALL_TOLERANCE / RELATIVE_TOLERANCE)
-    with np.errstate(all="ignore"):
-        is_far = ~(np.abs(old - new) <= allowed + NOISE_FACTOR * noise)
-    return np.where(finite, is_far, np.isfinite(new))
+def _is_broadcast(op: Operation) -> bool:
+    return isinstance(op, graph.BroadcastOp)
 
 
-def _rounding_noise(function: FuncOp, inputs: Sequence[Array], result: Array) -> float:
-    """How far the function's own rounding moves its result. Casts keep rounding."""
+def _constants_of(ops: Sequence[Operation]) -> list[float]:
+    """The numbers that the ops hold. Of a large constant, only a few."""
+    found: list[float] = []
+    for op in ops:
+        if isinstance(op, graph.ConstantOp) and op.spec.dtype is not DType.BOOL:
+            found += compact(op.array).flat[:4].astype(np.float64).tolist()
+        elif isinstance(op, graph.GraphOp):
+            found += (x for name in op.SETTINGS if isinstance(x := getattr(op, name), float))
+    return [x for x in dict.fromkeys(found) if math.isfinite(x)]
 
-    def widened(array: Array) -> Array:
-        return array.astype(np.float64) if DType.of(array.dtype).is_float else array
 
-    values: dict[SSAValue, Array] = dict(zip(function.args, map(widened, inputs)))
-    *ops, terminator = function.body.ops
-    with np.errstate(all="ignore"):
-        for op in ops:
-            operands = [values[x] for x in op.operands]
-            if isinstance(op, graph.GraphOp) and not isinstance(op, graph.BitcastOp):
-                results = [np.asarray(op.meaning(*operands))]
-            else:
-                types = (graph.dtype_of(x).numpy for x in op.operands)
-                results = evaluate(op, [x.astype(own) for x, own in zip(operands, types)])
-            values.update(zip(op.results, map(widened, results)))
-        errors = np.abs(values[terminator.operands[0]] - result.astype(np.float64))
-    return float(errors[np.isfinite(errors)].max(initial=0))
+def _cost(op: graph.GraphOp) -> int:
+    sizes = [graph.spec_of(x).size for x in (op.result, *op.operands)]
+    return OP_OVERHEAD + max(sizes) * (8 if isinstance(op, graph.DotOp | graph.WindowOp) else 1)

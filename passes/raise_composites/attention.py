@@ -98,21 +98,18 @@ class NarrowAttention(RewritePattern):
     open_sizes = True
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: graph.AttentionOp, rewriter: PatternRewriter) -> None:
-        wanted = set(_types_taken(op.result))
-        operands = narrowed(rewriter, op.operands[:3]) if len(wanted) == 1 else None
-        if operands and wanted == {graph.dtype_of(operands[0])}:
-            narrow = graph.GraphBuilder(rewriter).insert(op.with_operands(operands))
-            replace(rewriter, op, narrow.widened())
-
-
-def _types_taken(value: SSAValue) -> Iterator[DType]:
-    """By its users, after any views."""
-    for user in (use.operation for use in value.uses):
-        if isinstance(user, graph.ViewOp):
-            yield from _types_taken(user.result)
-        else:
-            yield user.dtype if isinstance(user, graph.CastOp) else graph.dtype_of(value)
+    def match_and_rewrite(self, op: graph.CastOp, rewriter: PatternRewriter) -> None:
+        views, value = list[graph.ViewOp](), op.input
+        while view := sole_producer(value, graph.ViewOp):
+            views.append(view)
+            value = view.input
+        attention = sole_producer(value, graph.AttentionOp) if op.dtype.is_half else None
+        operands = attention and narrowed(rewriter, attention.operands[:3])
+        if attention and operands and graph.dtype_of(operands[0]) is op.dtype:
+            result = graph.GraphBuilder(rewriter).insert(attention.with_operands(operands))
+            for view in reversed(views):
+                result = result.builder.insert(view.with_(input=result.value))
+            replace(rewriter, op, result)
 
 
 @dataclass(frozen=True)

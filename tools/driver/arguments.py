@@ -9,7 +9,7 @@ from pathlib import Path
 import shtab
 
 from ...support.device import NAMED_DEVICES
-from ..console import add_model_arguments, positive, whole, words
+from ..console import add_load_argument, add_model_arguments, positive, whole, words
 from .bench.arguments import add_operators
 from .common_flags import add_compiling, add_path, add_target
 
@@ -94,6 +94,7 @@ def build_parser() -> ArgumentParser:
     add_operators(command("bench", "bench.running:bench", "check and time one operator"))
     op = command("op", "listing:op", "describe the ops of the dialects")
     op.add_argument("name", nargs="?", help="such as conv or kernel.load")
+    add_load_argument(op)
     op.add_argument("-l", "--list", action="store_true", help="a line on each op")
     command("devices", "listing:devices", "list the OpenCL devices")
     cache = command("cache", "listing:cache", "show or clear the cache of kernels and programs")
@@ -110,13 +111,6 @@ def _examples(*names: str) -> str:
 def _add_loading(parser: ArgumentParser) -> None:
     add_path(parser, "file", nargs="?", help=".onnx, .pb, .pbtxt, .mlir, .clave or .json")
     add_model_arguments(parser)
-    parser.add_argument(
-        "--load",
-        action="append",
-        type=Path,
-        metavar="FILE",
-        help="Python that registers custom ops",
-    )
     parser.add_argument("-t", "--trim", type=whole, metavar="N", help="drop the last N ops")
     parser.add_argument(
         "-O", "--optimize", action="store_true", help="optimise the graph, as compiling always does"
@@ -158,7 +152,10 @@ def _add_precision(parser: ArgumentParser) -> None:
 
 def _add_writing(parser: ArgumentParser, cpp: str) -> None:
     add_path(
-        parser, "-o", "--output", help=".mlir, .clave, .json or .dot, unless a flag says which"
+        parser,
+        "-o",
+        "--output",
+        help=".mlir, .clave, .json, .onnx or .dot, unless a flag says which",
     )
     form = partial(
         parser.add_mutually_exclusive_group().add_argument, action="store_const", dest="form"

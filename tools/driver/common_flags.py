@@ -6,7 +6,7 @@ from pathlib import Path
 
 import shtab
 
-from ..console import add_fast_math_argument, positive
+from ..console import add_fast_math_argument, add_load_argument, positive
 
 
 def add_path(parser: _ActionsContainer, *names: str, help: str, nargs: str | None = None) -> None:
@@ -20,6 +20,9 @@ def add_target(parser: ArgumentParser) -> _ActionsContainer:
     for name, meaning in ("gpu", "an OpenCL GPU"), ("cpu", "an OpenCL CPU"), ("ref", "NumPy"):
         target(f"--{name}", dest="target", const=name, default="auto", help=meaning)
     group.add_argument("--device", help="an index or part of a name, from `clave devices`")
+    repeated = partial(group.add_argument, action="append", default=[])
+    repeated("-p", "--passes", metavar="A,B,C", help="run these first, or where they say they join")
+    add_load_argument(group)
     return group
 
 

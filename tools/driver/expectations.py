@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...api.array_files import holds_arrays, read_arrays
+from ...passes.joining import without_joined
 from ...runtime.saved import Executable
 from ...support.dtypes import Array
 from ...support.errors import InputError
@@ -49,7 +50,8 @@ def _reference(model: Model, inputs: dict[str, Array], name: object) -> dict[str
             f"{name} is compiled, so it has no reference: "
             "give --against its source model, or stored outputs"
         )
-    return model.compile("ref", False).run(inputs)
+    with without_joined():
+        return model.compile("ref", False).run(inputs)
 
 
 def _onnxruntime(job: Job, arguments: Namespace) -> dict[str, Array]:

@@ -89,6 +89,15 @@ def adjusted(model: "Program | Executable", arguments: Namespace) -> "Program | 
     return _quantized(_shaped(model, arguments), arguments)
 
 
+def after_passes(model: "Program | Executable", arguments: Namespace) -> "Program | Executable":
+    """For a command that does not compile, which would run them."""
+    if isinstance(model, Executable) or not arguments.passes:
+        return model
+    from ...passes.joining import START, joined_at
+
+    return model.run_passes(*joined_at(START))
+
+
 def compiled(model: Model, arguments: Namespace, optimize: bool = True) -> CompiledProgram:
     if isinstance(model, Executable):
         return start(model, arguments.target, arguments.device)
@@ -130,6 +139,7 @@ def _samples(model: Model, sizes: Mapping[str, int], seed: int) -> dict[str, Arr
 def _shaped(model: "Program | Executable", arguments: Namespace) -> "Program | Executable":
     if isinstance(model, Executable):
         names = (
+            "passes",
             "trim",
             "disable_fast_math",
             "tf32",

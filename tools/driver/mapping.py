@@ -9,6 +9,7 @@ from pathlib import Path
 from ...api.array_files import array_sets, read_arrays
 from ...api.cluster import run_many
 from ...runtime.saved import Executable
+from ...support import plugins
 from ...support.dtypes import Shape
 from ...support.errors import Error
 from ..models import input_names, open_file, with_flagged_sizes
@@ -23,7 +24,11 @@ def map_(arguments: Namespace) -> int:
     opened = open_file(arguments.file, arguments)
     shapes = _usual_shapes(arguments.inputs.expanduser(), input_names(opened))
     model = adjusted(with_flagged_sizes(opened, arguments, shapes), arguments)
-    if isinstance(model, Executable) or any(map(vars(arguments).get, _FOR_ONE_DEVICE)):
+    if (
+        isinstance(model, Executable)
+        or any(map(vars(arguments).get, _FOR_ONE_DEVICE))
+        or _has_plugins()
+    ):
         model = compiled(model, arguments)
     options = {
         name: getattr(arguments, name) for name in ("output", "scheduler", "workers", "target")
@@ -36,6 +41,11 @@ def map_(arguments: Namespace) -> int:
             print(f"{result.name}: {result.error}", file=sys.stderr)
     print(f"{done - failed} of {done} results are in {arguments.output}")
     return 1 if failed else 0
+
+
+def _has_plugins() -> bool:
+    """The workers have not loaded them."""
+    return bool(plugins.ADDED or plugins.JOINED.get())
 
 
 def _usual_shapes(folder: Path, names: list[str]) -> dict[str, Shape]:

@@ -13,7 +13,7 @@ from ...support.files import replacing
 from ...support.sizes import symbols_of
 from ..models import as_program, open_file, with_flagged_sizes
 from ..size_flags import open_symbols
-from .jobs import adjusted, compiled
+from .jobs import adjusted, after_passes, compiled
 
 if TYPE_CHECKING:
     from ...api.program import Program
@@ -23,6 +23,7 @@ FORMS = {
     ".txt": "text",
     ".clave": "binary",
     ".json": "json",
+    ".onnx": "onnx",
     ".cpp": "cpp",
     ".dot": "graphviz",
     ".gv": "graphviz",
@@ -30,14 +31,14 @@ FORMS = {
 
 
 def read(arguments: Namespace) -> None:
-    form, model = _form(arguments), _loaded(arguments)
+    form, model = _form(arguments), after_passes(_loaded(arguments), arguments)
     if arguments.optimize and not isinstance(model, Executable):
         model = model.optimize()
     _write(model, form, arguments)
 
 
 def params(arguments: Namespace) -> None:
-    model = _loaded(arguments)
+    model = after_passes(_loaded(arguments), arguments)
     if isinstance(model, Executable):
         inputs, outputs = model.manifest.signature.inputs, model.manifest.signature.outputs
     else:
@@ -67,7 +68,7 @@ def compile_(arguments: Namespace) -> None:
         _write(model, form, arguments)
     elif arguments.target == "ref":
         compiled(model, arguments, optimize=False)  # refuses a model that cannot run
-        _write(model.optimize(), form, arguments)
+        _write(as_program(after_passes(model, arguments)).optimize(), form, arguments)
     else:
         from ...runtime.device_program import DeviceProgram
 
@@ -110,6 +111,9 @@ def _form(arguments: Namespace) -> str:
 
 def _write(model: "Program | Executable", form: str, arguments: Namespace) -> None:
     path: Path | None = None if str(arguments.output) == "-" else arguments.output
+    if form == "onnx" and path:
+        as_program(model).save(path)
+        return
     if form == "text" and path:
         from ...dialects.storage import write_ir
 

@@ -5,22 +5,33 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from ...api.fixing import fixing_sizes, run_named
-from ...api.pass_registry import available_passes, load_passes, parse_pipeline
+from ...api.pass_registry import own_patterns, parse_pipeline, pattern_name
 from ...dialects import DIALECTS, graph, storage
-from ...dialects.text import parse_ir, print_ir
+from ...dialects.text import load_plugged_in_ops, parse_ir, print_ir
+from ...passes.driver import CrashError
 from ...passes.observers import Observer, observing
-from ...support.errors import InputError, IRError
+from ...support.errors import InputError, IRError, PatternError
 from ...support.files import replacing
 from ...support.formats import FORMATS
 from ..console import run_command
-from . import outputs, watchers
+from ..plugins import Plugins
+from . import diagnostics, outputs, watchers
 from .arguments import add_arguments
+
+
+class _Chunk(NamedTuple):
+    """One module of the input."""
+
+    read: Callable[[], ModuleOp]
+    text: str
+    name: str
 
 
 class ClaveOpt(xDSLOptMain):
@@ -30,7 +41,7 @@ class ClaveOpt(xDSLOptMain):
             self.ctx.register_dialect(name, DIALECTS[name])
 
     def register_all_passes(self) -> None:
-        self.available_passes = available_passes()
+        """`setup_pipeline` does, once the files to load are known."""
 
     def register_all_targets(self) -> None:
         self.available_targets = dict.fromkeys(outputs.TARGETS, lambda module, stream: None)
@@ -39,48 +50,67 @@ class ClaveOpt(xDSLOptMain):
         add_arguments(arg_parser)
 
     def setup_pipeline(self) -> None:
-        self.loaded = [load_passes(path) for path in self.args.load]
-        for passes in self.loaded:
-            self.available_passes |= passes
-        self.steps = parse_pipeline(",".join(self.args.passes), self.available_passes)
+        self.plugins = Plugins(self.args.load, self.args.passes, needs_code=True)
+        self.available_passes = self.plugins.available
+        load_plugged_in_ops(self.ctx)
 
     def run(self) -> None:
-        if self.args.list_passes:
-            sys.stdout.write(outputs.pass_list(self.available_passes, self.loaded))
-            return
-        statistics = watchers.Statistics()
-        with observing(*self._observers(), *[statistics] * self.args.statistics):
-            results = [self._process(read) for read in self._chunks()]
-        self._write(results)
-        if self.args.statistics:
-            sys.stderr.write(statistics.report())
+        flags = self.args
+        if flags.list_passes:
+            sys.stdout.write(outputs.pass_list(self.available_passes, self.plugins.loaded))
+        elif flags.list_patterns:
+            sys.stdout.write(outputs.pattern_list())
+        else:
+            statistics, switch = watchers.Statistics(), self._switch()
+            is_switched = bool(flags.disable_patterns) or flags.rewrite_limit is not None
+            counting = *[statistics] * flags.statistics, *[switch] * is_switched
+            with (
+                self.plugins.in_effect(joins_steps=False),
+                observing(*self._observers(), *counting),
+            ):
+                results = self._results(self._chunks())
+            self._write(results)
+            sys.stderr.write(statistics.report() if flags.statistics else "")
+            sys.stderr.write("" if flags.rewrite_limit is None else switch.report())
+
+    def _switch(self) -> watchers.PatternSwitch:
+        names = set(map(pattern_name, self.args.disable_patterns))
+        loaded = {name for each in self.plugins.loaded for name in each}
+        for name in names - loaded - own_patterns().keys() if names else ():
+            raise InputError(f"there is no pattern {name!r}; --list-patterns shows them all")
+        return watchers.PatternSwitch(names, self.args.rewrite_limit)
 
     def _observers(self) -> Iterator[Observer]:
-        if not self.args.disable_verify:
+        flags = self.args
+        if not flags.disable_verify:
             yield watchers.Verifier()
-        if self.args.check_rewrites:
+        if flags.check_rewrites and not flags.vary:
             from ...passes.checking import RewriteChecker
 
             yield RewriteChecker()
-        if self.args.print_between_passes:
-            yield watchers.IRPrinter(self._print)
-        if self.args.print_diffs:
+        before, after = (
+            {step.name for step in parse_pipeline(",".join(names), self.available_passes)}
+            for names in (flags.print_before, flags.print_after)
+        )
+        if before or after or flags.print_between_passes:
+            yield watchers.IRPrinter(self._print, before, after, flags.print_between_passes)
+        if flags.print_diffs:
             yield watchers.DiffPrinter(self._print)
 
-    def _chunks(self) -> list[Callable[[], ModuleOp]]:
-        """A reader for each module in the input."""
+    def _chunks(self) -> list[_Chunk]:
         file: Path | None = None if str(self.args.input_file) == "-" else self.args.input_file
         kind = self.args.kind or FORMATS.get(file.suffix.lower() if file else "", "mlir")
         if self.args.model or kind != "mlir":
             from ..models import as_program, open_file, with_flagged_sizes
 
-            return [as_program(with_flagged_sizes(open_file(file, self.args), self.args)).to_module]
+            program = as_program(with_flagged_sizes(open_file(file, self.args), self.args))
+            return [_Chunk(program.to_module, "", str(file))]
         name = str(file or "<stdin>")
         text = (
             storage.read_text(file) if file else storage.decode_text(sys.stdin.buffer.read(), name)
         )
         weights = storage.weights_beside(file or Path("stdin"))
-        readers: list[Callable[[], ModuleOp]] = []
+        chunks: list[_Chunk] = []
         lines_before = 0
         for chunk in text.split(storage.SEPARATOR) if self.args.split_input_file else [text]:
             placed = "\n" * lines_before + chunk.lstrip("-")  # errors give the file's own lines
@@ -89,9 +119,9 @@ class ClaveOpt(xDSLOptMain):
                 "weights": weights,
                 "verify": not self.args.disable_verify,
             }
-            readers.append(partial(self._read_ir, placed, name, **options))
+            chunks.append(_Chunk(partial(self._read_ir, placed, name, **options), placed, name))
             lines_before += chunk.count("\n")
-        return readers
+        return chunks
 
     def _read_ir(self, text: str, name: str, **options: Any) -> ModuleOp:
         """The flags for sizes fix those that it has left open."""
@@ -107,27 +137,67 @@ class ClaveOpt(xDSLOptMain):
 
         return as_program(with_flagged_sizes(Program(module), flags)).to_module()
 
-    def _process(self, read: Callable[[], ModuleOp]) -> ModuleOp | str:
-        """The module after the passes or, if the output is something else, that text."""
-        try:
-            module = read()
-            if self.args.disable_fast_math:
-                graph.disable_fast_math(module)
-            is_open = bool(graph.symbols(module))
-            return fixing_sizes(module, self._output) if is_open else self._output(module)
-        except IRError as error:
-            if not self.args.verify_diagnostics:
-                raise
-            return f"{error}\n"
+    def _results(self, chunks: list[_Chunk]) -> list[ModuleOp | str]:
+        """For each, the module after the passes or, if the output is something else, that text."""
+        if not self.args.verify_diagnostics:
+            return [self._process(chunk.read()) for chunk in chunks]
+        results, faults = list[ModuleOp | str](), list[str]()
+        expected = [diagnostics.expectations(chunk.text, chunk.name) for chunk in chunks]
+        reported = (IRError, PatternError) if any(expected) else (IRError,)
+        for chunk, own in zip(chunks, expected):
+            try:
+                results.append(self._process(chunk.read()))
+                faults += diagnostics.mismatches(own, None, chunk.name)
+            except reported as error:
+                results.append("" if any(expected) else f"{error}\n")
+                faults += diagnostics.mismatches(own, str(error), chunk.name)
+        if faults and any(expected):
+            raise IRError("\n".join(faults))
+        return results
+
+    def _process(self, module: ModuleOp) -> ModuleOp | str:
+        if self.args.disable_fast_math:
+            graph.disable_fast_math(module)
+        if self.args.vary:
+            return self._vary(module)
+        is_open = bool(graph.symbols(module))
+        return fixing_sizes(module, self._output) if is_open else self._output(module)
+
+    def _vary(self, module: ModuleOp) -> str:
+        from . import hunting
+
+        def pipeline(variant: ModuleOp) -> None:
+            for step in self.plugins.steps:
+                run_named(step, self.ctx, variant)
+
+        summary, failing = hunting.vary(module, pipeline, self.args)
+        if failing is not None:
+            self._write([hunting.as_lit_test(failing, self.args, summary)])
+            raise PatternError(summary)
+        return f"// {summary}\n"
 
     def _output(self, module: ModuleOp) -> ModuleOp | str:
-        for step in self.steps:
-            run_named(step, self.ctx, module)
+        for step in self.plugins.steps:
+            self._run_step(step, module)
+        if self.args.reduce:
+            from .hunting import reduce
+
+            module = reduce(module, self.args.reduce)
         if self.args.run:
             return outputs.results(module)
         if self.args.target == "opencl":
             return outputs.opencl(module, self.ctx)
         return outputs.check_lines(module) if self.args.target == "checks" else module
+
+    def _run_step(self, step: ModulePass, module: ModuleOp) -> None:
+        given, run = module.clone(), partial(run_named, step, self.ctx)
+        try:
+            run(module)
+        except CrashError as error:
+            from .hunting import write_reproducer
+
+            path = write_reproducer(given, step, run, self.args)
+            raise PatternError(f"{error}\nThe IR that it crashed on is in {path}") from None
 
     def _write(self, results: list[ModuleOp | str]) -> None:
         """Nothing is written until all is done, so a failure leaves an old file as it was."""
@@ -137,16 +207,18 @@ class ClaveOpt(xDSLOptMain):
             raise InputError(
                 f"cannot write {path}: clave-opt writes text, and `clave read` converts it"
             )
-        if path and modules == results and not self.args.print_op_generic:
-            storage.write_ir(path, *modules)
-            return
-        texts = [result if isinstance(result, str) else self._print(result) for result in results]
-        text = f"{storage.SEPARATOR}\n".join(texts)
+        if path and modules == results:
+            storage.write_ir(path, *modules, generic=self.args.print_op_generic)
+        else:
+            texts = [each if isinstance(each, str) else self._print(each) for each in results]
+            self._write_text(f"{storage.SEPARATOR}\n".join(texts), path)
+
+    def _write_text(self, text: str, path: Path | None) -> None:
         if path is None:
             sys.stdout.write(text)
-        else:
-            with replacing(path) as scratch:
-                scratch.write_text(text, encoding="utf-8")
+            return
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8")
 
     def _print(self, module: ModuleOp) -> str:
         return print_ir(

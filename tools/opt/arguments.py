@@ -1,9 +1,17 @@
 """The flags of `clave-opt`. Those that `xdsl-opt` also has keep its names."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
-from ..console import add_fast_math_argument, add_model_arguments
+from ..console import (
+    add_fast_math_argument,
+    add_load_argument,
+    add_model_arguments,
+    positive,
+    whole,
+    words,
+)
 from .outputs import TARGETS
 
 
@@ -30,15 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         const="optimize",
         help="run all graph passes",
     )
-    passes(
-        "--load",
-        action="append",
-        default=[],
-        type=Path,
-        metavar="FILE.py",
-        help="add its passes and patterns",
-    )
+    add_load_argument(groups["passes"])
     flag("passes", "--list-passes", help="describe each pass")
+    flag("passes", "--list-patterns", help="describe each built-in pattern, which -p can also run")
+    names = partial(passes, action="extend", default=[], type=words, metavar="A,B")
+    names("--disable-patterns", "--disable-pattern", help="never apply these")
+    passes("--rewrite-limit", type=whole, metavar="N", help="stop rewriting after N, to bisect")
+    names("--print-before", "--mlir-print-ir-before", help="print the IR before these passes")
+    names("--print-after", "--mlir-print-ir-after", help="print the IR after these passes")
     flag("passes", "--check-rewrites", help="check that no rewrite changes a result")
     flag(
         "passes", "--statistics", "--time-passes", help="report times, and how often patterns fired"
@@ -51,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output-file",
         type=Path,
         metavar="FILE",
-        help="IR is written with its locations and weights",
+        help="IR with its locations and weights, or a model if it ends in .onnx",
     )
     output(
         "-t",
@@ -65,12 +72,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flag("output", "--print-debuginfo", help="print locations")
     flag("output", "--print-op-generic", help="print ops in the generic form")
 
+    testing = groups["testing"].add_argument
+    testing("--vary", type=positive, metavar="N", help="check the passes on N variants of the IR")
+    testing("--reduce", metavar="COMMAND", help="shrink the IR while COMMAND FILE keeps its status")
+    testing("--reproducer", type=Path, metavar="FILE", help="for the IR on which a pass crashes")
     flag("testing", "--split-input-file", help="treat the parts between `// -----` separately")
     flag(
         "testing",
         "--verify-diagnostics",
         "--parsing-diagnostics",
-        help="print errors in IR as output, and go on",
+        help="check the `// expected-error {{text}}` comments; without any, print errors",
     )
     flag("testing", "--allow-unregistered-dialect", help="accept unknown ops in the generic form")
     flag("testing", "--disable-verify", help="do not verify the IR")

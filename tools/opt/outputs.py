@@ -8,12 +8,12 @@ import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from ...api.pass_registry import CLAVE_PASSES, PassFactory, installed_passes
+from ...api.pass_registry import CLAVE_PASSES, PassFactory, installed_passes, own_patterns
 from ...dialects import graph
 from ...dialects.text import print_ir
 from ...passes.driver import run_pass
 from ...support.dtypes import TensorSpec
-from ..reference import UPSTREAM_PASSES, first_line, pass_description
+from ..reference import UPSTREAM_PASSES, description, first_line, pass_description
 
 TARGETS = ("mlir", "opencl", "checks")
 
@@ -67,6 +67,11 @@ def check_lines(module: ModuleOp) -> str:
             if pattern := re.sub(r'"(?:[^"\\]|\\.)*"|%([\w$.-]+)|\[(?=[\[%])', capture, line):
                 lines.append(f"// CHECK-{directive}:  {pattern}")
     return "\n".join(lines) + "\n"
+
+
+def pattern_list() -> str:
+    kinds = own_patterns().items()
+    return "".join(f"{name:<34} {first_line(description(kind))}\n" for name, kind in kinds)
 
 
 def pass_list(

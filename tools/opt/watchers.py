@@ -5,17 +5,20 @@ import itertools
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Container, Generator
 from contextlib import contextmanager
+from functools import cache
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
 
+from ...api.pass_registry import pattern_name
+from ...dialects.locations import describe
 from ...dialects.text import verify_ir
-from ...passes.driver import PassGroup
-from ...passes.observers import Observer
+from ...passes.driver import PassGroup, is_essential
+from ...passes.observers import Gate, Observer
 from ...support.errors import IRError
 
 
@@ -40,13 +43,23 @@ class Verifier(Observer):
 
 
 class IRPrinter(Observer):
-    def __init__(self, print_module: Callable[[ModuleOp], str]) -> None:
-        self._print = print_module
+    """Before and after the passes of those names, or with `all_passes` after each."""
+
+    def __init__(
+        self,
+        print_module: Callable[[ModuleOp], str],
+        before: Container[str],
+        after: Container[str],
+        all_passes: bool,
+    ) -> None:
+        self._print, self._before, self._after, self._all = print_module, before, after, all_passes
 
     @contextmanager
     def around_pass(self, pass_: ModulePass, module: ModuleOp) -> Generator[None]:
+        if pass_.name in self._before:
+            print(f"// IR before {pass_.name}:\n{self._print(module)}")
         yield
-        if not isinstance(pass_, PassGroup):
+        if pass_.name in self._after or (self._all and not isinstance(pass_, PassGroup)):
             print(f"// IR after {pass_.name}:\n{self._print(module)}")
 
 
@@ -76,6 +89,26 @@ def _name_values(module: ModuleOp) -> None:
     for value in values:
         if value.name_hint is None or counts[value.name_hint] > 1:
             value.name_hint = next(free)
+
+
+class PatternSwitch(Gate):
+    """Holds back the patterns of some names, and all but the essential ones past a limit."""
+
+    def __init__(self, disabled: Container[str], limit: int | None) -> None:
+        self._disabled, self._limit = disabled, limit
+        self._name, self._count, self._last = cache(pattern_name), 0, ""
+
+    def allows(self, pattern: RewritePattern) -> bool:
+        is_spent = self._count == self._limit and not is_essential(pattern)
+        return not is_spent and self._name(type(pattern).__name__) not in self._disabled
+
+    def after_rewrite(self, pattern: RewritePattern, root: Operation) -> None:
+        if not is_essential(pattern):
+            self._count += 1
+            self._last = f", the last by {type(pattern).__name__} on {describe(root)}"
+
+    def report(self) -> str:
+        return f"{self._count} rewrite{'s' * (self._count != 1)}{self._last}\n"
 
 
 class Statistics(Observer):

@@ -114,7 +114,7 @@ class TiledAttention(Schedule):
             depth=layouts[0].length,
             width=layouts[2].length,
             local_bytes=sum(layout.nbytes for layout in layouts),
-            is_ragged=cast(int, graph.shape_of(op.key)[-1]) % 32 != 0,
+            is_ragged=graph.shape_of(op.key)[-1] % 32 != 0,
         )
         return attention_cycles(self.SUMS, shape, device)
 

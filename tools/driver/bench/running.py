@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from ....api.profiling.measuring import launch_times, run_times
 from ....api.verification.comparing import Difference, Tolerance, default_rms, mismatches
+from ....passes.joining import without_joined
 from ....runtime.compiled import CompiledProgram
 from ....runtime.device_program import DeviceProgram
 from ....support.progress import activity
@@ -48,7 +49,7 @@ def device_seconds(program: CompiledProgram, work: operators.Workload, repeats: 
 def wrong_outputs(
     program: CompiledProgram, work: operators.Workload, arguments: Namespace
 ) -> dict[str, Difference]:
-    with activity("Computing the expected outputs"):
+    with activity("Computing the expected outputs"), without_joined():
         expected = work.program.compile("ref", optimize=False).run(work.inputs)
     dtypes = [arguments.type, *(spec.dtype for spec in program.outputs.values())]
     tolerance = Tolerance(default_rms([*dtypes, *rounded_to(arguments)]))
