@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
-from xdsl.ir import SSAValue
+from xdsl.ir import BlockArgument, SSAValue
 
 from ...dialects import graph, kernel
 from ...support.dtypes import DType
@@ -80,14 +80,22 @@ class Value:
     def select(self, on_true: Value, on_false: Operand) -> Value:
         """`on_true` where this holds, and `on_false` elsewhere."""
         chosen, other = on_true.splat(max(self.width, on_true.width))._matched(on_false)
-        load = chosen.ssa.owner
-        if isinstance(load, kernel.LoadOp) and load.mask is self.ssa and other._is_zero:
-            return chosen  # NVIDIA's compiler can invert the condition of the needless select
-        return self.builder.pure(kernel.SelectOp, self.ssa, chosen.ssa, other.ssa)
+        return self.builder.pure(kernel.SelectOp, self._unshared().ssa, chosen.ssa, other.ssa)
 
-    @property
-    def _is_zero(self) -> bool:
-        return self.ssa is self.builder.constant(0, self.dtype).ssa
+    def _unshared(self) -> Value:
+        """The same condition, but a test for a loop's first turn is made anew, in floats.
+
+        When a branch and a select share that test, NVIDIA's compiler inverts it for the branch and
+        leaves the select as it was. It would see through any other spelling in integers.
+        """
+        test = self.ssa.owner
+        if not isinstance(test, kernel.CompareOp) or not isinstance(test.lhs, BlockArgument):
+            return self
+        bound = test.rhs.owner.value if isinstance(test.rhs.owner, kernel.ConstantOp) else None
+        if (test.kind, bound) not in (("ge", 1), ("le", 0)):
+            return self
+        turn = Value(self.builder, test.lhs, kernel.lanes_of(test.lhs).dtype, 1)
+        return (turn.cast(DType.FLOAT32) * 0.5).compare(test.kind, 0.25)
 
     def combine(self, kind: graph.Combiner, other: Value) -> Value:
         """Like the graph op of that name: a NaN in either operand comes out."""

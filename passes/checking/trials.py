@@ -94,7 +94,7 @@ def _with_equal_inputs(trial: Trial, limits: Sequence[int]) -> Trial:
 
 def _every_input(function: FuncOp) -> Iterator[Trial]:
     specs = [graph.spec_of(x) for x in function.args]
-    if sum(spec.size * spec.dtype.bits for spec in specs) <= MOST_ENUMERATED_BITS:
+    if sum(max(spec.size, 1) * spec.dtype.bits for spec in specs) <= MOST_ENUMERATED_BITS:
         tensors = (itertools.product(values.every_value(x.dtype), repeat=x.size) for x in specs)
         for each in itertools.product(*tensors):
             yield Trial([np.array(x, s.dtype.numpy).reshape(s.shape) for x, s in zip(each, specs)])

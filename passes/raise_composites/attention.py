@@ -72,6 +72,7 @@ class RaiseAttention(RewritePattern):
 class GatherAttentionScale(RewritePattern):
     """attention(q * a, k * b, v) -> attention(q, k, v, scale = a * b), through views and casts."""
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

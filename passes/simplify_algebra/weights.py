@@ -16,6 +16,7 @@ from .layers import Layer, LayerOp, along_axis, weighted_layer
 class FoldScaleAfterLayer(RewritePattern):
     """layer(x, w) * s -> layer(x, w * s), for one factor an output channel."""
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern
@@ -31,6 +32,7 @@ class FoldScaleAfterLayer(RewritePattern):
 class FoldScaleBeforeLayer(RewritePattern):
     """layer(x * s, w) -> layer(x, w * s), for one factor an input channel."""
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

@@ -131,7 +131,7 @@ def stable(model, inputs, outputs):
             yield value
 
 
-def test_a_first_run_whose_inputs_outgrow_their_slots():
+def test_a_scan_over_a_pad_of_one_which_nvidia_miscompiled():
     assert check(2921) == 3
 
 
