@@ -89,12 +89,9 @@ class Value:
         leaves the select as it was. It would see through any other spelling in integers.
         """
         test = self.ssa.owner
-        if not isinstance(test, kernel.CompareOp) or not isinstance(test.lhs, BlockArgument):
+        if not isinstance(test, kernel.CompareOp) or (counter := _first_turn_of(test)) is None:
             return self
-        bound = test.rhs.owner.value if isinstance(test.rhs.owner, kernel.ConstantOp) else None
-        if (test.kind, bound) not in (("ge", 1), ("le", 0)):
-            return self
-        turn = Value(self.builder, test.lhs, kernel.lanes_of(test.lhs).dtype, 1)
+        turn = Value(self.builder, counter, kernel.lanes_of(counter).dtype, 1)
         return (turn.cast(DType.FLOAT32) * 0.5).compare(test.kind, 0.25)
 
     def combine(self, kind: graph.Combiner, other: Value) -> Value:
@@ -161,3 +158,16 @@ def add_products(left: Value, right: Value, sums: Value) -> Value:
         return left.apply("mad", right, sums)
     kind = "bf16" if sums.dtype.is_float else "ui8"
     return sums.builder.pure(kernel.DotOp, kind, left.splat(sums.width).ssa, right.ssa, sums.ssa)
+
+
+def _first_turn_of(test: kernel.CompareOp) -> SSAValue | None:
+    """The loop's counter, if the test says only whether that is zero."""
+    counter, stride, bound = test.lhs, 1, test.rhs.owner
+    if isinstance(product := counter.owner, kernel.MulOp):
+        factor = product.operands[1].owner
+        counter = product.operands[0]
+        stride = factor.value if isinstance(factor, kernel.ConstantOp) else 0
+    if not isinstance(counter, BlockArgument) or not isinstance(bound, kernel.ConstantOp):
+        return None
+    splits = {"ge": 0 < bound.value <= stride, "le": 0 <= bound.value < stride}
+    return counter if splits.get(test.kind) else None

@@ -96,17 +96,20 @@ class AddBiasToPieces(RewritePattern):
         if not weighted_layer((earlier[0] if earlier else cut.input).owner):
             return
         axis, pieces = split
-        b, biases = _builder_after(cut.input, rewriter), list[SSAValue]()
+        if is_open([piece.shape[axis] for piece in pieces]):
+            return
+        b, biases = _builder_after(cut.input, rewriter), list[np.ndarray]()
         ends: list[graph.GraphOp] = []
         for piece in pieces:
             user = sole_user(piece.result)
             found = with_constant(user) if isinstance(user, graph.AddOp) else None
-            if found and along_axis(found[1], axis) is None:
+            bias = along_axis(found[1], axis) if found else np.array(-0.0)
+            if bias is None:
                 return
             ends.append(user if found and isinstance(user, graph.AddOp) else piece)
-            bias = b.constant(found[1] if found else -0.0, op.spec.dtype)
-            biases.append(bias.broadcast_to(piece.shape).value)
-        whole = b.tensor(cut.input) + _joined(b, biases, axis)
+            biases.append(np.broadcast_to(bias.astype(op.spec.dtype.numpy), piece.shape[axis]))
+        joined = np.concatenate(biases).reshape(-1, *[1] * (op.spec.rank - axis - 1))
+        whole = b.tensor(cut.input) + b.constant(joined)
         for end, piece in [(end, whole.slice(piece.spans)) for end, piece in zip(ends, pieces)]:
             replace(rewriter, end, piece)
 

@@ -46,3 +46,24 @@ func.func @two_half_types(%a: !half, %b: tensor<2x2xbf16>) -> !wide {
   %2 = graph.dot %0, %1 : !wide
   func.return %2 : !wide
 }
+
+// CHECK-LABEL: @attention_before_half_weights
+// CHECK:         graph.attention %q, %q, %q : tensor<2x2xf16>
+// CHECK:         widens
+// CPU-LABEL:   @attention_before_half_weights
+// CPU:           graph.attention {{.*}} : tensor<2x2xf32>
+func.func @attention_before_half_weights(%q: !half) -> !wide {
+  %w = graph.constant [[0.5, 1.0], [2.0, -3.0]] : !wide
+  %0 = graph.cast %q : !wide
+  %1 = graph.attention %0, %0, %0 : !wide
+  %2 = graph.dot %1, %w : !wide
+  func.return %2 : !wide
+}
+
+// CHECK-LABEL: @attention_that_is_wanted_in_float32
+// CHECK:         graph.attention {{.*}} : tensor<2x2xf32>
+func.func @attention_that_is_wanted_in_float32(%q: !half) -> !wide {
+  %0 = graph.cast %q : !wide
+  %1 = graph.attention %0, %0, %0 : !wide
+  func.return %1 : !wide
+}

@@ -9,6 +9,7 @@ from clave.dialects import graph
 from clave.lowering.schedules.cpu.attention import RegisterAttention
 from clave.lowering.schedules.gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
 from clave.lowering.schedules.pointwise import Naive
+from clave.runtime.devices import list_devices
 
 pytestmark = pytest.mark.kernel
 
@@ -25,7 +26,17 @@ SCHEDULES = [
     ("h100", DType.FLOAT16, WgmmaAttention(64, 1, 32)),
     ("h100", DType.FLOAT16, WgmmaAttention(64, 2, 64, overlap=1)),
 ]
-schedules = pytest.mark.parametrize(("like", "dtype", "schedule"), SCHEDULES, ids=str)
+HAS_GPU = any(device.kind == "gpu" for device in list_devices())
+NEEDS_GPU = [pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="there is no GPU")]
+
+
+def schedules(*imitated):
+    """A CPU takes long to imitate an H100, so it does so only for these schedules."""
+    cases = [
+        pytest.param(*case, marks=NEEDS_GPU * (case[0] == "h100" and case[2] not in imitated))
+        for case in SCHEDULES
+    ]
+    return pytest.mark.parametrize(("like", "dtype", "schedule"), cases, ids=str)
 
 
 def attend(g, queries, keys, depth, width, mask=None, **settings):
@@ -34,7 +45,7 @@ def attend(g, queries, keys, depth, width, mask=None, **settings):
     return q.apply(graph.AttentionOp, k.value, v.value, mask, scale=depth**-0.5, **settings)
 
 
-@schedules
+@schedules(LocalAttention(16, 2, 32), MmaAttention(16, 4, 32), WgmmaAttention(64, 2, 64, overlap=1))
 def test_sizes(like, dtype, schedule):
     g = Graph(dtype)
     g.output(attend(g, 1, 1, 1, 1), attend(g, 67, 131, 64, 64), attend(g, 5, 37, 19, 40))
@@ -44,7 +55,7 @@ def test_sizes(like, dtype, schedule):
     g.check(like, [schedule.name], schedule)
 
 
-@schedules
+@schedules(MmaAttention(16, 4, 32))
 def test_masks(like, dtype, schedule):
     g = Graph(dtype)
     late = np.arange(70) >= np.arange(9)[:, None] * 9  # whole steps are masked, and the last row
@@ -63,7 +74,7 @@ def test_defaults(like):
     g.check(like)
 
 
-@schedules
+@schedules(WgmmaAttention(64, 1, 32))
 def test_keys_that_a_mask_hides_are_skipped(like, dtype, schedule):
     g, rows = Graph(dtype), np.arange(150)[:, None] * 2
     causal, window = np.arange(300) <= rows, abs(np.arange(300) - rows) < 100
@@ -77,7 +88,7 @@ def test_keys_that_a_mask_hides_are_skipped(like, dtype, schedule):
     g.check(like, [schedule.name], schedule)
 
 
-@schedules
+@schedules()
 def test_a_cap_and_scores_that_keep_growing(like, dtype, schedule):
     g = Graph(dtype)
     g.output(attend(g, 9, 70, 16, 16, g.input(70, dtype=DType.FLOAT32), softcap=0.7))
