@@ -163,7 +163,7 @@ def add_products(left: Value, right: Value, sums: Value) -> Value:
 def _first_turn_of(test: kernel.CompareOp) -> SSAValue | None:
     """The loop's counter, if the test says only whether that is zero."""
     counter, stride, bound = test.lhs, 1, test.rhs.owner
-    if isinstance(product := counter.owner, kernel.MulOp):
+    if isinstance(product := counter.owner, kernel.PureOp) and product.name == "kernel.mul":
         factor = product.operands[1].owner
         counter = product.operands[0]
         stride = factor.value if isinstance(factor, kernel.ConstantOp) else 0
