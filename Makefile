@@ -72,6 +72,7 @@ bench-generation: $(VENV)/.has-bench device
 bench-gpu: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/gpu.py --tune-seconds 15
 	$(BIN)/python benchmarks/gpu_operators.py
+	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/open_sizes.py --target gpu
 	$(BIN)/python benchmarks/int8.py gpu
 	$(BIN)/python benchmarks/gpu_generation.py

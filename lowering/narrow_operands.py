@@ -34,6 +34,7 @@ class AttendInHalves(RewritePattern):
     An exporter that takes the softmax in float32 may omit the cast back, though the model has it.
     """
 
+    lossy = True
     open_sizes = True
 
     @op_type_rewrite_pattern

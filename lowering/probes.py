@@ -70,6 +70,7 @@ def dots(device: DeviceDescription, sums: DType) -> Probe:
 
 def matrices(device: DeviceDescription, dtype: DType) -> Probe:
     """On the fastest tensor cores, with operands that stay in local memory."""
+    # The driver never finishes building this loop of `wgmma` on bytes.
     is_wide = "wgmma" in device.features and dtype.is_half
     unit, columns = (WideSums, 128) if is_wide else (WarpSums, 64)
     k, groups, threads, steps = KernelBuilder(), 4 * device.compute_units, 256, 256

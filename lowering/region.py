@@ -109,7 +109,7 @@ class Region:
         """A name for its kernels, such as `conv_add_relu`."""
         working = [op for op in self.ops if op.operands and not isinstance(op, graph.ViewOp)]
         chosen = [self.anchor, *self.epilogue] if self.anchor else working
-        names = dict.fromkeys(op.name.removeprefix("graph.") for op in chosen if op in working)
+        names = dict.fromkeys(op.name.rpartition(".")[2] for op in chosen if op in working)
         return "_".join(list(names)[:4]) or "copy"
 
     def fingerprint(self) -> Hashable:

@@ -24,7 +24,7 @@ _SECOND_FORMAT = (
     r"^ *%\S+ = graph\.(attention|dot|conv) [^:]*\b(softcap|mask_replaces|widens)\b",
     r"^ *%\S+ = kernel\.(exp2|reciprocal|fmax|pack) ",
     r'^ *kernel\.func .*\b(unit|cliff) = "',
-    r"^ *%.* schedule<(matvec|one_query|\w+_attention[^>]*\b(columns|stages|overlap))\b",
+    r"^ *%.* schedule<(matvec|one_query|group_norm|\w+_attention[^>]*\b(columns|stages|overlap))\b",
 )
 
 

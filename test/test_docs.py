@@ -43,8 +43,8 @@ def write_readers_files(folder):
         np.save(folder / name, x)
     np.savez(folder / "photos.npz", x=x)
     shutil.copy(ROOT / "examples/negated_difference.py", folder / "my_pattern.py")
-    shutil.copy(ROOT / "examples/negated_difference.py", folder)
-    shutil.copy(ROOT / "examples/negated_difference.mlir", folder)
+    for path in (*ROOT.glob("examples/*.mlir"), *ROOT.glob("examples/*.py")):
+        shutil.copy(path, folder)
     shutil.copy(ROOT / "examples/c/deploy.c", folder / "app.c")
 
 
@@ -71,6 +71,8 @@ def test_the_tutorial_shows_its_files():
         (_, code), *_ = blocks(ROOT / "docs/patterns.md", language)
         assert code == (ROOT / f"examples/negated_difference.{suffix}").read_text()
         assert language == "mlir" or len(code.splitlines()) <= 15
+        (_, code), *_ = blocks(ROOT / "docs/plugins.md", language)
+        assert code == (ROOT / f"examples/log_sum_exp.{suffix}").read_text()
 
 
 def test_the_reference_is_current():

@@ -47,12 +47,15 @@ class RewriteChecker(Observer):
             self._check(f"the pass {self._passes[-1].name}", None, Promise())
 
     def after_rewrite(self, pattern: RewritePattern, root: Operation) -> None:
-        self._check(type(pattern).__name__, root, _promise(pattern))
+        if getattr(pattern, "lossy", False):
+            self._snapshots = {block: snapshot(block) for block in self._snapshots}
+        else:
+            self._check(type(pattern).__name__, root, _promise(pattern))
 
     def _check(self, culprit: str, root: Operation | None, promise: Promise) -> None:
         for block, before in self._snapshots.items():
             after = self._snapshots[block] = snapshot(block)
-            if not all(op.dialect_name() in ("graph", "func") for op in after):
+            if not all(map(_can_run, after)):
                 continue
             for old, new in changed_values(before, after):
                 fragments = Fragments(before, after, old, new)
@@ -60,6 +63,10 @@ class RewriteChecker(Observer):
                     op = root or old.owner
                     place = describe(op) if isinstance(op, Operation) else "an input"
                     raise PatternError(f"{culprit} changed the meaning of {place}: {problem}")
+
+
+def _can_run(op: Operation) -> bool:
+    return isinstance(op, graph.GraphOp) or op.dialect_name() in ("graph", "func")
 
 
 def _promise(pattern: RewritePattern) -> Promise:
