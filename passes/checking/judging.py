@@ -142,9 +142,22 @@ class _Verdict:
         excused = (~np.isfinite(old) & ~is_pole) | (new == true)
         if self.promise.spreads_nan:
             excused = excused | ~are_finite | (not np.isfinite(old).all())
-        if self.promise.may_overflow:
-            excused = excused | np.isfinite(WideRun(self.after, self.trial, False).result)
-        return np.asarray(excused & ~np.isfinite(new))
+        if self.dtype is DType.FLOAT64 and self._has_huge_inputs():
+            # No wider type can tell an overflow from a pole.
+            return ~np.isfinite(old) | (~np.isfinite(new) & self.promise.may_overflow)
+        if not self.promise.may_overflow:
+            return np.asarray(excused & ~np.isfinite(new))
+        wide = WideRun(self.after, self.trial, False).result
+        # A later op may turn an overflow back into a number, as 1 / x does.
+        is_hidden = np.isclose(wide, true, rtol=1e-5, atol=0) & self._has_huge_inputs()
+        return np.asarray(((excused | np.isfinite(wide)) & ~np.isfinite(new)) | is_hidden)
+
+    def _has_huge_inputs(self) -> bool:
+        """Whether a product of two of them could overflow."""
+        return any(
+            dtype.is_float and (abs(x.astype(np.float64)) > dtype.limits.largest**0.5).any()
+            for x, dtype in zip(self.trial.inputs, map(graph.dtype_of, self.before.args))
+        )
 
 
 def _same(old: Array, new: Array) -> Array:

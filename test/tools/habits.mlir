@@ -5,7 +5,7 @@
 // RUN: clave-opt %s -p simplify-algebra --rewrite-limit 0 | filecheck %s --check-prefix BOTH
 // RUN: clave-opt %s -p drop-neutral-operand --disable-patterns DropNeutralOperand | filecheck %s --check-prefix BOTH
 // RUN: not clave-opt %s -O --disable-patterns drop-neutral-operands 2>&1 | filecheck %s --check-prefix TYPO
-// RUN: clave-opt %s -p cse,simplify-algebra --print-before simplify-algebra 2>&1 >/dev/null | filecheck %s --check-prefix BOTH
+// RUN: clave-opt %s -p cse,simplify-algebra --print-before simplify-algebra | filecheck %s --check-prefix BOTH
 // RUN: clave-opt %s -p drop-neutral-operand --vary 10 2>&1 | filecheck %s --check-prefix VARY
 // RUN: clave-opt %s --reduce 'grep -q graph.pool' | filecheck %s --check-prefix REDUCED
 // RUN: not clave-opt %s %{wrong} -p cse,crash --reproducer %t.mlir
