@@ -70,14 +70,18 @@ class Program:
         return print_ir(self._module)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a `.clave`, `.json` or `.mlir` file, the last with its weights beside it."""
+        """Writes `.clave`, `.json`, `.onnx` or `.mlir`, the last with its weights beside it."""
         if (suffix := Path(path).suffix.lower()) == ".mlir":
             write_ir(Path(path), self._module)
         elif suffix in (".clave", ".json"):
             save(saved_graph(self._module), path)
+        elif suffix == ".onnx":
+            from ..frontends.onnx.export import write_onnx
+
+            write_onnx(Path(path), self._module)
         else:
             raise InputError(
-                f"cannot save as {path}: the name should end in .clave, .json or .mlir"
+                f"cannot save as {path}: the name should end in .clave, .json, .onnx or .mlir"
             )
 
     def sample_inputs(self, seed: int = 0) -> dict[str, Array]:

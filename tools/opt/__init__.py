@@ -203,11 +203,17 @@ class ClaveOpt(xDSLOptMain):
         """Nothing is written until all is done, so a failure leaves an old file as it was."""
         path: Path | None = None if str(self.args.output_file) == "-" else self.args.output_file
         modules = [result for result in results if isinstance(result, ModuleOp)]
-        if path and FORMATS.get(path.suffix.lower(), "mlir") != "mlir":
+        kind = FORMATS.get(path.suffix.lower(), "mlir") if path else "mlir"
+        if path and kind == "onnx" and len(modules) == len(results) == 1:
+            from ...frontends.onnx.export import write_onnx
+
+            write_onnx(path, modules[0])
+        elif kind != "mlir":
             raise InputError(
-                f"cannot write {path}: clave-opt writes text, and `clave read` converts it"
+                f"cannot write {path}: clave-opt writes text or one ONNX model, "
+                "and `clave read` converts it"
             )
-        if path and modules == results:
+        elif path and modules == results:
             storage.write_ir(path, *modules, generic=self.args.print_op_generic)
         else:
             texts = [each if isinstance(each, str) else self._print(each) for each in results]

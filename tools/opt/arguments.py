@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output-file",
         type=Path,
         metavar="FILE",
-        help="IR with its locations and weights",
+        help="IR with its locations and weights, or a model if it ends in .onnx",
     )
     output(
         "-t",
