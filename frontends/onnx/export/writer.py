@@ -56,7 +56,7 @@ class Writer:
     def nested(self, body: GraphProto) -> Generator[None]:
         """New nodes go into `body`, which should have its outputs by the end."""
         nodes, sizes = self._nodes, self.sizes
-        self._nodes, self.sizes = [], dict(sizes)
+        self._nodes, self.sizes = list[NodeProto](), dict(sizes)
         yield
         needed = {each.name for each in body.output} | self._captured
         body.node.extend(_needed_nodes(self._nodes, needed))
@@ -119,8 +119,7 @@ class Writer:
         if factor.size in self.sizes:
             return self.sizes[factor.size]
         for known, name in self.sizes.items():  # an axis may be a multiple of it, plus a number
-            terms = dict(known.terms if isinstance(known, Dim) else ())
-            if set(terms) - {()} == {(factor,)}:
+            if isinstance(known, Dim) and set(terms := known.terms) - {()} == {(factor,)}:
                 multiple = self.node("Sub", name, self._size(terms.get((), 0)))
                 return self.node("Div", multiple, self._size(terms[factor,]))
         raise InputError(f"cannot write ONNX, since no input's shape gives the size {factor.size}")
