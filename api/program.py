@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -142,15 +141,16 @@ class Program:
         Each of `passes` runs first, or at the point of the pipeline that it `joins`.
         """
         if added := checked_points(as_passes(passes)):
-            options = {"device": device, "tf32": tf32, "portable": portable}
             with joining(added):
                 return self.compile(
                     target,
                     optimize,
                     fast_math,
+                    device=device,
+                    tf32=tf32,
+                    portable=portable,
                     tune=tune,
                     tuning_file=tuning_file,
-                    **cast(Any, options),
                 )
         kind = checked_target(target)
         graph.runnable_specs(self._function)  # refuses a program that cannot run

@@ -169,3 +169,11 @@ def _is_splat(array: Array) -> bool:
         return False
     first = bits.flat[0]
     return bool(bits.flat[bits.size // 2] == bits.flat[-1] == first and (bits == first).all())
+
+
+def along_axis(constant: Array, axis: int) -> Array | None:
+    """The constant's values along `axis`, if it is the same along every other."""
+    stored = compact(constant)
+    if not stored.size or stored.size != stored.shape[axis]:
+        return None
+    return np.broadcast_to(stored.reshape(-1), constant.shape[axis])

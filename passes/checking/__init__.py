@@ -90,22 +90,25 @@ def _problem(
 ) -> str | None:
     report = None
     for before, after in fragments.widening():
-        listing = f"\n{print_ir(before)}{print_ir(after)}"
         if old.type != new.type:
-            return f"its type was {old.type}, and is now {new.type}{listing}"
+            return f"its type was {old.type}, and is now {new.type}{_listing(before, after)}"
         try:
             for op in after.body.ops:
                 op.verify_()
             form = _form(before), _form(after), promise
             found, sizes = _search(before, after, promise, form in seen)
         except (VerifyException, InputError, OpenSizeError) as error:
-            return f"the new ops are not valid: {error}{listing}"
+            return f"the new ops are not valid: {error}{_listing(before, after)}"
         if found is None:
             seen.add(form)
             return None
         summary = _summary(found, promise.exact) + sizes
-        report = report or summary + listing + _inputs(before, found)
+        report = report or summary + _listing(before, after) + _inputs(before, found)
     return report
+
+
+def _listing(before: FuncOp, after: FuncOp) -> str:
+    return f"\n{print_ir(before)}{print_ir(after)}"
 
 
 def _search(

@@ -6,10 +6,10 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
-from ...dialects.graph.arrays import compact
+from ...dialects.graph.arrays import along_axis, compact
 from ...support.dtypes import Array, DType
 from ..matching import is_private, is_used_once, replace, sole_producer, tensor, with_constant
-from .layers import along_axis, weighted_layer
+from .layers import weighted_layer
 
 
 def combined(function: Callable[..., Array], *constants: Array) -> Array | None:

@@ -7,7 +7,6 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import graph
-from ...dialects.graph.arrays import compact
 from ...dialects.graph.deferred import Elements, array_of
 from ...dialects.graph.folding import elements_of
 from ...support.dtypes import Array, Shape
@@ -69,11 +68,3 @@ def weighted_layer(op: object) -> Layer | None:
         return Layer(op, op.channel_axis, op.channel_axis, op.groups, isinstance(op, graph.ConvOp))
     last = op.spec.rank - 1
     return None if op.batch_shape else Layer(op, last - op.transpose_lhs, last, 1, op.transpose_rhs)
-
-
-def along_axis(constant: Array, axis: int) -> Array | None:
-    """The constant's values along `axis`, if it is the same along every other."""
-    stored = compact(constant)
-    if not stored.size or stored.size != stored.shape[axis]:
-        return None
-    return np.broadcast_to(stored.reshape(-1), constant.shape[axis])

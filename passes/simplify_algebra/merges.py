@@ -9,12 +9,12 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from ...dialects import graph
-from ...dialects.graph.arrays import compact
+from ...dialects.graph.arrays import along_axis, compact
 from ...dialects.graph.deferred import derived
 from ...dialects.locations import fused_location
 from ...support.sizes import is_open, typical
 from ..matching import is_used_once, producer, replace, sole_producer, sole_user, with_constant
-from .layers import Layer, along_axis, weighted_layer
+from .layers import Layer, weighted_layer
 
 
 class MergeSiblingLayers(RewritePattern):

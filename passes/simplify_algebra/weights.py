@@ -7,10 +7,11 @@ import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ...dialects import graph
+from ...dialects.graph.arrays import along_axis
 from ...dialects.graph.deferred import Elements, array_of, derived
 from ...support.dtypes import Array
 from ..matching import is_used_once, replace, sole_producer, with_constant
-from .layers import Layer, LayerOp, along_axis, weighted_layer
+from .layers import Layer, LayerOp, weighted_layer
 
 
 class FoldScaleAfterLayer(RewritePattern):

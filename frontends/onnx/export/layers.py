@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ....dialects import graph
-from ....dialects.graph.arrays import compact
+from ....dialects.graph.arrays import along_axis
 from ....support.dtypes import Array, DType
 from ....support.sizes import is_open
 from .writer import Writer
@@ -45,11 +45,7 @@ def _with_bias(w: Writer, op: graph.AddOp) -> str | None:
 def _along(value: SSAValue, axis: int) -> Array | None:
     """A constant's values along `axis`, if it is the same along every other."""
     array, length = graph.constant_of(value), graph.shape_of(value)[axis]
-    if array is None or is_open([length]):
-        return None
-    stored = compact(np.asarray(array))
-    is_line = stored.size and stored.size == stored.shape[axis]
-    return np.broadcast_to(stored.reshape(-1), length) if is_line else None
+    return None if array is None or is_open([length]) else along_axis(np.asarray(array), axis)
 
 
 def _transposed(w: Writer, x: SSAValue | str, order: list[int]) -> str:
