@@ -17,12 +17,15 @@ from .eliminate_identity import EliminateIdentity
 from .eliminate_pad import EliminatePad
 from .fold_batchnorm import FoldBatchNorm
 from .joining import OPTIMIZE, joined_at
+from .merge_layers import MergeLayers
 from .propagate_constants import PropagateConstants
 from .raise_composites import RaiseComposites
 from .simplify_algebra import SimplifyAlgebra
 from .simplify_reshapes import SimplifyReshapes
+from .skip_unused_work import SkipUnusedWork
 
-# Composites are raised early, before the algebra moves their constants elsewhere.
+# Composites are raised early, before the algebra moves their constants elsewhere. Adapters merge
+# into their layers before the algebra would join the two as siblings.
 ROUND: tuple[type[ModulePass], ...] = (
     EliminateIdentity,
     PropagateConstants,
@@ -31,7 +34,9 @@ ROUND: tuple[type[ModulePass], ...] = (
     SimplifyReshapes,
     EliminatePad,
     FoldBatchNorm,
+    MergeLayers,
     SimplifyAlgebra,
+    SkipUnusedWork,
     DeadCodeElimination,
 )
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..driver import PatternPass
-from . import broadcasts, constants, merges, neutral, powers, weights
+from . import broadcasts, constants, merges, nesting, neutral, powers, weights
 
 AFFINE_PATTERNS = (
     constants.SubtractAsAdd(),
@@ -28,6 +28,9 @@ class SimplifyAlgebra(PatternPass):
         neutral.MultiplyIntegersByZero(),
         neutral.CancelInvolution(),
         neutral.DropRepetition(),
+        nesting.MergeClips(),
+        nesting.MergeReductions(),
+        nesting.SelectWithoutNot(),
         broadcasts.ComputeBeforeBroadcast(),
         broadcasts.OuterProductAsMultiply(),
         powers.ExpandSmallPower(),

@@ -1,6 +1,5 @@
 """Several small ops that are cheaper as one large one."""
 
-from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -11,10 +10,9 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import graph
 from ...dialects.graph.arrays import along_axis, compact
 from ...dialects.graph.deferred import derived
-from ...dialects.locations import fused_location
 from ...support.sizes import is_open, typical
 from ..matching import is_used_once, producer, replace, sole_producer, sole_user, with_constant
-from .layers import Layer, weighted_layer
+from .layers import Layer, mark_as_from, weighted_layer
 
 
 class MergeSiblingLayers(RewritePattern):
@@ -44,7 +42,7 @@ class MergeSiblingLayers(RewritePattern):
         outputs = 0 if first.outputs_first else 1
         weights = derived(lambda *xs: np.concatenate(xs, outputs), *(x.weights for x in layers))
         merged, axis = first.rebuilt(b, first.input, weights), first.output_axis
-        _mark_as_from(merged, [layer.op for layer in layers])
+        mark_as_from(merged, [layer.op for layer in layers])
         sizes = [layer.op.spec.shape[axis] for layer in layers]
         pieces = [merged.narrow(axis, at, n) for at, n in zip(accumulate(sizes, initial=0), sizes)]
         for layer, piece in zip(layers, pieces):
@@ -76,7 +74,7 @@ class MergeOpsOnPieces(RewritePattern):
             for position, x in enumerate(op.operands)
         ]
         whole = b.insert(op.with_operands(operands))
-        _mark_as_from(whole, twins)
+        mark_as_from(whole, twins)
         for twin, piece in [(twin, whole.slice(piece.spans)) for twin, piece in zip(twins, pieces)]:
             replace(rewriter, twin, piece)
 
@@ -134,8 +132,8 @@ class MergeSumOfLayers(RewritePattern):
         else:
             x = b.concat([b.tensor(left.input), b.tensor(right.input)], left.input_axis).value
             matrices = np.concatenate([left.matrices, right.matrices], 2)
-        merged = left.rebuilt(b, x, left.as_weights(matrices))
-        _mark_as_from(merged, [left.op, right.op])
+        merged = left.rebuilt(b, x, left.form.weights(matrices))
+        mark_as_from(merged, [left.op, right.op])
         replace(rewriter, op, merged)
 
 
@@ -218,8 +216,3 @@ def _builder_after(value: SSAValue, rewriter: PatternRewriter) -> graph.GraphBui
     is_op = isinstance(owner, Operation)
     rewriter.insertion_point = InsertPoint.after(owner) if is_op else InsertPoint.at_start(owner)
     return graph.GraphBuilder(rewriter)
-
-
-def _mark_as_from(merged: graph.Tensor, sources: Sequence[Operation]) -> None:
-    if isinstance(op := merged.value.owner, Operation):
-        op.location = fused_location(sources)

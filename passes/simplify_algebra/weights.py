@@ -11,7 +11,7 @@ from ...dialects.graph.arrays import along_axis
 from ...dialects.graph.deferred import Elements, array_of, derived
 from ...support.dtypes import Array
 from ..matching import is_used_once, replace, sole_producer, with_constant
-from .layers import Layer, LayerOp, weighted_layer
+from .layers import Layer, LayerOp, is_in_range, weighted_layer
 
 
 class FoldScaleAfterLayer(RewritePattern):
@@ -75,8 +75,7 @@ def _scaled(layer: Layer, scale: Array) -> Elements | None:
     dtype = layer.op.spec.dtype
     scale = (scale if layer.outputs_first else scale.swapaxes(1, 2)).astype(dtype.widened.numpy)
     weights = _times(scale, array_of(layer.weights))
-    largest = max(-float(weights.min()), float(weights.max()))
-    if not dtype.limits.smallest_normal / dtype.limits.epsilon**0.5 <= largest < np.inf:
+    if not is_in_range(weights):
         return None
     return derived(partial(_times, scale), layer.weights, known=weights)
 
