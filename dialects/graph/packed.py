@@ -70,15 +70,22 @@ class UnpackOp(GraphOp):
         require(self.zeros is None or spec_of(self.zeros) == zeros, f"zeros should be {zeros}")
         return TensorSpec(self.shape, self.dtype)
 
+    def codes(self, words: Array) -> Array:
+        """One byte for each weight, still in strips."""
+        shifts = np.arange(0, 32, self.bits, dtype=np.uint32)[:, None]
+        codes = words[:, :, None] >> shifts & (1 << self.bits) - 1
+        return codes.astype(np.uint8).reshape(len(words), -1, STRIP)
+
     def compute(self, words: Array, scales: Array, zeros: Array | None = None) -> Array:
         strips, blocks, _ = scales.shape
-        shifts = np.arange(0, 32, self.bits, dtype=np.uint32)[:, None]
-        codes = (words[:, :, None] >> shifts & (1 << self.bits) - 1).astype(np.float32)
-        codes = codes.reshape(strips, blocks, self.block, STRIP)
-        values = (codes - (self.middle_code if zeros is None else zeros[:, :, None])) * scales[
-            :, :, None
-        ]
-        return values.transpose(1, 2, 0, 3).reshape(self.shape[0], -1)[:, : self.shape[1]]
+        codes = self.codes(words).astype(np.float32).reshape(strips, blocks, self.block, STRIP)
+        centred = codes - (self.middle_code if zeros is None else zeros[:, :, None])
+        values = centred * scales[:, :, None]
+        return out_of_strips(values.reshape(strips, -1, STRIP), self.shape[1])
+
+
+def out_of_strips(strips: Array, columns: int) -> Array:
+    return strips.swapaxes(0, 1).reshape(strips.shape[1], -1)[:, :columns]
 
 
 def packed_matrix(

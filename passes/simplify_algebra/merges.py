@@ -1,6 +1,6 @@
 """Several small ops that are cheaper as one large one."""
 
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import graph
 from ...dialects.graph.arrays import along_axis, compact
 from ...dialects.graph.deferred import derived
+from ...dialects.graph.splits import split_of
 from ...support.sizes import is_open, typical
 from ..matching import is_used_once, producer, replace, sole_producer, sole_user, with_constant
 from .layers import Layer, mark_as_from, weighted_layer
@@ -59,7 +60,7 @@ class MergeOpsOnPieces(RewritePattern):
     def match_and_rewrite(self, op: graph.ElementwiseOp, rewriter: PatternRewriter) -> None:
         variables = [x for x in op.operands if not graph.is_constant(x)]
         cut = variables[0].owner if len(set(variables)) == 1 else None
-        if not isinstance(cut, graph.SliceOp) or (split := _split(cut.input)) is None:
+        if not isinstance(cut, graph.SliceOp) or (split := split_of(cut.input)) is None:
             return
         axis, pieces = split
         users = [sole_user(piece.result) for piece in pieces]
@@ -88,7 +89,7 @@ class AddBiasToPieces(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.AddOp, rewriter: PatternRewriter) -> None:
         cut = (biased := with_constant(op)) and sole_producer(biased[0], graph.SliceOp)
-        if not cut or (split := _split(cut.input)) is None:
+        if not cut or (split := split_of(cut.input)) is None:
             return
         earlier = with_constant(producer(cut.input, graph.AddOp))
         if not weighted_layer((earlier[0] if earlier else cut.input).owner):
@@ -177,25 +178,6 @@ def _pattern(op: graph.GraphOp) -> object:
     variables = list(dict.fromkeys(x for x in op.operands if not graph.is_constant(x)))
     roles = [variables.index(x) if x in variables else None for x in op.operands]
     return op.name, op.properties, roles
-
-
-def _split(whole: SSAValue) -> tuple[int, list[graph.SliceOp]] | None:
-    """The axis and the pieces in order, if `whole` is used only to be cut up along one axis."""
-    users, shape = [use.operation for use in whole.uses], graph.shape_of(whole)
-    pieces = sorted((u for u in users if isinstance(u, graph.SliceOp)), key=lambda u: u.starts)
-    axes = {
-        axis for piece in pieces for axis, size in enumerate(shape) if piece.shape[axis] != size
-    }
-    if len(pieces) < max(len(users), 2) or len(axes) != 1:
-        return None
-    axis = axes.pop()
-    edges = [0, *accumulate(piece.shape[axis] for piece in pieces)]
-    if is_open(edges):
-        return None
-    expected = [range(low, high) for low, high in pairwise(edges)]
-    taken = [piece.spans[axis].as_range() for piece in pieces]
-    is_split = edges[-1] == shape[axis] and expected == taken
-    return (axis, pieces) if is_split and all(expected) else None
 
 
 def _joined(b: graph.GraphBuilder, constants: list[SSAValue], axis: int) -> graph.Tensor:

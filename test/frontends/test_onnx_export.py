@@ -4,17 +4,26 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from conformance_open import plain_cases
+from every_op import LOOP, every_op
 from graphs import Graph
 from onnx_models import make_model, node, random, small_network
+from onnx_round_trip import round_trip
 
 import clave
+from clave import DType
 from clave.dialects import graph
+from clave.frontends.onnx import export
 
 
-def written(program, folder):
+def written(program, folder, optimised=True):
+    """Under AVX2, the products of bytes that onnxruntime's optimiser makes can saturate."""
     program.save(path := folder / "written.onnx")
     onnx.checker.check_model(path, full_check=True)
-    return onnxruntime.InferenceSession(path)
+    options = onnxruntime.SessionOptions()
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(path, options)
 
 
 def assert_same(program, session, inputs):
@@ -28,17 +37,60 @@ def test_an_optimised_network(tmp_path):
     assert_same(program, written(program, tmp_path), program.sample_inputs())
 
 
-def test_views_layers_and_composites(tmp_path):
-    g = Graph()
-    x, image, heads = g.input(3, 5, 7), g.input(2, 9, 7, 4), g.input(2, 5, 8)
-    g.output(x, x.transpose([2, 0, 1]).narrow(0, 1, 3) * g.input(5), x.reduce("max", [0, 2]))
-    g.output(x.apply(graph.LayerNormOp, 1), x.apply(graph.RmsNormOp, 2), x @ g.input(7, 2))
-    g.output(x.apply(graph.ReverseOp, (0, 2)), x.apply(graph.SortOp, "descending", 1))
-    g.output(heads.apply(graph.AttentionOp, heads.value, heads.value, scale=0.3))
-    window = {"padding": ((1, 0), (2, 1)), "strides": (2, 1), "channel_axis": 3}
-    g.output(image.apply(graph.ConvOp, g.input(6, 2, 3, 3).value, groups=2, **window))
-    g.output(*(image.apply(graph.PoolOp, kind, (2, 3), **window) for kind in ("max", "add")))
-    assert_same(g.program(), written(g.program(), tmp_path), g.inputs)
+def kinds_in(folder):
+    return [node.op_type for node in onnx.load(folder / "written.onnx").graph.node]
+
+
+def test_every_op(tmp_path):
+    g = every_op([DType.FLOAT32, DType.BOOL])
+    assert_same(g.program(), written(g.program(), tmp_path, optimised=False), g.inputs)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"mode": "nearest"},
+        {"mode": "linear"},
+        {"mode": "linear", "coordinate_transformation_mode": "align_corners"},
+    ],
+)
+def test_operators_that_were_spelled_out_come_back_whole(settings, tmp_path):
+    nodes = [
+        node("Resize", ["x", "", "scales"], ["a"], **settings),
+        node("Clip", ["a", "low", "high"], ["b"]),
+        node("AveragePool", ["b"], ["c"], kernel_shape=[2, 2]),
+        node("Split", ["c"], ["d", "e"], axis=1, num_outputs=2),
+        node("GlobalAveragePool", ["d"], ["y"]),
+        node("IsNaN", ["e"], ["z"]),
+    ]
+    constants = {"scales": np.float32([1, 1, 2, 3]), "low": np.float32(-1), "high": np.float32(1)}
+    model = make_model(nodes, inputs := {"x": random(1, 4, 5, 3)}, ["y", "z"], constants)
+    program = clave.parse_onnx(model).optimize()
+    assert_same(program, written(program, tmp_path), inputs)
+    assert sorted(kinds_in(tmp_path)) == sorted(each.op_type for each in nodes)
+
+
+def test_quantised_layers_have_the_qdq_form(tmp_path):
+    model, inputs = small_network(batch=2)
+    program = clave.quantize_int8(clave.parse_onnx(model), [inputs], dynamic_dots=False)
+    assert_same(program, written(program, tmp_path, optimised=False), inputs)
+    assert {"QuantizeLinear", "DequantizeLinear"} <= set(kinds_in(tmp_path))
+    assert "Round" not in kinds_in(tmp_path)
+
+
+def test_weights_that_protobuf_cannot_hold_go_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "MOST_BYTES", 1000)
+    program = clave.parse_onnx(small_network()[0])
+    assert_same(program, written(program, tmp_path), program.sample_inputs())
+    assert (tmp_path / "written.onnx.data").stat().st_size == 80 * 7 * 4
+
+
+@pytest.mark.system
+def test_nearly_all_plain_node_cases_keep_their_results():
+    outcomes = {name: round_trip(name) for name in plain_cases()}
+    imported = {name: x for name, x in outcomes.items() if x != "not imported"}
+    failures = {name: x for name, x in imported.items() if x != "passed"}
+    assert len(failures) <= 0.05 * len(imported), failures
 
 
 def test_names_and_open_sizes_stay(tmp_path):
@@ -62,22 +114,7 @@ def test_an_op_that_onnx_lacks_is_refused_by_name(tmp_path):
 
 
 def test_a_loop_with_a_branch_inside(tmp_path):
-    (path := tmp_path / "loop.mlir").write_text("""
-    func.func @main(%go: tensor<i1>, %x: tensor<2xf32>)
-        -> (tensor<i64>, tensor<2xf32>, tensor<5x2xf32>) {
-      %n, %last, %rows = graph.while %go, %i to 5 (%state = %x) with(%first = %x) {
-        %two = graph.constant 2 : tensor<i64>
-        %more = graph.compare lt %i, %two : tensor<i1>
-        %next = graph.if %more (%a = %state, %b = %first) {
-          %sum = graph.add %a, %b : tensor<2xf32>
-          graph.yield %sum
-        } else (%a = %state, %b = %first) {
-          graph.yield %b
-        }
-        graph.yield %more, %next, %state
-      }
-      func.return %n, %last, %rows : tensor<i64>, tensor<2xf32>, tensor<5x2xf32>
-    }""")
+    (path := tmp_path / "loop.mlir").write_text(LOOP)
     session = written(program := clave.parse_mlir(path), tmp_path)
     for go in True, False:
         assert_same(program, session, {"go": np.array(go), "x": random(2)})

@@ -187,6 +187,10 @@ class ClaveOpt(xDSLOptMain):
             return outputs.results(module)
         if self.args.target == "opencl":
             return outputs.opencl(module, self.ctx)
+        if self.args.target == "stablehlo":
+            from ...frontends.stablehlo import as_stablehlo
+
+            return as_stablehlo(module)
         return outputs.check_lines(module) if self.args.target == "checks" else module
 
     def _run_step(self, step: ModulePass, module: ModuleOp) -> None:

@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=str.lower,
         choices=TARGETS,
         default="mlir",
-        help="IR, OpenCL C, or CHECK lines",
+        help="IR, OpenCL C, StableHLO, or CHECK lines",
     )
     flag("output", "--run", help="run on seeded inputs, and print the results instead")
     flag("output", "--print-debuginfo", help="print locations")

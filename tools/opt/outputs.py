@@ -15,7 +15,7 @@ from ...passes.driver import run_pass
 from ...support.dtypes import TensorSpec
 from ..reference import UPSTREAM_PASSES, description, first_line, pass_description
 
-TARGETS = ("mlir", "opencl", "checks")
+TARGETS = ("mlir", "opencl", "stablehlo", "checks")
 
 
 def opencl(module: ModuleOp, context: Context) -> str:

@@ -1,11 +1,14 @@
 """Elementwise ops as ONNX nodes, which broadcast by themselves."""
 
+from itertools import dropwhile
+
 import numpy as np
 from xdsl.ir import SSAValue
 
 from ....dialects import graph
 from ....dialects.graph.arrays import compact
 from ....support.dtypes import DType, Shape
+from ....support.sizes import same_shape
 from .writer import Writer
 
 _SAME_NAMES = (
@@ -26,22 +29,24 @@ _COMPARISONS = {
 def convert_elementwise(w: Writer, op: graph.ElementwiseOp) -> str | None:
     narrow = [unbroadcast(w, x) for x in op.operands]
     result = _apply(w, op, [name for name, _ in narrow])
-    shapes = [shape for _, shape in narrow]
-    is_whole = all(any(x[n] == size for x in shapes) for n, size in enumerate(op.spec.shape))
+    is_whole = same_shape(graph.broadcast_shapes(*(shape for _, shape in narrow)), op.spec.shape)
     return result if is_whole or not result else w.node("Expand", result, w.vector(op.spec.shape))
 
 
 def unbroadcast(w: Writer, value: SSAValue) -> tuple[str, Shape]:
-    """With size 1 on the axes along which it only repeats."""
+    """With size 1 on the axes along which it only repeats, and without the first of those."""
     op, spec = value.owner, graph.spec_of(value)
     if (array := graph.constant_of(value)) is not None and np.size(array):
         stored = compact(np.asarray(array))
-        return w.constant(stored, spec.dtype), stored.shape
+        shape = tuple(dropwhile(lambda size: size == 1, stored.shape))
+        return w.constant(stored.reshape(shape), spec.dtype), shape
     if not isinstance(op, graph.BroadcastOp):
         return w.names[value], spec.shape
     shape = tuple(size if axis in op.axes else 1 for axis, size in enumerate(spec.shape))
-    new_axes = [axis for axis in range(spec.rank) if axis not in op.axes]
-    return w.node("Unsqueeze", op.input, w.constant(new_axes)), shape
+    if (whole := w.in_shape(op.input, shape)) is not None:
+        return whole, shape
+    shape = shape[min(op.axes, default=spec.rank) :]
+    return w.reshape(op.input, shape), shape
 
 
 def _apply(w: Writer, op: graph.ElementwiseOp, x: list[str]) -> str | None:
@@ -65,15 +70,6 @@ def _apply(w: Writer, op: graph.ElementwiseOp, x: list[str]) -> str | None:
             return w.node(kind if is_bool else f"Bitwise{kind}", *x)
         case graph.ShlOp() | graph.ShrOp():
             return _shifted(w, x[0], x[1], dtype, "LEFT" if kind == "Shl" else "RIGHT")
-        case graph.QuantizeOp():
-            codes = w.node("Round", w.node("Div", x[0], x[1]))
-            codes = w.node("Add", codes, w.cast(x[2], DType.FLOAT32))
-            low, high = (w.constant(end, DType.FLOAT32) for end in (dtype.lowest, dtype.highest))
-            inside = w.node("Where", w.node("Greater", codes, low), codes, low)  # also for a NaN
-            return w.cast(w.node("Min", inside, high), dtype)
-        case graph.DequantizeOp():
-            codes, zero = (w.cast(each, DType.FLOAT32) for each in (x[0], x[2]))
-            return w.node("Mul", w.node("Sub", codes, zero), x[1])
         case graph.RemOp():
             return w.node("Mod", *x, fmod=1)
         case graph.RsqrtOp():

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import graph
@@ -10,17 +9,41 @@ from ....dialects.graph.arrays import compact
 from ....dialects.locations import describe
 from ....support.dtypes import DType
 from ....support.errors import InputError
+from ....support.sizes import is_open
 from .elementwise import convert_elementwise, unbroadcast
+from .idioms import convert_idiom
 from .layers import convert_layer
+from .quantized import convert_quantized, linear_parameters
 from .writer import Writer
 
-WHOLE_COMPOSITES = graph.SoftmaxOp | graph.GeluOp | graph.LayerNormOp
+_WITH_OWN_OPERATORS = (
+    graph.SoftmaxOp
+    | graph.GeluOp
+    | graph.LayerNormOp
+    | graph.ReluOp
+    | graph.PadOp
+    | graph.ArgReduceOp
+    | graph.UnpackOp
+)
 _REDUCTIONS = {"add": "ReduceSum", "mul": "ReduceProd", "max": "ReduceMax", "min": "ReduceMin"}
+
+
+def is_native(op: graph.GraphOp) -> bool:
+    """Whether ONNX has an operator for an op that could also be spelled with simpler ones."""
+    if isinstance(op, graph.ScaledOp):
+        return linear_parameters(op) is not None
+    if isinstance(op, graph.BatchNormOp):
+        return op.spec.rank > 1
+    if isinstance(op, graph.ConvTransposeOp):
+        widths = [width for pair in op.padding for width in pair]
+        return op.spec.dtype.is_float and not is_open(widths) and min(widths) >= 0
+    return isinstance(op, _WITH_OWN_OPERATORS)
 
 
 def convert(w: Writer, op: Operation) -> str:
     """Gives the name of its result."""
-    result = convert_layer(w, op) or _source(w, op) or _movement(w, op) or _along_axes(w, op)
+    converters = convert_idiom, convert_layer, convert_quantized, _source, _movement, _along_axes
+    result = next(filter(None, (converter(w, op) for converter in converters)), None)
     if not result and isinstance(op, graph.ElementwiseOp):
         result = convert_elementwise(w, op)
     if not result:
@@ -55,7 +78,7 @@ def _movement(w: Writer, op: Operation) -> str | None:
         case graph.ReshapeOp():
             return w.reshape(op.input, op.shape)
         case graph.TransposeOp():
-            return w.node("Transpose", op.input, perm=op.permutation)
+            return w.transpose(op.input, op.permutation)
         case graph.BroadcastOp():
             return w.node("Expand", unbroadcast(w, op.result)[0], w.vector(op.shape))
         case graph.SliceOp():
@@ -65,11 +88,6 @@ def _movement(w: Writer, op: Operation) -> str | None:
         case graph.ReverseOp():
             back, lowest = [-1] * len(op.axes), [int(DType.INT64.lowest)] * len(op.axes)
             return w.node("Slice", op.input, *map(w.vector, (back, lowest, op.axes, back)))
-        case graph.WindowsOp():
-            shape = op.spec.shape[op.axis], op.size
-            starts = w.node("Mul", _iota(w, shape, 0, DType.INT64), w.constant(op.stride))
-            positions = w.node("Add", starts, w.constant(np.arange(op.size) * op.dilation))
-            return w.node("Gather", op.input, positions, axis=op.axis)
         case graph.PadOp():
             widths = w.vector([pair[end] for end in (0, 1) for pair in op.widths])
             return w.node("Pad", op.input, widths, op.value, mode=op.mode)
@@ -123,9 +141,8 @@ def _along_axes(w: Writer, op: Operation) -> str | None:
             return w.node("CumSum", op.input, w.constant(op.axis))
         case graph.SortOp():
             length, largest = w.vector([op.spec.shape[op.axis]]), int(op.kind == "descending")
-            return w.results("TopK", 2, [op.input, length], {"axis": op.axis, "largest": largest})[
-                1
-            ]
+            settings = {"axis": op.axis, "largest": largest}
+            return w.results("TopK", 2, [op.input, length], settings)[1]
         case graph.SoftmaxOp():
             return w.node("Softmax", op.input, axis=op.axis)
         case graph.GeluOp():

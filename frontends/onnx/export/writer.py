@@ -11,9 +11,9 @@ from onnx import GraphProto, NodeProto, helper
 from xdsl.ir import SSAValue
 
 from ....dialects import graph
-from ....support.dtypes import Array, DType
+from ....support.dtypes import Array, DType, Shape
 from ....support.errors import InputError
-from ....support.sizes import Dim, Size
+from ....support.sizes import Dim, Size, lowest, same_shape
 from ....support.sizes.algebra import Extreme, Quotient
 
 
@@ -30,6 +30,9 @@ class Writer:
         self._inputs, self._nodes = set(inputs), list[NodeProto]()
         self._captured = set[str]()
         """The names that nested graphs use."""
+        self._reshaped: dict[str, tuple[str, Shape | None]] = {}
+        self._transposed: dict[str, tuple[str, Sequence[int]]] = {}
+        """By its result, the operand of each such node, so that a second one can replace it."""
         taken = {*inputs, *outputs}
         self._fresh = (name for name in map("t{}".format, count()) if name not in taken)
         for name, value in inputs.items():
@@ -47,7 +50,7 @@ class Writer:
     def results(
         self, kind: str, count: int, inputs: Sequence[SSAValue | str], attributes: dict[str, Any]
     ) -> list[str]:
-        names = [x if isinstance(x, str) else self.names[x] for x in inputs]
+        names = list(map(self._name, inputs))
         outputs = [self.new_name() for _ in range(count)]
         self._nodes.append(helper.make_node(kind, names, outputs, **attributes))
         return outputs
@@ -68,10 +71,42 @@ class Writer:
         return name
 
     def cast(self, x: SSAValue | str, dtype: DType) -> str:
+        array = self.arrays.get(self._name(x))
+        if array is not None and np.can_cast(array.dtype, dtype.numpy):
+            return self.constant(array, dtype)
         return self.node("Cast", x, to=element_type(dtype))
 
-    def reshape(self, x: SSAValue | str, shape: Sequence[Size]) -> str:
-        return self.node("Reshape", x, self.vector(shape), allowzero=1)
+    def reshape(self, x: SSAValue | str, shape: Sequence[Size], own: Shape | None = None) -> str:
+        """`own` is the shape that `x` has, where that is a name."""
+        if (existing := self.in_shape(x, shape)) is not None:
+            return existing
+        name, own = self._name(x), own if isinstance(x, str) else graph.shape_of(x)
+        source, first = self._reshaped.get(name, (name, own))
+        may_be_empty = any(lowest(size) == 0 for size in shape)
+        result = self.node("Reshape", source, self.vector(shape), allowzero=int(may_be_empty))
+        self._reshaped[result] = source, first
+        return result
+
+    def in_shape(self, x: SSAValue | str, shape: Sequence[Size]) -> str | None:
+        """`x`, or what it was reshaped from, if that is known to have this shape."""
+        if not isinstance(x, str) and same_shape(graph.shape_of(x), shape):
+            return self.names[x]
+        source, first = self._reshaped.get(self._name(x), (None, None))
+        return source if first is not None and same_shape(first, shape) else None
+
+    def transpose(self, x: SSAValue | str, order: Sequence[int]) -> str:
+        name = self._name(x)
+        source, first = self._transposed.get(name, (name, range(len(order))))
+        both = [first[axis] for axis in order]
+        if list(order) == sorted(order):
+            return name
+        if both == sorted(both):
+            return source
+        if source in self.arrays:
+            self.arrays[result := self.new_name()] = self.arrays[source].transpose(both)
+        else:
+            self._transposed[result := self.node("Transpose", source, perm=both)] = source, both
+        return result
 
     def vector(self, sizes: Sequence[Size]) -> str:
         if not any(isinstance(size, Dim) for size in sizes):
@@ -92,6 +127,9 @@ class Writer:
         for names in (names for node in nodes for names in (node.input, node.output)):
             names[:] = [renamed.get(name, name) for name in names]
         return nodes, {name: x for name, x in self.arrays.items() if name in needed}
+
+    def _name(self, x: SSAValue | str) -> str:
+        return x if isinstance(x, str) else self.names[x]
 
     def _size(self, size: Size) -> str:
         if not isinstance(size, Dim):

@@ -1,0 +1,66 @@
+"""Spelling the ops that another format lacks with those that it has, before a graph is written."""
+
+from collections.abc import Callable
+
+import numpy as np
+from xdsl.builder import Builder
+from xdsl.dialects.func import FuncOp
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.transforms.dead_code_elimination import region_dce
+
+from ..dialects import graph
+from ..dialects.graph import Tensor
+from ..support.dtypes import DType
+from ..support.sizes import Span
+
+
+def spell_out(function: FuncOp, is_native: Callable[[graph.GraphOp], bool]) -> None:
+    """An op that has no simpler spelling stays, for the writer to take or to refuse."""
+    pending = [op for op in function.walk() if isinstance(op, graph.GraphOp)]
+    while pending:
+        if is_native(op := pending.pop()):
+            continue
+        builder = Builder(InsertPoint.before(op), operation_insertion_handler=[pending.append])
+        if spelled := _spelled(graph.GraphBuilder(builder), op):
+            Rewriter.replace_op(op, [], [spelled.value])
+    region_dce(function.body)
+
+
+def _spelled(b: graph.GraphBuilder, op: graph.GraphOp) -> Tensor | None:
+    x = list(map(b.tensor, op.operands))
+    match op:
+        case graph.CompositeOp():
+            return b.decompose(op)
+        case graph.IdentityOp() | graph.RangedMaskOp():
+            return x[0]
+        case graph.ReluOp():
+            return x[0].maximum(0)
+        case graph.QuantizeOp():
+            dtype = op.spec.dtype
+            codes = (x[0] / x[1]).apply(graph.RoundOp) + x[2].cast(DType.FLOAT32)
+            inside = (codes > dtype.lowest).select(codes, dtype.lowest)  # also for a NaN
+            return inside.minimum(dtype.highest).cast(dtype)
+        case graph.DequantizeOp():
+            return (x[0].cast(DType.FLOAT32) - x[2].cast(DType.FLOAT32)) * x[1]
+        case graph.UnpackOp() if all(map(graph.is_constant, op.operands)):
+            return b.constant(op.evaluate(*(np.asarray(each.array) for each in x)))
+        case graph.AppendOp():
+            return b.concat(x, op.axis).move_axis(op.axis, 0)
+        case graph.DeinterleaveOp():
+            return x[0].slice([*x[0].spans[:-1], Span(op.member, op.spec.shape[-1], 2)])
+        case graph.WindowsOp():
+            starts = b.iota([op.spec.shape[op.axis], op.size], 0) * op.stride
+            return x[0].gather(starts + np.arange(op.size) * op.dilation, axis=op.axis)
+        case graph.PadOp(mode="edge" | "reflect" | "wrap" as mode):
+            padded = x[0]
+            for axis in op.padded_axes:
+                positions = np.pad(np.arange(padded.shape[axis]), op.widths[axis], mode)
+                padded = padded.gather(b.constant(positions), axis=axis)
+            return padded
+        case graph.ArgReduceOp():
+            extreme = x[0].reduce(op.kind, [op.axis], keep_axes=True)
+            found = x[0].compare("eq", extreme) | x[0].compare("ne", x[0])
+            positions = found.select(b.iota(found.shape, op.axis), found.shape[op.axis])
+            return positions.reduce("min", [op.axis])
+        case _:
+            return None
