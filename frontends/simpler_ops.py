@@ -1,5 +1,6 @@
 """Spelling the ops that another format lacks with those that it has, before a graph is written."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -33,6 +34,12 @@ def _spelled(b: graph.GraphBuilder, op: graph.GraphOp) -> Tensor | None:
             return b.decompose(op)
         case graph.IdentityOp() | graph.RangedMaskOp():
             return x[0]
+        case graph.Expm1Op() | graph.Log1pOp():
+            return _near_zero(x[0].widened(), isinstance(op, graph.Expm1Op)).cast(op.spec.dtype)
+        case graph.BitcastOp(dtype=DType.INT32) if x[0].dtype is DType.FLOAT32:
+            return _bits_of(x[0])
+        case graph.BitcastOp(dtype=DType.FLOAT32) if x[0].dtype is DType.INT32:
+            return _from_bits(x[0])
         case graph.ReluOp():
             return x[0].maximum(0)
         case graph.QuantizeOp():
@@ -64,3 +71,35 @@ def _spelled(b: graph.GraphBuilder, op: graph.GraphOp) -> Tensor | None:
             return positions.reduce("min", [op.axis])
         case _:
             return None
+
+
+def _near_zero(x: Tensor, is_expm1: bool) -> Tensor:
+    """Kahan's way: the ratio of `u - 1` to `log(u)` cancels what rounding has done to `u`."""
+    rounded = x.apply(graph.ExpOp) if is_expm1 else x + 1
+    pair = rounded - 1, rounded.apply(graph.LogOp)
+    plain, seen = pair if is_expm1 else reversed(pair)
+    corrected = rounded.compare("eq", 1).select(x, plain * (x / seen))
+    return (abs(x) < 0.5).select(corrected, plain)
+
+
+def _bits_of(x: Tensor) -> Tensor:
+    """Of a float32, by arithmetic that float64 does exactly."""
+    wide = x.cast(DType.FLOAT64)
+    size = abs(wide).minimum(2.0**128)  # an infinity has the bits that this would have
+    logarithm = size.apply(graph.LogOp) / math.log(2) + 1e-9  # less than a step below a power of 2
+    exponent = logarithm.apply(graph.FloorOp).maximum(-126)
+    bits = (exponent + 126) * 2**23 + size * _power_of_two(23 - exponent)
+    is_negative = (wide < 0) | (1 / wide < 0)
+    signed = is_negative.select(bits - 2**31, bits)
+    return x.compare("eq", x).select(signed, 0x7FC00000).cast(DType.INT32)
+
+
+def _from_bits(bits: Tensor) -> Tensor:
+    exponent, fraction = (x.cast(DType.FLOAT64) for x in (bits >> 23 & 255, bits & 2**23 - 1))
+    size = (fraction + exponent.minimum(1) * 2**23) * _power_of_two(exponent.maximum(1) - 150)
+    size = (size <= 2.0**128).select(size, math.nan)
+    return (bits < 0).select(-size, size).cast(DType.FLOAT32)
+
+
+def _power_of_two(exponent: Tensor) -> Tensor:
+    return exponent.builder.constant(2, exponent.dtype) ** exponent

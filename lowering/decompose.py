@@ -32,24 +32,31 @@ _Summing = graph.ReduceOp | graph.DotOp | graph.WindowOp | graph.WinogradConvOp 
 
 
 class DecomposeComposite(RewritePattern):
-    """Only rows along the last axis have a schedule, and attentions and group norms that fit."""
+    """Spells out a composite, unless the device has a schedule that fits it."""
 
     essential = True
     open_sizes = True
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.CompositeOp, rewriter: PatternRewriter) -> None:
-        device = target_device(op)
-        if isinstance(op, graph.RowOp) and op.axis == op.spec.rank - 1:
-            if not (isinstance(op, graph.SoftmaxOp) and _has_few_long_rows(op, device)):
-                return
-        elif isinstance(op, graph.GroupNormOp) and GroupNorm.suits(op, device):
-            return
-        elif isinstance(op, graph.AttentionOp):
+        if not _has_schedule(op, target_device(op)):
+            replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
+
+
+def _has_schedule(op: graph.CompositeOp, device: DeviceDescription) -> bool:
+    match op:
+        case graph.RowOp():
+            is_shared_out = isinstance(op, graph.SoftmaxOp) and _has_few_long_rows(op, device)
+            return op.axis == op.spec.rank - 1 and not is_shared_out
+        case graph.GroupNormOp():
+            return GroupNorm.suits(op, device)
+        case graph.SuppressOp():
+            return device.kind == "cpu"
+        case graph.AttentionOp():
             on_cpu = RegisterAttention.suits(op, device) or SplitAttention.suits(op, device)
-            if on_cpu or is_one_query(op) or attention_schedules(op, device):
-                return
-        replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
+            return on_cpu or is_one_query(op) or bool(attention_schedules(op, device))
+        case _:
+            return False
 
 
 class UseGroupNorm(RewritePattern):

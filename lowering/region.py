@@ -22,6 +22,7 @@ Anchor = (
     | graph.ScanOp
     | graph.ScatterOp
     | graph.SortOp
+    | graph.SuppressOp
     | graph.RowOp
     | graph.GroupNormOp
     | graph.AttentionOp

@@ -20,7 +20,7 @@ _TO_BE_CONVERTED = (".keras", ".h5", ".hdf5", ".tflite")
 _HALF_ATTENTIONS_MASK = r"^ *%\S+ = graph\.attention (?:%\S+, ){3}(%[^\s,]+)[^:]*: tensor<[^>]*f16>"
 _SECOND_FORMAT = (
     r"^builtin\.module .*(#graph\.symbols<|\bresident\b)",
-    r"^ *%\S+ = graph\.(unpack|append|group_norm|ranged_mask|deinterleave) ",
+    r"^ *%\S+ = graph\.(unpack|append|group_norm|ranged_mask|deinterleave|suppress) ",
     r"^ *%\S+ = graph\.(attention|dot|conv) [^:]*\b(softcap|mask_replaces|widens)\b",
     r"^ *%\S+ = kernel\.(exp2|reciprocal|fmax|pack) ",
     r'^ *kernel\.func .*\b(unit|cliff) = "',

@@ -115,6 +115,7 @@ from .quantized import DequantizeOp, QuantizeOp, ScaledOp
 from .reductions import ArgReduceOp, Combiner, ReduceOp, ScanOp, neutral_element
 from .size_folding import sizes_of
 from .sources import ConstantOp, IotaOp, SizesOp
+from .suppression import SuppressOp
 from .symbols import BindOp, declare_symbols, input_symbols, open_sizes_of, symbols, unbound_use
 from .windows import ConvOp, ConvTransposeOp, PoolOp, WindowOp
 from .winograd import WinogradConvOp
@@ -223,6 +224,7 @@ __all__ = [
     "SortOp",
     "SqrtOp",
     "SubOp",
+    "SuppressOp",
     "TanOp",
     "TanhOp",
     "Tensor",

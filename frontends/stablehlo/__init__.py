@@ -19,7 +19,7 @@ def as_stablehlo(module: ModuleOp) -> str:
         raise InputError(f"cannot write StableHLO with open sizes: fix {names}")
     function = graph.main_function(module.clone())
     inputs, outputs = graph.runnable_specs(function)
-    spell_out(function, is_native=lambda op: False)
+    spell_out(function, lambda op: isinstance(op, graph.BitcastOp | graph.Expm1Op | graph.Log1pOp))
     writer = Writer()
     arguments = list(map(writer.new_value, inputs.values()))
     results = convert_block(writer, function.body.block, arguments)

@@ -33,6 +33,7 @@ _Rereading = (
     | graph.WindowOp
     | graph.WinogradConvOp
     | graph.SortOp
+    | graph.SuppressOp
     | graph.AttentionOp
     | graph.GroupNormOp
 )

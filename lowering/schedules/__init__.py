@@ -14,6 +14,7 @@ from .cpu.attention import RegisterAttention
 from .cpu.packed_dot import PackedDot
 from .cpu.register_tile import RegisterTile
 from .cpu.split_attention import SplitAttention
+from .cpu.suppression import Suppression
 from .cpu.winograd import Winograd
 from .depthwise import Depthwise
 from .gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
@@ -50,6 +51,7 @@ SCHEDULES: dict[str, type[Schedule]] = {
         Scatter,
         Append,
         MergeSort,
+        Suppression,
         Vectorized,
         Naive,
     )

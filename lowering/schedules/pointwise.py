@@ -20,6 +20,7 @@ from ..region import Region, no_lowering
 from .append import Append
 from .base import Launches, Schedule
 from .contraction import contraction_of
+from .cpu.suppression import Suppression
 from .cpu.winograd import Winograd
 from .depthwise import UNROLLED_TAPS
 from .merge_sort import MergeSort
@@ -58,6 +59,8 @@ class Naive(Schedule):
                 Winograd(width=1, vectors=1, rows=1, tiles=1, panels=1, depth=1).emit(launches)
             case graph.SortOp():
                 MergeSort(fan_in=2).emit(launches)
+            case graph.SuppressOp():
+                Suppression(width=1).emit(launches)
             case _ if launches.region.takes_pairs:
                 _emit_pairs(launches)
             case _:

@@ -70,6 +70,17 @@ def test_operators_that_were_spelled_out_come_back_whole(settings, tmp_path):
     assert sorted(kinds_in(tmp_path)) == sorted(each.op_type for each in nodes)
 
 
+def test_the_bits_of_floats_come_from_arithmetic(tmp_path):
+    powers = np.float32(2) ** np.arange(-149, 128, dtype=np.float32)
+    sizes = np.concatenate([powers, np.nextafter(powers, 0), np.float32([np.inf, 3.4e38, 0.1])])
+    g = Graph()
+    x = g.given(numbers := np.concatenate([sizes, -sizes]))
+    g.output(x.bitcast(DType.INT32), g.given(numbers.view(np.int32)).bitcast(DType.FLOAT32))
+    bits, back = written(g.program(), tmp_path).run(None, g.inputs)
+    np.testing.assert_array_equal(bits, numbers.view(np.int32))
+    np.testing.assert_array_equal(back, numbers)
+
+
 def test_quantised_layers_have_the_qdq_form(tmp_path):
     model, inputs = small_network(batch=2)
     program = clave.quantize_int8(clave.parse_onnx(model), [inputs], dynamic_dots=False)

@@ -1,7 +1,7 @@
 """A graph with each op of the dialect, for the writers of other formats."""
 
 import numpy as np
-from graphs import Graph, conv, dot, packed
+from graphs import Graph, conv, dot, packed, suppress
 
 from clave import DType
 from clave.dialects import graph
@@ -81,7 +81,7 @@ def add_layers(g):
     g.output(dot(codes, g.constant(8, 3, dtype=DType.INT8), integer=True))
     g.output(conv(codes, g.constant(2, 5, 3, dtype=DType.INT8), integer=True))
     g.output(g.input(2, 64) @ packed(g, 64, 19, 4, 32, has_zeros=True))
-    g.output(g.input(2, 64) @ packed(g, 64, 19, 8, 32))
+    g.output(g.input(2, 64) @ packed(g, 64, 19, 8, 32), suppress(g, 2, 3, 20, most=11))
 
 
 def every_op(dtypes):

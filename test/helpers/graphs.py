@@ -155,3 +155,14 @@ def packed(
     # With few bits, so that each weight is exact in a half type too.
     scales = (random.integers(-8, 8, blocks) / 64).astype(dtype.numpy)
     return graph.packed_matrix(g.builder, codes, scales, zeros, bits, byte_products, dtype)
+
+
+def suppress(g, images, classes, count, most, floor=-0.5, limit=1000):
+    """Edges and scores are multiples of a quarter, which tie often and are not rounded."""
+    lows, sizes, scores = (
+        (g.input(images, rows, count) * 4).apply(graph.RoundOp) * 0.25 for rows in (2, 2, classes)
+    )
+    boxes = g.builder.concat([lows, lows + abs(sizes) + 1], 1)
+    scalars = map(g.given, (np.float32(0.3), np.float32(floor), np.int64(limit)))
+    operands = (x.value for x in (scores, *scalars))
+    return boxes.apply(graph.SuppressOp, *operands, shape=(images, classes, most))

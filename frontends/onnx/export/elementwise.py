@@ -74,12 +74,6 @@ def _apply(w: Writer, op: graph.ElementwiseOp, x: list[str]) -> str | None:
             return w.node("Mod", *x, fmod=1)
         case graph.RsqrtOp():
             return w.node("Reciprocal", w.node("Sqrt", *x))
-        case graph.Expm1Op() | graph.Log1pOp():
-            # In float64, or the 1 would swallow a small value.
-            wide, one = w.cast(x[0], DType.FLOAT64), w.constant(1, DType.FLOAT64)
-            if isinstance(op, graph.Expm1Op):
-                return w.cast(w.node("Sub", w.node("Exp", wide), one), dtype)
-            return w.cast(w.node("Log", w.node("Add", wide, one)), dtype)
         case _:
             return w.node(_KINDS[op.name], *x) if op.name in _KINDS else None
 

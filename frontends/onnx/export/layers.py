@@ -123,10 +123,8 @@ def _windowed(
 ) -> str:
     pads = [pair[end] for end in (0, 1) for pair in op.padding]
     settings = {"strides": op.strides, "dilations": op.dilations, "kernel_shape": op.window_shape}
-    # onnxruntime refuses a pool whose window may hold nothing but padding, and it miscounts the
-    # padding of a dilated one.
-    is_padded_pool = isinstance(op, graph.PoolOp) and not is_open(pads) and max(pads) > 0
-    is_wide = is_padded_pool and (max(pads) >= min(op.window_shape) or max(op.dilations) > 1)
+    # onnxruntime refuses a pool whose window may hold nothing but padding.
+    is_wide = isinstance(op, graph.PoolOp) and not is_open(pads) and max(pads) >= min(op.window)
 
     def layer(x: str) -> str:
         if not (is_open(pads) or is_wide):

@@ -18,8 +18,6 @@ from ..node import Node, converts
 Step = tuple[Tensor | bool, list[Tensor], list[Tensor]]
 MOST_SAMPLES = 1 << 24
 """In one bin. It only ends the loop for a box that is absurdly large."""
-BOXES_AT_ONCE = 8
-"""In a round of the loop, after which the host waits for longer than several boxes take."""
 
 
 @converts("RoiAlign")
@@ -93,57 +91,27 @@ def max_roi_pool(node: Node) -> Tensor:
 
 @converts("NonMaxSuppression")
 def non_max_suppression(node: Node) -> Tensor:
-    """It keeps taking the best box that is left, for every image and class at once."""
     b, scores = node.builder, node[1]
-    batch, _, count = scores.shape
-    boxes = of_shape(node[0], [batch, count, 4]).reshape([batch, count, 2, 2])
+    batch, classes, count = scores.shape
+    boxes = of_shape(node[0], [batch, count, 4]).move_axis(1, 2)
     if lowest(count) == 0 < highest(count):  # a box that is never chosen, so that one is the best
-        boxes = boxes.pad([(0, 0), (0, 1), (0, 0), (0, 0)])
-        scores, count = scores.pad([(0, 0), (0, 0), (0, 1)], math.nan), count + 1
+        extra = [(0, 0), (0, 0), (0, 1)]
+        boxes, scores, count = boxes.pad(extra), scores.pad(extra, math.nan), count + 1
     fixed = value_if_fixed(b, node[2]) if node.optional(2) else np.array(0)
     most = count if fixed is None else minimum(max(fixed.item(), 0), count)
-    first, second = boxes.unstack(2)
+    first, second = boxes.narrow(1, 0, 2), boxes.narrow(1, 2, 2)
     if node.flag("center_point_box"):
         first, second = first - second / 2, first + second / 2
     if same(most, 0):
         return b.full([0, 3], 0, DType.INT64)
-    # Each coordinate has a row of its own, so that vectors run along the boxes.
-    corners = first.minimum(second), first.maximum(second)
-    edges = [edge for corner in corners for edge in corner.unstack(2)]
-    columns = [*edges, _area(*edges)]
     overlap, floor = (x and x.reshape([]) for x in (node.optional(3), node.optional(4)))
-
-    def take_best(left: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From scores that are -inf for the boxes that are out: the next, a box and its score."""
-        peak, places = left.reduce("max", [2]), b.iota(left.shape, 2, DType.INT32)
-        best = left.compare("eq", peak.unsqueeze([2])).select(places, count).reduce("min", [2])
-        *own, own_area = (x.gather(b.iota(best.shape, 0), best).unsqueeze([2]) for x in columns)
-        *others, areas = (x.unsqueeze([1]) for x in columns)
-        lows, highs = map(Tensor.maximum, own, others[:2]), map(Tensor.minimum, own[2:], others[2:])
-        shared = _area(*lows, *highs)
-        is_near = shared / (own_area + areas - shared) > (overlap or 0)
-        is_out = is_near | places.compare("eq", best.unsqueeze([2]))
-        return is_out.select(-math.inf, left), best, peak
-
-    def take_several(done: Tensor, state: list[Tensor]) -> Step:
-        (left,), taken = state, list[list[Tensor]]()
-        for _ in range(together):
-            left, *found = take_best(left)
-            taken.append(found)
-        has_room = (done + 1) * together < limit
-        goes_on = (taken[-1][1] > -math.inf).reduce("max", range(2)) & has_room
-        return goes_on, [left], [b.stack(column, 0) for column in zip(*taken)]
-
-    is_candidate = scores > floor if floor else scores.compare("eq", scores)
-    candidates = is_candidate.select(scores.maximum(-3e38), -math.inf)
-    limit, together = node[2].reshape([]).cast(DType.INT64), int(min(highest(most), BOXES_AT_ONCE))
-    rounds = (most + together - 1) // together
-    done, _, stacks = graph.loop(b, take_several, [candidates], rounds, limit > 0)
-    chosen, peaks = (x.reshape([rounds * together, *scores.shape[:2]]) for x in stacks)
-    is_real = (peaks > -math.inf) & (b.iota(peaks.shape, 0) < limit.minimum(done * together))
-    image, kind, rank = true_coordinates(b, is_real.move_axis(0, 2)).unstack(0)
-    return b.stack([image, kind, chosen.gather(rank, image, kind).cast(rank.dtype)], 1)
-
-
-def _area(top: Tensor, left: Tensor, bottom: Tensor, right: Tensor) -> Tensor:
-    return (bottom - top).maximum(0) * (right - left).maximum(0)
+    operands = (
+        scores if floor else scores.maximum(-scores.dtype.limits.largest),  # so that -inf counts
+        overlap or b.constant(0, scores.dtype),
+        floor or b.constant(-math.inf, scores.dtype),
+        node[2].reshape([]).cast(DType.INT64),
+    )
+    edges = b.concat([first.minimum(second), first.maximum(second)], 1)
+    kept = edges.apply(graph.SuppressOp, *(x.value for x in operands), shape=(batch, classes, most))
+    image, kind, rank = true_coordinates(b, kept >= 0).unstack(0)
+    return b.stack([image, kind, kept.gather(image, kind, rank).cast(rank.dtype)], 1)
