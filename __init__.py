@@ -5,7 +5,10 @@ outputs = program.compile().run({"x": array})
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING
+
+__path__.append(os.path.join(__path__[0], "api", "aliases"))  # noqa: PTH118
 
 if TYPE_CHECKING:
     from . import backend
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from .api.int8.ranking import LayerError
     from .api.loading import builtin_model, parse_mlir, parse_onnx, parse_tf
     from .api.program import Program
+    from .api.pytorch import from_torch
     from .api.quantizing import quantize_bf16, quantize_fp16, quantize_int4
     from .api.saving import load
     from .api.session import InferenceSession
@@ -44,6 +48,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.loading": ["builtin_model", "parse_mlir", "parse_onnx", "parse_tf"],
     "api.quantizing": ["quantize_bf16", "quantize_fp16", "quantize_int4"],
+    "api.pytorch": ["from_torch"],
     "api.generation": ["Generator"],
     "api.builder": ["Builder", "Op"],
     "api.cluster": ["run_many"],
@@ -98,6 +103,7 @@ __all__ = [
     "backend",
     "builtin_model",
     "export_cpp",
+    "from_torch",
     "load",
     "parse_mlir",
     "parse_onnx",
@@ -113,7 +119,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name in ("backend", "extend"):
+    if name in ("backend", "extend", "onnxruntime"):
         return importlib.import_module(f".{name}", __name__)
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("clave")

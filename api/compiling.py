@@ -25,10 +25,11 @@ def compile_for(
     index_limits: Mapping[str, int],
     portable: bool,
     tuner: Tuner | None,
+    threads: int | None = None,
 ) -> DeviceProgram:
     def attempt(description: DeviceDescription) -> DeviceProgram:
         copy = module.clone()
-        host.set_device(copy, description)
+        host.set_device(copy, _limited(description, threads, device))
         if tuner is not None:
             tuner.apply(copy, device)
         return built(copy, device, index_limits)
@@ -51,3 +52,15 @@ def compile_for(
                 f"using simpler kernels, since {str(error).splitlines()[0]}", stacklevel=1
             )
     return attempt(last)
+
+
+def _limited(
+    description: DeviceDescription, threads: int | None, device: Device
+) -> DeviceDescription:
+    """A chain has one worker for each compute unit. Other launches are the driver's to spread."""
+    if threads is None or device.kind != "cpu" or threads >= description.compute_units:
+        return description
+    if "chains" not in description.features:
+        message = f"runs use all the threads of {device}: only PoCL's can be held to {threads}"
+        warnings.warn(message, stacklevel=1)
+    return dataclasses.replace(description, compute_units=threads)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from ..support.digests import compiler_digest, digest_of
 from ..support.errors import ModelError
 from ..support.held_files import HeldFiles
+from ..support.model_folders import is_saved_model
 
 if TYPE_CHECKING:
     from ..frontends.source import SourceModel
@@ -86,7 +87,7 @@ def _held(model: Any, nhwc: bool) -> HeldModel | None:
         return HeldModel(model, "onnx", None, nhwc)
     if isinstance(model, str | os.PathLike):
         path = Path(cast(str, model))
-        if (kind := _KINDS.get(path.suffix.lower())) and path.stem.lower() != "saved_model":
+        if (kind := _KINDS.get(path.suffix.lower())) and not is_saved_model(path):
             with suppress(OSError):
                 return HeldModel(path.read_bytes(), kind, path, nhwc)
     elif (onnx := sys.modules.get("onnx")) and isinstance(model, onnx.ModelProto):

@@ -19,6 +19,7 @@ from ..frontends.source import SourceModel
 from ..support.errors import DynamicShapeError, InputError
 from ..support.formats import format_of
 from ..support.held_files import HeldFiles
+from ..support.model_folders import model_file
 from .program import Program
 
 if TYPE_CHECKING:
@@ -82,7 +83,10 @@ def parse_tf(
     loop_limit: int = DEFAULT_LOOP_LIMIT,
     open_sizes: OpenSizes = False,
 ) -> Program:
-    """Imports a frozen GraphDef. Without `nhwc`, four-dimensional arrays have channels first."""
+    """Imports a frozen GraphDef or, where TensorFlow is installed, a SavedModel or a Keras file.
+
+    Without `nhwc`, four-dimensional arrays have channels first.
+    """
     options = ImportOptions(
         batch,
         input_shapes or {},
@@ -131,7 +135,7 @@ def open_model(
     """Without a `kind`, a file's name tells what it is. Each frontend loads only when needed."""
     if isinstance(model, SourceModel):
         return model
-    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    path = model_file(Path(model)) if isinstance(model, str | os.PathLike) else None
     found = kind or (format_of(path) if path else "onnx")
     if path and found == "tf":
         from ..frontends.tf import TensorFlowModel, read_graph
@@ -151,6 +155,8 @@ def open_model(
         return lean_model(path, files) if files.is_lean else OnnxModel(read_model(path), path)
     if isinstance(model, bytes):
         return OnnxModel(decode_model(model, "the buffer"))
+    if hasattr(model, "state_dict"):
+        raise InputError("this is a PyTorch module: use clave.from_torch(module, example_inputs)")
     if not isinstance(cast(object, model), onnx.ModelProto):
         raise InputError(f"the model should be a path or a ModelProto, not {type(model).__name__}")
     return OnnxModel(cast(onnx.ModelProto, model))

@@ -1,7 +1,7 @@
 """What a session takes and gives, as plain data that needs no importer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -64,13 +64,15 @@ class ModelInterface:
     defaulted: dict[str, Port]
     outputs: dict[str, Port]
     required: list[str]
+    metadata: dict[str, Any] = field(default_factory=dict[str, Any])
+    """What the file says about itself, under the names of onnxruntime's `ModelMetadata`."""
 
     @staticmethod
     def of(model: "SourceModel", options: "ImportOptions") -> "ModelInterface":
         required = model.required_inputs(options)
         groups = model.inputs, model.defaulted_inputs, model.declared_outputs(options)
         inputs, defaulted, outputs = ({n: Port.of(x) for n, x in each.items()} for each in groups)
-        return ModelInterface(inputs, defaulted, outputs, required)
+        return ModelInterface(inputs, defaulted, outputs, required, model.metadata)
 
     @staticmethod
     def from_data(data: Mapping[str, Any]) -> "ModelInterface":
@@ -82,7 +84,7 @@ class ModelInterface:
 
         groups = data["inputs"], data["defaulted"], data["outputs"]
         inputs, defaulted, outputs = ({n: port(x) for n, x in each.items()} for each in groups)
-        return ModelInterface(inputs, defaulted, outputs, data["required"])
+        return ModelInterface(inputs, defaulted, outputs, data["required"], data["metadata"])
 
     def checked_outputs(self, names: Sequence[str] | None) -> Sequence[str]:
         """All of them, unless some are named."""

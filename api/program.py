@@ -18,7 +18,7 @@ from ..passes.observers import observing
 from ..passes.optimize import Optimize
 from ..runtime.compiled import CompiledProgram
 from ..runtime.saved import SavedGraph, save
-from ..support.device import Target, checked_target
+from ..support.device import Target, checked_target, checked_threads
 from ..support.dtypes import Array, TensorSpec
 from ..support.errors import InputError
 from ..support.progress import activity
@@ -134,11 +134,13 @@ class Program:
         tune: bool | float = False,
         tuning_file: str | os.PathLike[str] | None = None,
         passes: Iterable[PassLike] | PassLike = (),
+        threads: int | None = None,
     ) -> CompiledProgram:
         """`"auto"` takes a GPU if there is one. `device` is an index or part of a name.
 
         `tune` searches for schedules that `tuning_file` lacks, for that many seconds or a minute.
         Each of `passes` runs first, or at the point of the pipeline that it `joins`.
+        On a CPU, a run uses at most `threads`.
         """
         if added := checked_points(as_passes(passes)):
             with joining(added):
@@ -151,8 +153,9 @@ class Program:
                     portable=portable,
                     tune=tune,
                     tuning_file=tuning_file,
+                    threads=threads,
                 )
-        kind = checked_target(target)
+        kind, threads = checked_target(target), checked_threads(threads)
         graph.runnable_specs(self._function)  # refuses a program that cannot run
         prepared = partial(_prepared, optimize=optimize, fast_math=fast_math)
         if kind == "ref":
@@ -170,7 +173,7 @@ class Program:
             prepared(module)
             if tf32:
                 graph.allow_tf32(module)
-            return compile_for(chosen, module, index_limits, portable, tuner)
+            return compile_for(chosen, module, index_limits, portable, tuner, threads)
 
         return fixing_sizes(self._module, attempt)
 

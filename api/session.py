@@ -4,18 +4,22 @@ import os
 import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..runtime.compiled import CompiledProgram
-from ..support.device import Target, checked_target
+from ..runtime.saved import checked_suffix
+from ..support.device import Target, checked_target, checked_threads
 from ..support.dtypes import Array
 from ..support.errors import InputError
 from ..support.inputs import KnownForms
+from ..support.model_folders import model_file
 from ..support.sizes.matching import SizeMismatchError
-from .model_interface import ValueInfo
+from .model_interface import ModelInterface, ValueInfo
 from .session_model import SessionModel
 from .session_programs import Request, SessionPrograms, static_warning
 from .stages import SessionOptions, Stage
+from .stored_model import StoredModel, is_stored
 
 if TYPE_CHECKING:
     from ..frontends.source import SourceModel
@@ -34,7 +38,8 @@ class InferenceSession:
     compiles one with open sizes. Where it cannot, or without `open_sizes`, it compiles for each set
     of shapes and of the values that decide one, and keeps the `max_programs` that were last used.
     Programs are cached on disk. Several threads may call `run` at once. `quantize` is a function
-    such as `quantize_fp16`, and `passes` are as in `Program.compile`.
+    such as `quantize_fp16`, and `passes` and `threads` are as in `Program.compile`. The model may
+    also be a folder, or a program that was saved.
     """
 
     def __init__(
@@ -56,6 +61,7 @@ class InferenceSession:
         tuning_file: str | os.PathLike[str] | None = None,
         open_sizes: bool = True,
         passes: "Sequence[PassLike] | PassLike" = (),
+        threads: int | None = None,
     ) -> None:
         options = SessionOptions(
             target=checked_target(target),
@@ -70,9 +76,13 @@ class InferenceSession:
             tune=tune,
             tuning_file=tuning_file,
             passes=_checked_passes(passes),
+            threads=checked_threads(threads),
         )
         may_open = open_sizes and options.target != "ref"  # which compiles nothing
-        self._start(SessionModel(model, nhwc, options), max_programs, may_open)
+        if isinstance(model, str | os.PathLike) and is_stored(model := model_file(Path(model))):
+            self._start(StoredModel(model, options), max_programs, may_open)
+        else:
+            self._start(SessionModel(model, nhwc, options), max_programs, may_open)
 
     def __getstate__(self) -> bytes:
         """The model and the options. A copy gets its own programs, through the cache."""
@@ -86,10 +96,15 @@ class InferenceSession:
     def __setstate__(self, state: bytes) -> None:
         self._start(*pickle.loads(state))
 
-    def _start(self, model: SessionModel, max_programs: int, may_open: bool) -> None:
+    def _start(self, model: SessionModel | StoredModel, max_programs: int, may_open: bool) -> None:
         self._model, self._max_programs, self._may_open = model, max_programs, may_open
-        self._programs = SessionPrograms(model, max_programs)
+        is_source = isinstance(model, SessionModel)
+        self._programs = SessionPrograms(model, max_programs) if is_source else model
         self._requests = KnownForms[Request]()
+
+    @property
+    def interface(self) -> ModelInterface:
+        return self._model.interface
 
     def get_inputs(self) -> list[ValueInfo]:
         return [port.described(name) for name, port in self._model.interface.inputs.items()]
@@ -104,6 +119,11 @@ class InferenceSession:
     def programs(self) -> list[CompiledProgram]:
         """Those that it holds now."""
         return self._programs.compiled
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.clave` or `.json` file with one program for all shapes."""
+        checked_suffix(path)
+        self._programs.for_saving().save(path)
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, object]

@@ -15,7 +15,6 @@ from ..frontends.converting import ImportOptions
 from ..frontends.open_shapes import typical_size
 from ..frontends.pieces import Piece, import_open, import_piece
 from ..frontends.source import SourceModel
-from ..runtime.compiled import CompiledProgram
 from ..support.dtypes import Array, Shape
 from ..support.errors import InputError, ModelError
 from ..support.signature import Signature
@@ -55,6 +54,12 @@ class SessionCompiler:
                 return self._open_stage(piece, signature, arrays)
         raise cast(InputError, error)
 
+    def for_any_shapes(self, seen: Shapes) -> Stage:
+        """With every open dimension open. `seen` are the shapes of a run, if there was one."""
+        piece = import_open(partial(self._model.build, next(self._choices(seen, seen))))
+        piece.warn()
+        return self._stage(piece)
+
     def _open_stage(
         self, piece: Piece, signature: Signature, arrays: Mapping[str, Array]
     ) -> OpenStage:
@@ -79,22 +84,8 @@ class SessionCompiler:
         ops = piece.module.walk() if piece.module else ()
         constants = (op for op in ops if isinstance(op, graph.ConstantOp))
         self._garbage_bytes += sum(stored_bytes(op.result) for op in constants)
-        compiled = None if piece.module is None else self._compiled(Program(piece.module))
+        compiled = None if piece.module is None else self._options.compiled(Program(piece.module))
         return Stage(compiled, piece.question, piece.outputs, piece.cautions)
-
-    def _compiled(self, program: Program) -> CompiledProgram:
-        options = self._options
-        return (options.quantize(program) if options.quantize else program).compile(
-            options.target,
-            options.optimize,
-            options.fast_math,
-            device=options.device,
-            tf32=options.tf32,
-            portable=options.portable,
-            tune=options.tune,
-            tuning_file=options.tuning_file,
-            passes=options.passes,
-        )
 
     def _choices(self, shapes: Shapes, earlier: Shapes) -> Iterator[ImportOptions]:
         """First with everything open. But a size of 1 that is broadcast has to be fixed."""

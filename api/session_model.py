@@ -27,6 +27,10 @@ class SessionModel:
     def __getstate__(self) -> dict[str, Any]:
         return {name: x for name, x in vars(self).items() if name != "compiler"}
 
+    @property
+    def compiles_kernels(self) -> bool:
+        return self._options.target != "ref"
+
     @cached_property
     def compiler(self) -> "SessionCompiler":
         from .session_compiler import SessionCompiler

@@ -13,13 +13,16 @@ from weakref import WeakSet
 
 from ..runtime.compiled import CompiledProgram
 from ..support.dtypes import Array
-from ..support.errors import Error, InputError
+from ..support.errors import Error, InputError, ModelError
 from ..support.sizes import OpenSizeError
 from .session_model import SessionModel
 from .stages import MOST_OPEN_PROGRAMS, OpenStage, Shapes, Stage
 
 if TYPE_CHECKING:
     from ..runtime.cached_programs import Writing
+
+
+RECOMPILES_BEFORE_WARNING = 8
 
 
 class Request:
@@ -39,7 +42,7 @@ class SessionPrograms:
         self._model, self._most_static = model, most_static
         self._static: OrderedDict[Hashable, Stage] = OrderedDict()
         self._open: list[OpenStage] = []
-        self._attempts = 0
+        self._attempts = self._static_compiles = 0
         self._refusal: list[str] = []
         """The warning that it gave if it has given up on open sizes."""
         self._earlier: Shapes | None = None
@@ -83,13 +86,51 @@ class SessionPrograms:
                 return stage
             stage = self._model.compiler.static(request.shapes, answers, kept)
             self._add_static(key, stage, None if answers else request.shapes)
+            if self._model.compiles_kernels:
+                self._count_compile(request, bool(answers))
             return stage
+
+    def for_saving(self) -> CompiledProgram:
+        """The one with open sizes or, if there can be none, the last that ran the whole model."""
+        with self._compiling:
+            stages = [each.stage for each in self._open]
+            if not stages:
+                stages = [self._general_stage()]
+            if (compiled := stages[0].compiled) is None:
+                raise ModelError("the model computes nothing, so there is no program to save")
+            return compiled
 
     def write_to_cache(self) -> None:
         """It is called after a run, so that the writing does not hold up a first result."""
         while self._unwritten:
             with suppress(IndexError):  # another thread was faster
                 self._unwritten.pop(0).start()
+
+    def _general_stage(self) -> Stage:
+        try:
+            return self._model.compiler.for_any_shapes(self._earlier or {})
+        except Error as error:
+            whole = [x for key, x in self._static.items() if isinstance(key, frozenset)]
+            if not whole or whole[-1].question is not None:
+                raise
+            _warn([f"the saved program takes only the last shapes that ran, since {error}"])
+            return whole[-1]
+
+    def _count_compile(self, request: Request, has_answers: bool) -> None:
+        """Warns once of a session that keeps compiling, unless it has said why already."""
+        earlier, self._earlier = self._earlier or {}, request.shapes
+        changed = [name for name, shape in request.shapes.items() if earlier.get(name) != shape]
+        self._static_compiles += bool(changed) or has_answers
+        if self._static_compiles != RECOMPILES_BEFORE_WARNING or self._refusal:
+            return
+        self._static_compiles += 1
+        cause = "a size depends on the inputs' values"
+        if changed and not has_answers:
+            cause = f"input {changed[0]!r} keeps changing its shape"
+        remedy = "" if self._attempts else "; with open_sizes=True, one program can serve them all"
+        _warn(
+            [f"the session has compiled {RECOMPILES_BEFORE_WARNING} times, since {cause}{remedy}"]
+        )
 
     def _fit(self, request: Request, arrays: Mapping[str, Array]) -> bool:
         if found := next((each for each in self._open if each.takes(arrays)), None):

@@ -39,6 +39,21 @@ class SessionOptions:
     tune: bool | float
     tuning_file: str | os.PathLike[str] | None
     passes: "Sequence[PassLike]" = ()
+    threads: int | None = None
+
+    def compiled(self, program: "Program") -> CompiledProgram:
+        return (self.quantize(program) if self.quantize else program).compile(
+            self.target,
+            self.optimize,
+            self.fast_math,
+            device=self.device,
+            tf32=self.tf32,
+            portable=self.portable,
+            tune=self.tune,
+            tuning_file=self.tuning_file,
+            passes=self.passes,
+            threads=self.threads,
+        )
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ TOOLS = {
         *("optimum-onnx==0.1.0", "optimum~=2.1.0", "transformers~=4.57"),
         *("huggingface_hub<1", "tokenizers<0.23"),
     ],
+    "libraries": ["sentence-transformers~=5.1", "piper-tts~=1.8", "pathvalidate"],
     "genai": ["onnxruntime-genai==0.18.*"],
     # From source, so that it uses this processor's vector instructions.
     "llama": ["--no-binary", "llama-cpp-python", "llama-cpp-python", "diskcache", "gguf"],

@@ -53,7 +53,8 @@ def fix_shapes(inputs: Mapping[str, Declaration], options: ImportOptions) -> dic
     if guessed:
         warnings.warn(
             f"open dimensions were set to 1 in {', '.join(guessed)}; "
-            "choose them with --input-shape or --dim, or input_shapes in Python",
+            "--open-sizes keeps them open, and --input-shape or --dim chooses them "
+            "(open_sizes and input_shapes in Python)",
             stacklevel=1,
         )
     return shapes

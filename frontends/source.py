@@ -1,7 +1,7 @@
 """What every frontend offers."""
 
 from collections.abc import Mapping
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from .converting import ImportOptions
 from .input_shapes import Declaration
@@ -16,6 +16,11 @@ class SourceModel(Protocol):
     inputs: dict[str, Declaration]
     defaulted_inputs: dict[str, Declaration]
     """These keep their default, unless `input_shapes` names them."""
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What the file says about itself, as data that JSON can hold."""
+        ...
 
     def required_inputs(self, options: ImportOptions) -> list[str]: ...
 

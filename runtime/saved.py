@@ -57,11 +57,14 @@ class Executable:
         return _container(description, self.ir, weights=self.weights, binaries=self.binaries)
 
 
-def save(saved: SavedGraph | Executable, path: str | os.PathLike[str]) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".clave", ".json"):
+def checked_suffix(path: str | os.PathLike[str]) -> str:
+    if (suffix := Path(path).suffix.lower()) not in (".clave", ".json"):
         raise InputError(f"cannot save as {path}: the name should end in .clave or .json")
-    container = saved.to_container()
+    return suffix
+
+
+def save(saved: SavedGraph | Executable, path: str | os.PathLike[str]) -> None:
+    suffix, container = checked_suffix(path), saved.to_container()
     with replacing(Path(path)) as scratch, scratch.open("wb") as file:
         (container.write_json if suffix == ".json" else container.write_binary)(file)
 

@@ -1,11 +1,18 @@
 """What the compiler knows about a device."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal
 
 from .errors import InputError
 
 Target = Literal["auto", "gpu", "cpu", "ref"]
+
+
+def checked_threads(threads: int | None) -> int | None:
+    if threads is not None and not (isinstance(threads, Integral) and int(threads) > 0):
+        raise InputError(f"threads should be a positive whole number, not {threads!r:.40}")
+    return threads and int(threads)
 
 
 def checked_target(target: str) -> Target:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from .errors import ModelError
+from .model_folders import FROM_PYTORCH, is_pytorch_file, is_saved_model
 
 Format = Literal["onnx", "tf", "mlir", "clave", "json"]
 
@@ -29,13 +30,15 @@ _SECOND_FORMAT = (
 
 
 def format_of(path: Path) -> Format:
-    """TensorFlow's other formats count as `tf`, whose reader says how to convert them."""
+    """TensorFlow's other formats count as `tf`, whose reader freezes them or says how to."""
     if found := FORMATS.get(suffix := path.suffix.lower()):
         return found
-    if suffix in _TO_BE_CONVERTED or any(path.glob("saved_model.pb*")):
+    if suffix in _TO_BE_CONVERTED or (path.is_dir() and is_saved_model(path)):
         return "tf"
     if not path.exists():
         raise ModelError(f"cannot read {path}: No such file or directory")
+    if is_pytorch_file(path):
+        raise ModelError(f"{path} looks like PyTorch's weights: {FROM_PYTORCH}")
     raise ModelError(f"cannot tell what {path} is: its name should end in {', '.join(FORMATS)}")
 
 

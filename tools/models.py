@@ -12,6 +12,7 @@ from ..runtime.saved import Executable, read_saved
 from ..support.dtypes import Shape
 from ..support.errors import DynamicShapeError, InputError
 from ..support.formats import format_of
+from ..support.model_folders import model_file
 from .size_flags import dimensions, flagged_sizes, ranges, require_as_stored
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ Opened: TypeAlias = "SourceModel | Program | Executable"
 def open_file(file: Path | None, arguments: Namespace) -> Opened:
     if (file is None) == (arguments.model is None):
         raise InputError("name either a file or a built-in model, such as --model resnet50")
+    file = file and model_file(file)
     kind = arguments.kind or format_of(file) if file else "onnx"
     if arguments.nhwc is not None and kind != "tf":
         warnings.warn("--nhwc and --nchw affect only TensorFlow graphs", stacklevel=1)
@@ -97,6 +99,25 @@ def with_flagged_sizes(
         return model
     sizes = flagged_sizes(model.inputs, arguments)
     return model.bind_sizes(**sizes) if sizes else model
+
+
+def warn_of_fixed_batch(opened: Opened, arguments: Namespace) -> None:
+    """Before a program is written. The importer warns of the other dimensions itself."""
+    from ..api.program import Program
+
+    if isinstance(opened, Executable | Program) or arguments.batch or ranges(arguments) is not None:
+        return
+    chosen, shaped = set(dimensions(arguments)), dict(arguments.input_shape)
+    chosen |= {n for name, x in opened.inputs.items() if name in shaped for n in x.shape or () if n}
+    for name, declared in opened.inputs.items():
+        first = declared.shape[0] if declared.shape else None
+        if isinstance(first, str) and first not in chosen and name not in shaped:
+            warnings.warn(
+                f"the open first dimension of input {name!r} is fixed at 1, so the program takes "
+                "no other size; --open-sizes keeps it open, and --batch chooses it",
+                stacklevel=1,
+            )
+            return
 
 
 def as_program(model: "Program | Executable") -> "Program":

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -46,6 +47,20 @@ class OnnxModel:
             info.name: declaration_of(info)
             for info in proto.graph.input
             if info.name in self._initializers and proto.ir_version >= 4
+        }
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """Protobuf gives bytes for text that is not UTF-8, which `str` then spells out."""
+        model, entries = self._proto, self._proto.metadata_props
+        return {
+            "producer_name": str(model.producer_name),
+            "graph_name": str(model.graph.name),
+            "graph_description": str(model.graph.doc_string),
+            "domain": str(model.domain),
+            "description": str(model.doc_string),
+            "version": model.model_version,
+            "custom_metadata_map": {str(entry.key): str(entry.value) for entry in entries},
         }
 
     def required_inputs(self, options: ImportOptions) -> list[str]:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from ...dialects.graph import Tensor
 from ...support.dtypes import TensorSpec
@@ -39,6 +40,10 @@ class TensorFlowModel:
 
     def __setstate__(self, state: tuple[bytes, bool]) -> None:
         self.__init__(GraphDef.FromString(state[0]), state[1])
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return {}
 
     def required_inputs(self, options: ImportOptions) -> list[str]:
         return [node.name for node in self._needed(options) if node.name in self.inputs]

@@ -1,5 +1,6 @@
 """Reading GraphDef files, and the tensors and types in them."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,13 @@ from google.protobuf.message import DecodeError
 from ...support.dtypes import Array, DType, TensorSpec
 from ...support.errors import ModelError
 from ...support.limits import checked_folding, checked_spec
+from ...support.model_folders import is_saved_model
 from ..converting import require_text
+from .freezing import frozen_graph
 from .schema import DATA_TYPES, REFERENCE_OFFSET, GraphDef, Message
 
 _ALIASES = {"FLOAT": "FLOAT32", "DOUBLE": "FLOAT64", "HALF": "FLOAT16"}
+_KERAS = ".keras", ".h5", ".hdf5"
 
 _FREEZE = """
   frozen = convert_variables_to_constants_v2(function)
@@ -23,6 +27,9 @@ _IMPORTS = """
 
 
 def read_graph(path: Path) -> Message:
+    needs_freezing = is_saved_model(path) or path.suffix.lower() in _KERAS
+    if needs_freezing and find_spec("tensorflow"):
+        return frozen_graph(path)
     _refuse_other_formats(path)
     try:
         data = path.read_bytes()
@@ -46,13 +53,13 @@ def read_graph(path: Path) -> Message:
 
 def _refuse_other_formats(path: Path) -> None:
     suffix = path.suffix.lower()
-    if path.stem.lower() == "saved_model" or any(path.glob("saved_model.pb*")):
+    if is_saved_model(path):
         folder = str(path if path.is_dir() else path.parent)
         load = f"""
   model = tf.saved_model.load({folder!r})
   function = model.signatures["serving_default"]"""
         raise ModelError(f"{path} is a SavedModel. Freeze it with:{_IMPORTS}{load}{_FREEZE}")
-    if suffix in (".keras", ".h5", ".hdf5"):
+    if suffix in _KERAS:
         load = f"""
   model = tf.keras.models.load_model({str(path)!r})
   specs = [tf.TensorSpec(x.shape, x.dtype, x.name) for x in model.inputs]

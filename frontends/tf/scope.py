@@ -14,6 +14,7 @@ from ...support.limits import MOST_PIECES, checked_depth
 from ..converting import blaming, is_opaque, opaque, refuse_too_many
 from ..model_builder import ModelBuilder
 from ..pieces import Value
+from .loops import Function
 from .node import Node
 from .operators import CONVERTERS
 from .schema import Message
@@ -78,6 +79,8 @@ class Scope:
     depth: int = 0
     erfc_inputs: dict[SSAValue, SSAValue] = field(default_factory=dict[SSAValue, SSAValue])
     """By result. A GELU is recognised by them."""
+    unshaped_lists: set[SSAValue] = field(default_factory=set[SSAValue])
+    """The tensor lists whose elements get their shape from the first one that is set."""
 
     def run(self, graph: Graph, inputs: Mapping[str, Value], outputs: Sequence[str]) -> list[Value]:
         """A value of None lies on the side of a TensorFlow 1 branch that is not taken."""
@@ -105,17 +108,28 @@ class Scope:
         return list(map(lookup, outputs))
 
     def call(
-        self, name: str, arguments: Sequence[Value], attributes: Mapping[str, Message] | None = None
+        self,
+        name: str,
+        arguments: Sequence[Value],
+        attributes: Mapping[str, Message] | None = None,
+        outputs: Sequence[str] | None = None,
     ) -> list[Value]:
-        if (function := self.functions.get(name)) is None:
-            raise ModelError(f"the graph's library has no function {name!r}")
+        """`outputs` are edges in the function, to give in place of its results."""
+        function = self.function(name)
+        if len(arguments) != len(function.arguments):
+            count = len(function.arguments)
+            raise ModelError(f"function {name!r} takes {count} inputs, and not {len(arguments)}")
         scope = dataclasses.replace(self, attributes=attributes or {}, depth=self.depth + 1)
-        inputs = zip([each.name for each in function.signature.input_arg], arguments, strict=True)
-        caller = self.builder.node
+        inputs, caller = dict(zip(function.arguments, arguments)), self.builder.node
         try:
-            return scope.run(Graph(function.node_def), dict(inputs), _returned(function))
+            return scope.run(Graph(function.proto.node_def), inputs, outputs or function.returned)
         finally:
             self.builder.enter_node(caller)
+
+    def function(self, name: str) -> Function:
+        if name not in self.functions:
+            raise ModelError(f"the graph's library has no function {name!r}")
+        return Function(self.functions[name])
 
     def _locate(self, graph: Graph, edge: str) -> tuple[str, int]:
         """The node and the position among all its outputs, which edges in a function name."""
@@ -154,8 +168,8 @@ def reachable(nodes: Sequence[Message], functions: Mapping[str, Message]) -> Ite
         yield node
         for name in set(_callees(node)) & functions.keys() - seen:
             seen.add(name)
-            arguments = [each.name for each in functions[name].signature.input_arg]
-            pending += Graph(functions[name].node_def).needed(_returned(functions[name]), arguments)
+            callee = Function(functions[name])
+            pending += Graph(callee.proto.node_def).needed(callee.returned, callee.arguments)
 
 
 def check_size(nodes: Sequence[Message], functions: Mapping[str, Message]) -> None:
@@ -180,8 +194,3 @@ def split_edge(edge: str) -> tuple[str, int]:
     """`node`, `node:1` or, in a function, `node:output:1`."""
     name, *rest = edge.split(":")
     return name, int(rest[-1]) if rest and rest[-1].isdecimal() else 0
-
-
-def _returned(function: Message) -> list[str]:
-    edges = {entry.key: entry.value for entry in function.ret}
-    return [edges.get(each.name, each.name) for each in function.signature.output_arg]

@@ -11,7 +11,7 @@ from ...runtime.saved import Executable, SavedGraph
 from ...support.errors import InputError
 from ...support.files import replacing
 from ...support.sizes import symbols_of
-from ..models import as_program, open_file, with_flagged_sizes
+from ..models import as_program, open_file, warn_of_fixed_batch, with_flagged_sizes
 from ..size_flags import open_symbols
 from .jobs import adjusted, after_passes, compiled
 
@@ -99,7 +99,11 @@ def destination(path: Path | None) -> Generator[BinaryIO]:
 
 
 def _loaded(arguments: Namespace) -> "Program | Executable":
-    return adjusted(with_flagged_sizes(open_file(arguments.file, arguments), arguments), arguments)
+    opened = open_file(arguments.file, arguments)
+    model = adjusted(with_flagged_sizes(opened, arguments), arguments)
+    if vars(arguments).get("output") and _form(arguments) != "graphviz":
+        warn_of_fixed_batch(opened, arguments)
+    return model
 
 
 def _form(arguments: Namespace) -> str:

@@ -100,7 +100,8 @@ class ClaveOpt(xDSLOptMain):
     def _chunks(self) -> list[_Chunk]:
         file: Path | None = None if str(self.args.input_file) == "-" else self.args.input_file
         kind = self.args.kind or FORMATS.get(file.suffix.lower() if file else "", "mlir")
-        if self.args.model or kind != "mlir":
+        is_model = file is not None and (file.is_dir() or file.suffix.lower() == ".keras")
+        if self.args.model or kind != "mlir" or is_model:
             from ..models import as_program, open_file, with_flagged_sizes
 
             program = as_program(with_flagged_sizes(open_file(file, self.args), self.args))

@@ -110,3 +110,34 @@ def branch_of_tensorflow_1(d):
         return raw_op("Merge", [constant, -on_true])[:outputs]
 
     return d.graph(build, d.array([], bool), d.array(d.shape(), d.choice(np.float32, np.int32)))
+
+
+@generator(
+    *(
+        f"TensorList{x}"
+        for x in ["FromTensor", "Reserve", "Length", "GetItem", "Gather", "SetItem", "Stack"]
+    )
+)
+def tensor_lists(d):
+    """A loop reads one list and fills another, in order or not, and wholly or not."""
+    tf, x = d.tf, d.array([d.integer(1, 4), *d.shape(0, 2)], d.choice(np.float32, np.int32))
+    steps, spare, backwards = d.integer(1, len(x)), d.integer(0, 1), d.choice(False, False, True)
+    stated, first = d.choice(x.shape[1:], [None] * (x.ndim - 1), None), d.choice(0, 0, steps - 1)
+
+    def run(x):
+        rows = tf.TensorArray(x.dtype, x.shape[0]).unstack(x)
+
+        def step(n, total, found):
+            total += rows.read(n)
+            return n + 1, total, found.write(steps - 1 - n if backwards else n, total)
+
+        start = first, x[0], tf.TensorArray(x.dtype, steps + spare, element_shape=stated)
+        last, total, found = tf.while_loop(lambda n, *_: n < steps, step, start)
+        return last, total, found.stack(), found.size(), rows.gather([0, steps - 1])
+
+    def build(x):
+        callee = function(d, run, x)
+        callee.add_to_graph(x.graph)
+        return raw_op("PartitionedCall", [x], Tout=[y.dtype for y in callee.outputs], f=callee)
+
+    return d.graph(build, x)
