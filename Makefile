@@ -52,11 +52,14 @@ models: $(VENV)/.has-bench $(VENV)/.has-test device
 	$(BIN)/python benchmarks/ort_tools.py
 	$(BIN)/pytest -q -m system test/system/test_onnxruntime_tools.py -k "hqq or gptq"
 	$(BIN)/python benchmarks/check_generation.py
+	$(BIN)/python benchmarks/bridges.py
+	$(BIN)/python benchmarks/written_models.py
 
 bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/open_sizes.py
 	$(BIN)/python benchmarks/shipped.py
+	$(BIN)/python benchmarks/suppression.py
 	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/int8.py cpu

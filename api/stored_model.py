@@ -33,16 +33,17 @@ class StoredModel:
     """
 
     def __init__(self, path: Path, options: SessionOptions) -> None:
-        self._options, self._stored = options, _read(path)
-        if isinstance(self._stored, Executable):
+        self._options = options
+        self._stored: Executable | Program | CompiledProgram = (stored := _read(path))
+        if isinstance(stored, Executable):
             for name in filter(vars(options).get, _TOO_LATE):
                 raise InputError(f"{path} is compiled already, so {name} comes too late")
-            signature = self._stored.manifest.signature
+            signature = stored.manifest.signature
         else:
             from ..dialects import graph
             from ..dialects.sampling import signature_of
 
-            signature = signature_of(graph.main_function(self._stored.to_module()))
+            signature = signature_of(graph.main_function(stored.to_module()))
         ports, outputs = _ports(signature.inputs), _ports(signature.outputs)
         required = {name: port for name, port in ports.items() if name not in signature.optional}
         defaulted = {name: port for name, port in ports.items() if name in signature.optional}
@@ -83,7 +84,7 @@ class StoredModel:
             return self._stored
 
 
-def _read(path: Path) -> "Executable | Program | CompiledProgram":
+def _read(path: Path) -> "Executable | Program":
     if (suffix := path.suffix.lower()) == ".mlir":
         from .loading import parse_mlir
 

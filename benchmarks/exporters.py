@@ -20,7 +20,7 @@ LLAMA_1B |= {"max_position_embeddings": 8192, "tie_word_embeddings": True, "eos_
 TOOLS = {
     "optimum": [
         *("optimum-onnx==0.1.0", "optimum~=2.1.0", "transformers~=4.57"),
-        *("huggingface_hub<1", "tokenizers<0.23"),
+        *("huggingface_hub<1", "tokenizers<0.23", "diffusers~=0.35.1"),
     ],
     "libraries": ["sentence-transformers~=5.1", "piper-tts~=1.8", "pathvalidate"],
     "genai": ["onnxruntime-genai==0.18.*"],

@@ -84,7 +84,11 @@ class SymbolsAttr(Data[tuple[Symbol, ...]]):
         return tuple(symbols)
 
     def print_parameter(self, printer: Printer) -> None:
-        listed = (f"{_name(symbol)} {symbol.range} like {symbol.like}" for symbol in self.data)
+        def spelled(x: Symbol) -> str:
+            """MLIR would end the attribute at the `>` of `>=`."""
+            return f"in {x.low}..{x.high}" if printer.print_generic_format else x.range
+
+        listed = (f"{_name(symbol)} {spelled(symbol)} like {symbol.like}" for symbol in self.data)
         printer.print_string(f"<{', '.join(listed)}>")
 
 

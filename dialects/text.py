@@ -11,8 +11,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import (
     UNKNOWN_LOC,
     Builtin,
+    DictionaryAttr,
     FileLineColLoc,
     IntAttr,
+    MemRefType,
     ModuleOp,
     StringAttr,
     TensorType,
@@ -22,6 +24,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError, VerifyException
+from xdsl.utils.hints import isa
 from xdsl.utils.mlir_lexer import MLIRLexer
 
 from ..support.dtypes import Array
@@ -31,8 +34,8 @@ from ..support.sizes import OpenSizeError
 from . import DIALECTS
 from .definition import PLUGGED_IN
 from .locations import describe
-from .sizes import SymbolsAttr
-from .types import spec_of
+from .sizes import SizesAttr, SymbolsAttr
+from .types import open_sizes_of_type, spec_of
 
 _MALFORMED = (
     *(VerifyException, ModelError, OpenSizeError, RecursionError),
@@ -138,9 +141,15 @@ def _at_line(text: str, name: str, line: int, column: int, message: str) -> str:
 
 class _Printer(Printer):
     def print_attribute(self, attribute: Attribute) -> None:
-        """xDSL's plain integer, which some ops hold, has a spelling that MLIR refuses."""
-        if isinstance(attribute, IntAttr) and self.print_generic_format:
+        """The generic form is for MLIR too. That refuses xDSL's plain integer, and takes another
+        dialect's attribute as a buffer's memory space only inside a dictionary."""
+        is_generic = self.print_generic_format
+        if is_generic and isinstance(attribute, IntAttr):
             self.print_string(f"#{_COUNT}<{cast(IntAttr, attribute).data}>")
+        elif is_generic and isa(attribute, MemRefType) and open_sizes_of_type(attribute):
+            space = DictionaryAttr({SizesAttr.name: attribute.memory_space})
+            buffer = MemRefType(attribute.element_type, attribute.shape, memory_space=space)
+            super().print_attribute(buffer)
         else:
             super().print_attribute(cast(Attribute, attribute))
 
@@ -188,8 +197,11 @@ class _Parser(Parser):
         return op
 
     def parse_optional_attribute(self) -> Attribute | None:
+        """Reads back what `_Printer` spells for MLIR."""
         if self._current_token.text != f"#{_COUNT}":
-            return super().parse_optional_attribute()
+            found = super().parse_optional_attribute()
+            is_wrapped = isinstance(found, DictionaryAttr) and [*found.data] == [SizesAttr.name]
+            return cast(DictionaryAttr, found).data[SizesAttr.name] if is_wrapped else found
         self._consume_token()
         with self.in_angle_brackets():
             return IntAttr(self.parse_integer())

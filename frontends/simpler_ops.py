@@ -17,9 +17,9 @@ from ..support.sizes import Span
 
 def spell_out(function: FuncOp, is_native: Callable[[graph.GraphOp], bool]) -> None:
     """An op that has no simpler spelling stays, for the writer to take or to refuse."""
-    pending = [op for op in function.walk() if isinstance(op, graph.GraphOp)]
+    pending = list(function.walk())
     while pending:
-        if is_native(op := pending.pop()):
+        if not isinstance(op := pending.pop(), graph.GraphOp) or is_native(op):
             continue
         builder = Builder(InsertPoint.before(op), operation_insertion_handler=[pending.append])
         if spelled := _spelled(graph.GraphBuilder(builder), op):

@@ -199,7 +199,8 @@ class _Part:
 
 def _summed(host: WeightsForm, parts: Sequence[_Part], *weights: Array) -> Array:
     """The first part has a layer, and so gives the numbers of channels."""
-    remaining, total = iter(weights), np.zeros(0)
+    remaining = iter(weights)
+    total: Array = np.zeros((0, 0))
     with np.errstate(all="ignore"):
         for part in parts:
             factors = [form.matrices(next(remaining)) for form in part.forms]

@@ -13,7 +13,7 @@ from ..support.dtypes import Shape
 from ..support.sizes import Size, lowest, typical
 from .driver import PatternPass
 from .independent_axes import on_other_rows, operand_axes
-from .matching import producer, replace, sole_producer
+from .matching import producer, replace, sole_producer, tensor
 from .simplify_algebra.layers import weighted_layer
 
 LEAST_SAVING = 2
@@ -88,8 +88,8 @@ class WorkBeforeUpsampling(RewritePattern):
             for x, own in zip(op.operands, axes)
         ):
             return
-        b = graph.GraphBuilder(rewriter)
-        few = _on_rows(b, op, axis, upsampling.indexed_sizes, lambda *_: b.tensor(upsampling.input))
+        small = tensor(rewriter, upsampling.input)
+        few = _on_rows(small.builder, op, axis, upsampling.indexed_sizes, lambda x, own: small)
         replace(rewriter, op, upsampling.with_(input=few.value))
 
 

@@ -71,7 +71,7 @@ def _listed(
     if options is not None and len(options) != len(entries):
         raise InputError("provider_options should have one dict for each of the providers")
     found: dict[str, dict[str, str]] = {}
-    for entry, given in zip(entries, options or [{}] * len(entries)):
+    for entry, given in zip(entries, options or [dict[Any, Any]()] * len(entries)):
         name, own = (entry, given) if isinstance(entry, str) else entry
         known = next((each for each in _KINDS if each.lower() == name.strip().lower()), name)
         found.setdefault(known, {str(key): str(value) for key, value in own.items()})

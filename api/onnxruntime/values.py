@@ -133,4 +133,4 @@ def value_at(address: int, device_type: str, element_type: Any, shape: Sequence[
     if not address:
         raise InputError("buffer_ptr is null")
     memory = (ctypes.c_char * size).from_address(address)
-    return OrtValue(np.frombuffer(memory, dtype).reshape(shape), device)
+    return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape), device)

@@ -94,7 +94,7 @@ class Writer:
         return self.op("broadcast_in_dim", [x], spec, broadcast_dimensions=integers(axes))
 
     def reshape(self, x: Value, shape: Sequence[int]) -> Value:
-        return self.op("reshape", [x], x.spec.with_shape(shape))
+        return self.op("reshape", [x], x.spec.with_shape(tuple(shape)))
 
     def iota(self, spec: TensorSpec, axis: int) -> Value:
         return self.op("iota", [], spec, iota_dimension=axis)

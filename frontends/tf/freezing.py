@@ -31,12 +31,12 @@ def frozen_graph(path: Path) -> Message:
     inputs = (spec.name for spec in tf.nest.flatten(function.structured_input_signature))
     names = zip([*frozen.inputs, *frozen.outputs], [*inputs, *sorted(function.structured_outputs)])
     _rename(graph, {tensor.op.name: name.removesuffix(":0") for tensor, name in names})
-    last = [
-        node for name in function.structured_outputs for node in graph.node if node.name == name
-    ]
-    graph.node.sort(
-        key=lambda node: last.index(node) if node.op == "Identity" and node in last else -1
-    )
+    ranks = {name: n for n, name in enumerate(function.structured_outputs)}
+
+    def rank(node: Message) -> int:
+        return ranks.get(node.name, -1)
+
+    graph.node.sort(key=rank)  # outputs come in the order of their nodes
     return graph
 
 
@@ -65,8 +65,8 @@ def _traced(tf: Any, path: Path) -> tuple[Any, Any]:
         inputs = keras.tree.pack_sequence_as(model.input, arrays) if is_functional else arrays[0]
         outputs = model(inputs, training=False)
         flat = keras.tree.flatten(outputs)
-        if isinstance(outputs, dict) and len(flat) == len(keys := sorted(outputs)):
-            return dict(zip(keys, flat))
+        if hasattr(outputs, "keys") and len(flat) == len(outputs):
+            return dict(outputs)
         are_distinct = len(set(names)) == len(flat)
         return {names[n] if are_distinct else f"output_{n}": x for n, x in enumerate(flat)}
 

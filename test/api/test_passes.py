@@ -2,9 +2,13 @@ import runpy
 
 import numpy as np
 import pytest
-from commands import ROOT, output_of
+from commands import ROOT, output_of, run
+from onnx_models import make_model, node, random
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 import clave
+from clave.dialects import graph
+from clave.passes import replace
 
 EXAMPLE = ROOT / "examples/negated_difference"
 WRONG = ROOT / "test/tools/Inputs/wrong_patterns.py"
@@ -31,3 +35,33 @@ def test_an_installed_package_adds_passes(tmp_path):
     (tmp_path / "my_rules.py").write_text(EXAMPLE.with_suffix(".py").read_text())
     arguments = f"{EXAMPLE}.mlir", "-p", "swap-negated-difference"
     assert "graph.sub %b, %a" in output_of("clave-opt", *arguments, PYTHONPATH=str(tmp_path))
+
+
+class NegateAsAbs(RewritePattern):
+    """Wrong, so that its work shows."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.NegOp, rewriter: PatternRewriter):
+        replace(rewriter, op, graph.AbsOp(op.input))
+
+
+@pytest.mark.parametrize("point", [None, "optimize", "before decompose", "after decompose"])
+def test_a_session_runs_a_pattern_at_the_point_that_it_joins(point):
+    pattern = type("Joined", (NegateAsAbs,), {"joins": point})
+    model = make_model([node("Neg", ["x"], ["y"])], feed := {"x": random(5)})
+    (y,) = clave.InferenceSession(model, passes=[pattern]).run(None, feed)
+    np.testing.assert_array_equal(y, abs(feed["x"]))
+
+
+def test_a_pattern_that_comes_too_late_says_so():
+    program = clave.parse_mlir(f"{EXAMPLE}.mlir")
+    with pytest.warns(UserWarning, match="does not reach the ops inside dispatch regions"):
+        program.compile(passes=[type("Late", (NegateAsAbs,), {"joins": "after form-regions"})])
+    with pytest.raises(clave.InputError, match="joins 'after lunch'"):
+        program.compile(passes=[type("Lost", (NegateAsAbs,), {"joins": "after lunch"})])
+
+
+def test_verify_runs_a_loaded_pattern_or_reports_it():
+    arguments = "clave", "verify", f"{EXAMPLE}.mlir", "--load", WRONG
+    assert "loaded but not used" in run(*arguments).stderr
+    assert run(*arguments, "-p", "subtract-from-itself").returncode == 1

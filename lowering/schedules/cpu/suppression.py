@@ -171,7 +171,7 @@ class _KeptBoxes:
         k, width, area = self._k, self._width, _area(*edges)
         count = k.as_index(self.count.value, self._op.shape[2], "kept")
         hits = k.tile("hits", k.constant(0, DType.INT32).splat(width))
-        with k.loop(ceil_div(count, width)) as step:
+        with k.loop((count + width - 1) // width) as step:
             ranks = step * width + lanes(width)
             *others, areas = (self._memory.load(self._address(side, ranks)) for side in range(5))
             kinds: list[graph.Combiner] = ["max", "max", "min", "min"]

@@ -1,0 +1,11 @@
+// DEFINE: %{rules} = -p 'apply-pdl{pdl_file="%S/Inputs/rules.pdl.mlir"}'
+// RUN: clave-opt %s %{rules} --print-debuginfo | filecheck %s
+// RUN: clave-opt %s %{rules} --disable-fast-math | filecheck %s --check-prefix STRICT
+
+// CHECK:  graph.sub %b, %a {{.*}} loc("last")
+// STRICT: graph.neg
+func.func @main(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = graph.sub %a, %b : tensor<4xf32>
+  %1 = graph.neg %0 : tensor<4xf32> loc("last")
+  func.return %1 : tensor<4xf32>
+}
