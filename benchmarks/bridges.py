@@ -39,6 +39,7 @@ def through_libraries() -> list[float]:
         "piper": hf_hub_download("rhasspy/piper-voices", PIPER_VOICE),
     }
     paths = os.pathsep.join(str(tool(name)) for name in ("optimum", "libraries"))
+    environment = os.environ | {"PYTHONPATH": paths, "USE_TF": "0"}
     script, errors = Path(__file__).with_name("library_user.py"), []
     print_header("Library", "Error", "Clave, ms", "onnxruntime, ms", "Ratio")
     for case, model in cases.items():
@@ -46,7 +47,7 @@ def through_libraries() -> list[float]:
         for runtime in "clave", "onnxruntime":
             with tempfile.TemporaryDirectory() as folder:
                 command = sys.executable, script, runtime, case, model, Path(folder, "found")
-                subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, check=True)
+                subprocess.run(command, env=environment, check=True)
                 found.append(pickle.loads(Path(folder, "found").read_bytes()))
         (actual, ours), (expected, theirs) = found
         errors.append(error(actual, expected))
