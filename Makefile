@@ -20,7 +20,7 @@ test: $(VENV)/.has-test device
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
 test-system: $(VENV)/.has-sweep device
-	$(BIN)/pytest -q -n 2 -m system
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m system
 
 test-gpu: $(VENV)/.has-test
 	$(BIN)/clave verify --gpu examples/negated_difference.mlir
@@ -28,7 +28,7 @@ test-gpu: $(VENV)/.has-test
 
 fuzz: $(VENV)/.has-sweep device
 	CLAVE_FUZZ_GRAPHS=$(GRAPHS) CLAVE_FUZZ_FILES=$(FILES) \
-	  $(BIN)/pytest -q -n auto --maxprocesses 4 test/fuzz
+	  $(BIN)/pytest -q -n auto --maxprocesses 4 -m "" test/fuzz
 	CLAVE_SWEEP_COMBINATIONS=$(COMBINATIONS) \
 	  $(BIN)/pytest -q -n auto --maxprocesses 4 -m system test/sweep
 

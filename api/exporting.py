@@ -1,9 +1,10 @@
 """Writing a program as a standalone C++ project."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
-from ..dialects import graph
+from ..dialects import graph, host
 from ..lowering.cpp import cpp_project, identifier
 from ..runtime.compiled import CompiledProgram
 from ..runtime.saved import Executable
@@ -12,6 +13,8 @@ from ..support.files import make_folder, replacing
 from .program import Program
 
 _PROJECT_MARK = "clave_runtime.hpp"
+_PROMISED_BY_NVIDIA = 48 * 1024
+"""Of local memory. Whether a driver takes more, only a probe on the device can tell."""
 
 
 def export_cpp(
@@ -40,7 +43,10 @@ def executable_of(program: Program | CompiledProgram, like: str) -> Executable:
         raise InputError(f"a program for {program.device} cannot be exported")
     signature_of(graph.main_function(program.to_module()))  # refuses one that cannot run
     optimized = program.run_passes(*joined_at(START)).optimize()
-    return lowered(optimized.run_passes(DescribeDevice(like)).to_module(), f"a {like}")
+    module = optimized.run_passes(DescribeDevice(like)).to_module()
+    if "ptx" in (device := host.target_device(module)).features:
+        host.set_device(module, replace(device, local_memory=_PROMISED_BY_NVIDIA))
+    return lowered(module, f"a {like}")
 
 
 def write_project(executable: Executable, folder: Path, name: str | None, embed: bool) -> None:

@@ -10,7 +10,8 @@ from ..frontends.model_builder import ModelBuilder
 from ..lowering.pipeline import form_regions
 from ..lowering.region import regions
 from ..lowering.schedules import Schedule
-from ..lowering.schedules.gpu.tiles import LocalTile, MmaTile, WgmmaTile
+from ..lowering.schedules.gpu.attention import LocalAttention
+from ..lowering.schedules.gpu.tiles import LocalTile, MmaTile, RowMmaTile, WgmmaTile
 from ..lowering.schedules.rows import Rows
 from ..passes.joining import without_joined
 from ..runtime.devices import Device
@@ -18,6 +19,7 @@ from ..support.device import DeviceDescription
 from ..support.dtypes import DType, TensorSpec
 from ..support.errors import DeviceError
 from .building import built
+from .reference import ReferenceProgram
 
 _SIZE = 64
 _STAGE_BYTES = 8192
@@ -26,6 +28,11 @@ _PROBES: dict[str, Schedule] = {
     "async_copy": LocalTile(32, 32, 32, 32, depth=16, stages=3),
     "mma": MmaTile(32, 32, 32, 32, depth=16, stages=3),
     "wgmma": WgmmaTile(64, 64, 64, 64, depth=16, stages=3),
+    **dict.fromkeys(["dp4a", "khr_dot"], LocalTile(32, 32, 32, 32, depth=32, stages=2)),
+    **dict.fromkeys(["wmma", "dpas"], RowMmaTile(32, 64, 32, 32, depth=32, stages=2)),
+    **dict.fromkeys(
+        ["khr_shuffle", "intel_shuffle", "amd_shuffle"], LocalAttention(rows=8, teams=4, keys=16)
+    ),
 }
 
 
@@ -33,12 +40,14 @@ _PROBES: dict[str, Schedule] = {
 @without_joined()
 def described(device: Device) -> DeviceDescription:
     """The portable description, with all that the probes confirm."""
-    found = device.description
-    if "ptx" not in device.likely_features:  # the driver or the processor lists the others itself
-        return dataclasses.replace(found, features=device.likely_features)
-    for feature in filter(device.likely_features.__contains__, _PROBES):
-        hoped = dataclasses.replace(found, features=(*(found.features or ("ptx",)), feature))
-        found = hoped if _works(device, hoped, _PROBES[feature], _SIZE) else found
+    found, likely = device.description, device.likely_features
+    if not any(map(_PROBES.__contains__, likely)):  # a CPU, which lists its own
+        return dataclasses.replace(found, features=likely)
+    basis = ("ptx",) * ("ptx" in likely)
+    for feature in filter(_PROBES.__contains__, likely):
+        hoped = dataclasses.replace(found, features=(*(found.features or basis), feature))
+        are_bytes = feature in ("dp4a", "khr_dot")
+        found = hoped if _works(device, hoped, _PROBES[feature], _SIZE, are_bytes) else found
     if "mma" in found.features:  # the fences that it needs are older than those tensor cores
         found = dataclasses.replace(found, features=(*found.features, "resident"))
     if found.features and device.likely_local_memory > found.local_memory:
@@ -49,19 +58,31 @@ def described(device: Device) -> DeviceDescription:
     return found
 
 
-def _works(device: Device, hoped: DeviceDescription, schedule: Schedule, depth: int) -> bool:
-    b, dtype = ModelBuilder(), DType.FLOAT16
-    dtype = dtype if isinstance(schedule, MmaTile | WgmmaTile) else DType.FLOAT32
-    lhs, rhs = np.random.default_rng(0).integers(-2, 3, (2, _SIZE, depth)).astype(dtype.numpy)
+def _works(
+    device: Device,
+    hoped: DeviceDescription,
+    schedule: Schedule,
+    depth: int,
+    are_bytes: bool = False,
+) -> bool:
+    """Its operands are small integers, so that products are exact in every type."""
+    is_half = isinstance(schedule, MmaTile | RowMmaTile | WgmmaTile)
+    dtype = DType.UINT8 if are_bytes else DType.FLOAT16 if is_half else DType.FLOAT32
+    numbers, weights = np.random.default_rng(0).integers(-2, 3, (2, _SIZE, depth))
+    b, lhs = ModelBuilder(), numbers.astype(dtype.numpy)
     x = b.input("x", TensorSpec.of(lhs))
     if isinstance(schedule, Rows):
-        y, expected = x.apply(graph.SoftmaxOp, 1), np.exp(lhs) / np.exp(lhs).sum(1, keepdims=True)
+        y = x.apply(graph.SoftmaxOp, 1)
+    elif isinstance(schedule, LocalAttention):
+        y = x.apply(graph.AttentionOp, b.constant(weights, dtype).value, abs(x).value, scale=0.1)
     else:
-        y, expected = x @ b.constant(rhs.T), lhs.astype(np.float32) @ rhs.T
+        rhs = b.constant(weights.T, DType.INT8 if are_bytes else dtype)
+        y = x.apply(graph.DotOp, rhs.value, integer=are_bytes)
     module = b.finish([("y", y)])
+    expected = ReferenceProgram(module.clone()).run({"x": lhs})["y"]
     host.set_device(module, hoped)
     form_regions(module)
-    regions(module)[0].dispatch.schedule = schedule.as_attribute()
+    regions(module)[-1].dispatch.schedule = schedule.as_attribute()
     try:
         return np.allclose(built(module, device).run({"x": lhs})["y"], expected, 1e-4, 0)
     except DeviceError:

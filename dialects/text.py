@@ -21,10 +21,11 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.func import Func, FuncOp
 from xdsl.ir import Attribute, Operation
-from xdsl.parser import Parser
+from xdsl.parser import Parser, ParserState
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError, VerifyException
 from xdsl.utils.hints import isa
+from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer
 
 from ..support.dtypes import Array
@@ -48,9 +49,7 @@ _DECLARATION = re.compile(
     r'^(?:(?:builtin\.)?module |\}\) \{)[^"\n]*graph\.symbols = #graph\.symbols(?=<)', re.MULTILINE
 )
 
-# The same strings, without the backtracking that takes hours over one that lacks its last quote.
 _STRING: re.Pattern[str] = vars(MLIRLexer)["_unescaped_characters_regex"]
-MLIRLexer._unescaped_characters_regex = re.compile(_STRING.pattern.replace("]+", "]++"))  # pyright: ignore[reportPrivateUsage]
 
 
 def new_context() -> Context:
@@ -161,11 +160,18 @@ class _Printer(Printer):
             super().print_string_literal(string)
 
 
+class _Lexer(MLIRLexer):
+    """The same strings, without the backtracking that takes hours over one with no last quote."""
+
+    _unescaped_characters_regex = re.compile(_STRING.pattern.replace("]+", "]++"))
+
+
 class _Parser(Parser):
     def __init__(
         self, context: Context, text: str, name: str, weights: Mapping[str, Callable[[], Array]]
     ) -> None:
-        super().__init__(context, text, name)
+        super().__init__(context, "", name)
+        self._parser_state = ParserState(_Lexer(Input(text, name)))
         self.weights = weights
         self.places: dict[Operation, tuple[int, int]] = {}
         self._file, self._depth = StringAttr(PurePath(name).name), 0  # locations reach saved files

@@ -1,14 +1,13 @@
 """Branches and loops: regions where every size stays fixed, and otherwise spelled out."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from xdsl.utils.exceptions import VerifyException
 
 from ..dialects import graph
 from ..dialects.graph import Tensor
 from ..support.dtypes import DType
-from ..support.errors import ModelError
+from ..support.errors import ImporterBugError, ModelError
 from ..support.sizes import Size, is_open, maximum
 from .model_builder import ModelBuilder, VariesError
 from .pieces import Value
@@ -27,11 +26,14 @@ def choose(
 ) -> Sequence[Value]:
     condition = condition.reshape([])
     if not b.is_known(condition):
-        # A branch that cannot be imported at these shapes may never be taken.
-        with suppress(VariesError, VerifyException, ModelError):
+        try:
             return graph.branch(
                 condition, lambda: _tensors(on_true()), lambda: _tensors(on_false())
             )
+        except ImporterBugError:
+            raise
+        except (VariesError, VerifyException, ModelError):
+            pass  # A branch that cannot be imported at these shapes may never be taken.
     return on_true() if b.value_of(condition) else on_false()
 
 

@@ -1,5 +1,6 @@
 """What importers share: their options, and what they do about nodes that they cannot convert."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 from ..dialects import graph
 from ..dialects.graph.custom import UNKNOWN
 from ..support.dtypes import Array
-from ..support.errors import Error, ModelError
+from ..support.errors import Error, ImporterBugError, ModelError
 from ..support.limits import checked_depth, checked_nodes
 from ..support.sizes import OpenSizeError
 from .control_flow import DEFAULT_LOOP_LIMIT
@@ -21,8 +22,6 @@ from .pieces import Value
 T = TypeVar("T")
 ConverterT = TypeVar("ConverterT", bound=Callable[[Any], Value | Sequence[Value]])
 
-_MALFORMED = ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError
-"""A malformed node can break a converter's arithmetic in any of these ways."""
 _PROSE = "doc_string", "producer_name", "producer_version", "value"
 
 
@@ -128,13 +127,25 @@ def refuse_too_many(
 
 @contextmanager
 def blaming(operator: str, name: str) -> Generator[None]:
+    """Names the node in an error. `CLAVE_STRICT` lets one through that no check foresaw."""
+    node = f"{operator} node {name!r}"
     try:
         yield
     except OpenSizeError as error:
-        error.node = error.node or f"{operator} node {name!r}"
+        error.node = error.node or node
         raise
-    except (Error, VerifyException, MemoryError, *_MALFORMED) as error:
-        raise ModelError(f"{operator} node {name!r}: {error}") from error
+    except (Error, VerifyException, MemoryError, RecursionError, ValueError) as error:
+        kind = ImporterBugError if isinstance(error, ImporterBugError) else ModelError
+        raise kind(f"{node}: {error}") from error
+    except (LookupError, ArithmeticError, TypeError, AttributeError, RuntimeError) as error:
+        if os.environ.get("CLAVE_STRICT"):
+            raise
+        cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, LookupError | ArithmeticError):
+            message = f"{node}: its inputs and attributes do not fit together ({cause})"
+            raise ModelError(message) from error
+        message = f"{node}: Clave's importer failed, which is a bug in Clave ({cause})"
+        raise ImporterBugError(message) from error
 
 
 def is_opaque(value: Value) -> bool:
@@ -151,6 +162,26 @@ def opaque(
     return b.insert_all(
         graph.CustomOp(operator, [x.value for x in tensors], [UNKNOWN] * max(count, 1))
     )
+
+
+def with_length(values: Sequence[T], length: int, name: str) -> Sequence[T]:
+    if len(values) != length:
+        raise ModelError(f"{name} should have {length} values, not {len(values)}")
+    return values
+
+
+def matched(**lists: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """Zips lists of a node's that must be equally long."""
+    if len({*map(len, lists.values())}) > 1:
+        counts = ", ".join(f"{len(values)} {name}" for name, values in lists.items())
+        raise ModelError(f"these should be equally many: {counts}")
+    return list(zip(*lists.values()))
+
+
+def with_rank(tensor: graph.Tensor, rank: int, name: str = "the input") -> graph.Tensor:
+    if tensor.rank != rank:
+        raise ModelError(f"{name} should have rank {rank}, not {tensor.rank}")
+    return tensor
 
 
 def from_front(axis: int, rank: int) -> int:

@@ -10,12 +10,12 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from ..dialects import graph
+from ..dialects.host import target_device
 from ..dialects.kernel import CHUNK_BYTES
 from ..passes.driver import PatternPass, apply_patterns
 from ..passes.matching import producer, replace, sole_user, tensor
 from ..support.dtypes import DType
 from ..support.sizes import Dim, highest, typical
-from .describe_device import target_device
 from .fusion.masks import is_recomputed, transposes_in
 from .schedules.cpu.attention import RegisterAttention
 from .summarize_masks import has_long_mask, unbroadcast

@@ -11,9 +11,9 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import graph, host, kernel
+from ..dialects.host import target_device
 from ..support.chains import MOST_BUFFERS, MOST_GROUPS, MOST_RESIDENT_BUFFERS
 from ..support.sizes import highest, typical
-from .describe_device import target_device
 from .host_kernels import HostKernels
 from .plan_state import copying_launches
 from .resident import fits_a_worker

@@ -9,10 +9,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..dialects import graph
+from ..dialects.host import target_device
 from ..support import plugins
 from ..support.device import DeviceDescription
 from ..support.sizes import OpenSizeError
-from .describe_device import target_device
 from .region import Region, regions
 from .schedules import SCHEDULES, Schedule
 from .schedules.pointwise import Naive

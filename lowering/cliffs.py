@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from ..dialects import graph, host
+from ..dialects.host import target_device
 from ..support.dtypes import DType
 from ..support.sizes import is_open
 from .codegen.region_kernel import RegionKernel
-from .describe_device import target_device
 from .region import Region
 
 _BETWEEN_SCORES = (

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph
+from ..dialects.host import target_device
 from ..passes.driver import PatternPass
 from ..passes.eliminate_identity import DropEmptyPieces
 from ..passes.matching import replace, tensor
 from ..support.device import DeviceDescription
 from ..support.dtypes import DType
 from ..support.sizes import Dim, highest, is_multiple, typical
-from .describe_device import target_device
 from .region import Norm
 from .schedules.cpu.attention import RegisterAttention
 from .schedules.cpu.split_attention import SplitAttention

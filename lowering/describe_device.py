@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ..dialects import host
-from ..support.device import NAMED_DEVICES, DeviceDescription
+from ..support.device import NAMED_DEVICES
 from ..support.errors import InputError
 
 
 @dataclass(frozen=True)
 class DescribeDevice(ModulePass):
-    """Says which device to lower for: `like=gpu`, `h100`, `a100`, `radeon-780m`, `iris-xe`,
-    `mali-g52`, `adreno-630`, `avx512`, `zen4`, `avx2` or `neon`."""
+    """Says which device to lower for: `like=gpu`, `h100`, `a100`, `radeon-780m`, `radeon-7900`,
+    `mi210`, `iris-xe`, `arc-a770`, `mali-g52`, `adreno-630`, `avx512`, `zen4`, `avx2`, `zen3`,
+    `alder-lake`, `neon` or `cortex-a76`."""
 
     name = "describe-device"
     like: str = "gpu"
@@ -24,9 +24,3 @@ class DescribeDevice(ModulePass):
         if (device := NAMED_DEVICES.get(self.like.lower())) is None:
             raise InputError(f"there is no device {self.like!r}; choose {', '.join(NAMED_DEVICES)}")
         host.set_device(op, device)
-
-
-def target_device(op: Operation) -> DeviceDescription:
-    """Of the module around `op`. One that names no device is lowered for the portable GPU."""
-    module = op.get_toplevel_object()
-    return (isinstance(module, ModuleOp) and host.device_of(module)) or DeviceDescription()

@@ -9,9 +9,9 @@ from xdsl.passes import ModulePass
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from ..dialects import graph, host, kernel
+from ..dialects.host import target_device
 from ..support.sizes import Dim, Size, is_at_most
 from .codegen.region_kernel import RegionKernel, Slot
-from .describe_device import target_device
 from .host_code import emit_host_code
 from .region import Region
 from .schedules import Launches, schedule_of

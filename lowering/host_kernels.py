@@ -7,11 +7,11 @@ from xdsl.ir import SSAValue
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from ..dialects import graph, host, kernel
+from ..dialects.host import target_device
 from ..support.dtypes import DType
 from .codegen.builder import KernelBuilder
 from .codegen.index import Index
 from .codegen.memory import Memory
-from .describe_device import target_device
 from .schedules.spread import each_vector, fitting_width
 
 

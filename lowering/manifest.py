@@ -8,6 +8,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, Region, SSAValue
 
 from ..dialects import graph, host, kernel
+from ..dialects.host import target_device
 from ..dialects.locations import describe, node_names
 from ..support.dtypes import Array, DType, TensorSpec
 from ..support.errors import IRError
@@ -26,7 +27,6 @@ from ..support.manifest import (
     Work,
 )
 from ..support.sizes import Dim, Size
-from .describe_device import target_device
 from .opencl import (
     ChainKernel,
     binary_edits,
@@ -36,8 +36,8 @@ from .opencl import (
     print_preamble,
     reads_sizes,
     size_table,
+    spelled_features,
 )
-from .opencl.dots import dot_feature
 from .work import work_of
 
 
@@ -54,9 +54,8 @@ def build_manifest(
     for chain in chains.values():
         sizes = chain.workers, chain.group_size, chain.local_bytes
         kernels[chain.name] = Kernel(chain.text, *sizes, Work(), chain.calls)
-    sources = [each.source for each in kernels.values()]
     manifest = Manifest(
-        preamble=print_preamble(module, sources),
+        preamble=print_preamble(module),
         kernels=kernels,
         build_options=build_options(module),
         arena_bytes=table.arena_bytes,
@@ -66,7 +65,7 @@ def build_manifest(
         outputs={name: table.numbers[x] for name, x in graph.named_outputs(function).items()},
         defaults={name: value.digest for name, value in defaults.items()},
         index_limits=dict(index_limits),
-        binary_edits=binary_edits(sources),
+        binary_edits=binary_edits(module),
         features=_needed_features(module),
         extents=(*host.extents_of(module), *_open_chain_lengths(chains, kernels)),
         caches=tuple(
@@ -94,7 +93,7 @@ def _needed_features(module: ModuleOp) -> tuple[str, ...]:
     if "ptx" in features:
         return features
     needed = {"chains"} if any(isinstance(op, host.ChainOp) for op in ops) else set[str]()
-    needed |= {dot_feature(op, features) or "" for op in ops if isinstance(op, kernel.DotOp)}
+    needed |= spelled_features(module)
     return tuple(filter(needed.__contains__, features))
 
 

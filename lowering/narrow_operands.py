@@ -6,11 +6,11 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph
+from ..dialects.host import target_device
 from ..passes.driver import PatternPass
 from ..passes.halves import is_widened, narrowed
 from ..passes.matching import replace
 from ..support.dtypes import DType
-from .describe_device import target_device
 
 
 class MultiplyHalves(RewritePattern):

@@ -8,11 +8,11 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from ..dialects import graph
+from ..dialects.host import target_device
 from ..passes.driver import PatternPass
 from ..passes.matching import is_private, replace, sole_user
 from ..support.dtypes import DType
 from ..support.sizes import Dim
-from .describe_device import target_device
 from .schedules.gpu.matvec import is_matvec
 
 LONGEST_BRANCH = 16

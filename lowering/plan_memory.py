@@ -12,9 +12,9 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import graph, host
+from ..dialects.host import target_device
 from ..support.dtypes import DType
 from ..support.sizes import Symbol, symbols_of
-from .describe_device import target_device
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from xdsl.ir import Operation, SSAValue
 
 from ..dialects import graph, host, kernel
+from ..dialects.host import target_device
 from ..support.device import DeviceDescription
 from ..support.sizes import typical
 from .codegen.coordinates import Mask
 from .codegen.index import Index
 from .codegen.region_kernel import RegionKernel
-from .describe_device import target_device
 
 WORKER_SIZE = 512
 """Work-items. They leave each 128 registers, and can have enough loads in flight for any memory."""

@@ -9,11 +9,11 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import graph
 from ..dialects.graph.folding import evaluated_without_inputs
+from ..dialects.host import target_device
 from ..passes.driver import PatternPass, apply_patterns
 from ..passes.matching import producer, replace
 from ..support.dtypes import DType
 from ..support.sizes import Dim, highest, typical
-from .describe_device import target_device
 from .schedules.base import ceil_div
 from .schedules.cpu.attention import RegisterAttention
 from .schedules.gpu.attention import attention_schedules

@@ -8,11 +8,11 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import graph
 from ..dialects.graph.winograd import winograd_transforms
+from ..dialects.host import target_device
 from ..passes.driver import PatternPass
 from ..passes.matching import replace, tensor
 from ..support.dtypes import DType
 from ..support.sizes import is_open, typical
-from .describe_device import target_device
 
 TRANSFORM_COST = 10
 """In multiply-adds, for one element of a patch."""

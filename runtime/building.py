@@ -1,9 +1,9 @@
 """Building kernels, from a binary where there is one."""
 
 import hashlib
-import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -17,9 +17,6 @@ from .devices import Device
 from .scrubbing import scrubbed
 from .signals import keeping_signal_handlers
 
-# Some drivers log a line for every build. A build that fails raises an error with its log.
-warnings.filterwarnings("ignore", category=cl.CompilerWarning)
-
 
 @keeping_signal_handlers()
 def build(
@@ -28,18 +25,17 @@ def build(
     """`binaries` are cache entries that came with a saved program."""
     source, options, key = _recipe(device, manifest, kernels)
     if binary := binaries[key].tobytes() if key in binaries else cache.recall(key):
-        with suppress(cl.Error):
-            return cl.Program(device.context, [device.handle], [binary]).build(options)
+        with suppress(cl.Error, BuildError):
+            return _built(_Program(device.context, [device.handle], [binary]), device, options)
 
     try:
-        # From the bare handle, since pyopencl would otherwise keep a second cache of its own.
-        program = cl.Program(_Program(device.context, source)).build(options)
+        program = _built(_Program(device.context, source), device, options)
         if manifest.binary_edits:
             binary = program.binaries[0]
             for old, new in manifest.binary_edits:
                 binary = binary.replace(old.encode(), new.encode())
-            program = cl.Program(device.context, [device.handle], [binary]).build(options)
-    except cl.Error as error:
+            program = _built(_Program(device.context, [device.handle], [binary]), device, options)
+    except (cl.Error, BuildError) as error:
         raise BuildError(f"the driver failed to build kernels for {device}: {error}") from None
     with suppress(cl.Error):
         cache.store(key, scrubbed(program.binaries[0]))
@@ -56,6 +52,16 @@ def binaries_of(
     if key not in found and manifest.kernels:
         found[key] = cache.recall(key) or build(device, manifest, manifest.launched, {}).binaries[0]
     return {name: np.frombuffer(scrubbed(binary), np.uint8) for name, binary in found.items()}
+
+
+def _built(handle: Any, device: Device, options: Iterable[str]) -> cl.Program:
+    """pyopencl's own `build` keeps a second cache, and warns of the line that some drivers log."""
+    try:
+        handle._build(options=" ".join(options).encode(), devices=[device.handle])
+    except cl.Error as error:
+        log = handle.get_build_info(device.handle, cl.program_build_info.LOG)
+        raise BuildError(f"{error}\n{log}") from None
+    return cl.Program(handle)
 
 
 def _recipe(

@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from functools import cache, cached_property
-from importlib import import_module
 from platform import machine
 from typing import Any, Literal
 
@@ -11,22 +10,12 @@ import pyopencl as cl
 
 from ..support.device import DeviceDescription
 from ..support.errors import DeviceError
-from .drivers import driver_errors, installation_advice, platforms
+from .drivers import driver_errors, installation_advice, starting_drivers
+from .families import NVIDIA_LOCAL_KIB, cpu_features, gpu_features, register_limits
 from .forking import require_own_driver
 from .signals import keeping_signal_handlers
 
 Kind = Literal["cpu", "gpu"]
-
-_NVIDIA_LOCAL_KIB = {
-    (8, 0): 163,
-    (8, 6): 99,
-    (8, 7): 163,
-    (8, 9): 99,
-    (9, 0): 227,
-    (10, 0): 227,
-    (12, 0): 99,
-}
-_X86_FLAGS = {"bf16_dot": "AVX512BF16", "int8_dot": "AVX512VNNI"}
 
 
 class Device:
@@ -64,26 +53,12 @@ class Device:
 
     @property
     def likely_features(self) -> tuple[str, ...]:
-        """What a device of its family has. The driver lists none of it."""
-        if self.kind == "cpu":
-            return self._cpu_features
-        version = self._nvidia_version
-        features = ("ptx", "shuffle") if version >= (5, 0) else ()
-        features += ("async_copy", "mma") if version >= (8, 0) else ()
-        features += ("wgmma",) if version == (9, 0) else ()
-        features += ("resident",) if version >= (8, 0) else ()
-        return features or (("khr_dot",) * ("cl_khr_integer_dot_product" in self.handle.extensions))
-
-    @property
-    def _cpu_features(self) -> tuple[str, ...]:
-        """Only PoCL has them. Intel's runtime refuses assembly, and gains nothing by chains."""
-        if not self.driver.startswith("Portable Computing Language"):
-            return ()
-        flags: dict[str, bool] = import_module("numpy._core._multiarray_umath").__cpu_features__
-        dots = [name for name, flag in _X86_FLAGS.items() if flags.get(flag)]
-        width = self.description.vector_width  # that PoCL compiles for
-        has_avx2 = flags.get("AVX2") and width >= 8
-        return *["x86"] * bool(has_avx2), *dots * (width >= 16), "chains"
+        """What a device of its family has. Drivers list little of it."""
+        if self.kind == "gpu":
+            return gpu_features(self.name, self.handle.extensions, self._nvidia_version)
+        # Intel's runtime refuses assembly, and gains nothing by chains.
+        is_pocl = self.driver.startswith("Portable Computing Language")
+        return (*cpu_features(self.description.vector_width), "chains") if is_pocl else ()
 
     @property
     def understates_group_sizes(self) -> bool:
@@ -99,7 +74,7 @@ class Device:
     @property
     def likely_local_memory(self) -> int:
         """NVIDIA's driver reports 48 KB, though a kernel can declare more."""
-        return _NVIDIA_LOCAL_KIB.get(self._nvidia_version, 0) * 1024 or self.handle.local_mem_size
+        return NVIDIA_LOCAL_KIB.get(self._nvidia_version, 0) * 1024 or self.handle.local_mem_size
 
     @cached_property
     def description(self) -> DeviceDescription:
@@ -109,6 +84,7 @@ class Device:
         kind = "gpu" if self.name.startswith("llvmpipe") else self.kind
         width = max(handle.native_vector_width_float, 4) if kind == "cpu" else 4
         is_x86_below_avx512 = width < 16 and machine().lower() in ("x86_64", "amd64")
+        is_emulated = handle.local_mem_type == cl.device_local_mem_type.GLOBAL
         return DeviceDescription(
             kind=kind,
             compute_units=handle.max_compute_units,
@@ -116,6 +92,8 @@ class Device:
             vector_registers=16 if kind == "cpu" and is_x86_below_avx512 else 32,
             max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
             local_memory=handle.local_mem_size,
+            emulates_local_memory=self.kind == "gpu" and is_emulated,
+            **(register_limits(self.name, handle.extensions) if self.kind == "gpu" else {}),
         )
 
 
@@ -129,9 +107,10 @@ def list_devices() -> list[Device]:
 @keeping_signal_handlers()
 def _devices() -> list[Device]:
     handles: list[cl.Device] = []
-    for platform in platforms():
-        with suppress(cl.Error):  # a driver without its hardware
-            handles += platform.get_devices(cl.device_type.CPU | cl.device_type.GPU)
+    with starting_drivers() as platforms:
+        for platform in platforms:
+            with suppress(cl.Error):  # a driver without its hardware
+                handles += platform.get_devices(cl.device_type.CPU | cl.device_type.GPU)
     usable = list(filter(_is_usable, dict.fromkeys(handles)))
     if not usable:
         raise DeviceError(f"no OpenCL device was found. {installation_advice()}")

@@ -7,7 +7,6 @@ import shutil
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
-from functools import cache
 from importlib import metadata
 from pathlib import Path
 from tempfile import mkdtemp
@@ -26,19 +25,43 @@ _PACKAGES = {
     "suse": "sudo zypper install pocl",
     "alpine": "sudo apk add pocl",
 }
+_scratch_caches: list[str] = []
+"""The folder that PoCL was given, if it cannot write into its own."""
 
 
-@cache
-def platforms() -> list[cl.Platform]:
-    """Drivers read their environment when they are first listed, so it is set up here."""
+@contextmanager
+def starting_drivers() -> Generator[list[cl.Platform]]:
+    """Drivers read their settings while their devices are first listed, so these last that long."""
     claim_driver()
-    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # every kernel fixes its own size
-    if _owns_all_cores():
-        os.environ.setdefault("POCL_AFFINITY", "1")
-    _avoid_read_only_caches()
+    # PoCL reads this one at each kernel's first launch, and would otherwise compile that again.
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+    if not _is_writable(user_cache_path("pytools")):  # pyopencl would fail to make a kernel
+        cl._PYOPENCL_NO_CACHE = True  # pyright: ignore[reportPrivateUsage]
+    settings = _settings()
+    earlier = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield _platforms()
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(earlier)
+
+
+def _settings() -> dict[str, str]:
+    settings: dict[str, str] = {}
+    if _owns_all_cores() and "POCL_AFFINITY" not in os.environ:
+        settings["POCL_AFFINITY"] = "1"
+    if not _is_writable(pocl_cache_folder()):  # PoCL would list no device
+        _scratch_caches.append(_scratch_folder())
+        settings["POCL_CACHE_DIR"] = _scratch_caches[-1]
     if library := _intel_runtime():
         listed = [library, os.environ.get("OCL_ICD_FILENAMES")]
-        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, listed))
+        settings["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, listed))
+    return settings
+
+
+def _platforms() -> list[cl.Platform]:
     try:
         return list(cl.get_platforms())
     except cl.Error:
@@ -70,6 +93,8 @@ def driver_errors(doing: str) -> Generator[None]:
 
 def pocl_cache_folder() -> str:
     """Spelled as PoCL spells it."""
+    if _scratch_caches:
+        return _scratch_caches[0]
     caches = os.environ.get("XDG_CACHE_HOME") or f"{os.environ.get('HOME', '/tmp')}/.cache"
     return os.environ.get("POCL_CACHE_DIR") or f"{caches}/pocl/kcache"
 
@@ -81,14 +106,6 @@ def _intel_runtime() -> str | None:
             if file.name in _INTEL_LIBRARIES:
                 return os.path.normpath(str(file.locate()))
     return None
-
-
-def _avoid_read_only_caches() -> None:
-    """With one, PoCL would list no device, and pyopencl would fail to make a kernel."""
-    if not _is_writable(pocl_cache_folder()):
-        os.environ["POCL_CACHE_DIR"] = _scratch_folder()
-    if not _is_writable(user_cache_path("pytools")):
-        cl._PYOPENCL_NO_CACHE = True  # pyright: ignore[reportPrivateUsage]
 
 
 def _is_writable(folder: str | Path) -> bool:

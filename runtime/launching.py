@@ -40,7 +40,7 @@ class Launcher:
         self._is_open = any(x.open_arguments or is_open([x.groups, only_if]) for x in kernels)
         self._items = [ctypes.c_size_t() for _ in kernels]
         self._all_calls = list(map(self._call, kernels, self._items))
-        self._enqueue = driver_function("clEnqueueNDRangeKernel")
+        self._enqueue = driver_function("clEnqueueNDRangeKernel", queue)
         self._values: SizeValues | None = None
         self._calls: list[tuple[Any, ...]] = []
 

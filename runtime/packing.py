@@ -1,7 +1,7 @@
 """Small arrays, side by side in one buffer, since a transfer costs more than copying them does."""
 
 import ctypes
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import accumulate, compress
 from typing import Literal
@@ -83,19 +83,21 @@ class Pack:
         handles = ctypes.c_void_p(queue.int_ptr), ctypes.c_void_p(whole.int_ptr)
         span = ctypes.c_size_t(0), ctypes.c_size_t(total), ctypes.c_void_p(self._image.ctypes.data)
         self._arguments = *handles, 0, *span, 0, None, None
+        self._write = driver_function("clEnqueueWriteBuffer", queue)
+        self._read = driver_function("clEnqueueReadBuffer", queue)
 
     def view(self, number: int, spec: TensorSpec) -> Array:
         """Of a slot's image."""
         return np.ndarray(spec.shape, spec.dtype.numpy, self._image, self._offsets[number])
 
     def write(self) -> None:
-        self._transfer("clEnqueueWriteBuffer", "write the inputs")
+        self._transfer(self._write, "write the inputs")
 
     def read(self) -> None:
-        self._transfer("clEnqueueReadBuffer", "read the outputs")
+        self._transfer(self._read, "read the outputs")
 
-    def _transfer(self, function: str, action: str) -> None:
-        if not self._is_coherent and (status := driver_function(function)(*self._arguments)):
+    def _transfer(self, function: Callable[..., int], action: str) -> None:
+        if not self._is_coherent and (status := function(*self._arguments)):
             raise refusal(action, status)
 
 

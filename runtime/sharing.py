@@ -14,7 +14,6 @@ from ..support.manifest import Manifest
 from ..support.progress import activity
 from .building import build
 from .devices import Device
-from .footprint import forget_compiler
 from .memory import upload
 
 
@@ -47,9 +46,7 @@ def shared_kernels(
 ) -> dict[str, SharedKernel]:
     """Those that are missing are built as one program, which is much faster than one each."""
     settings = device, manifest.build_options
-    keys = {
-        name: (settings, manifest.source([name]).replace(name, "")) for name in manifest.launched
-    }
+    keys = {name: (settings, _unnamed_source(manifest, name)) for name in manifest.launched}
     found = {name: kernel for name, key in keys.items() if (kernel := _kernels.get(key))}
     if missing := [name for name in keys if name not in found]:
         missing = list(keys) if binaries else missing  # a saved binary holds them all
@@ -58,14 +55,23 @@ def shared_kernels(
         for name in missing:
             _require_group_size(device, manifest, program, name)
             found[name] = _kernels[keys[name]] = SharedKernel(program, name)
-        if binaries:
-            forget_compiler()
     return found
 
 
+def _unnamed_source(manifest: Manifest, name: str) -> str:
+    """Equal for kernels that differ only in the number that their program gave them."""
+    return manifest.source([name]).replace(f"void {name}(", "void (")
+
+
 def _require_group_size(device: Device, manifest: Manifest, program: cl.Program, name: str) -> None:
-    """A kernel that needs many registers may be allowed fewer work-items than the device is."""
+    """A kernel that needs many registers may be allowed fewer work-items than the device is.
+
+    Apple's driver builds such a program, and then refuses to make the kernel.
+    """
     if (size := manifest.kernels[name].group_size) > 1 and not device.understates_group_sizes:
-        query: Any = cl.Kernel(program, name).get_work_group_info
+        try:
+            query: Any = cl.Kernel(program, name).get_work_group_info
+        except cl.Error as error:
+            raise BuildError(f"{device} cannot make the kernel {name}: {error}") from None
         if size > query(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle):
             raise BuildError(f"{device} cannot run {name} with {size} work-items in a group")

@@ -13,6 +13,10 @@ class DynamicShapeError(ModelError):
     """A model's sizes depend on data, so that only `InferenceSession` can run it."""
 
 
+class ImporterBugError(ModelError):
+    """An importer has raised an exception that only a mistake of its own explains."""
+
+
 class IRError(Error):
     """IR does not parse, does not verify, or is at the wrong stage for what was asked."""
 

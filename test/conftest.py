@@ -8,7 +8,20 @@ import pytest
 from onnx_models import small_network
 
 from clave import DeviceError
+from clave.support.device import NAMED_DEVICES
 from clave.tools.driver import main
+
+os.environ["CLAVE_STRICT"] = "1"
+GPUS = [name for name, device in NAMED_DEVICES.items() if device.kind == "gpu"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A CPU's driver is slow to build a GPU's kernels, so `make test` has just one of each kind."""
+    for item in items:
+        like = item.callspec.params.get("like") if hasattr(item, "callspec") else None
+        if like in GPUS and item.path.name != "test_every_schedule.py":
+            item.add_marker("system")
 
 
 @pytest.fixture(autouse=True, scope="session")

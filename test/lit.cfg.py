@@ -13,6 +13,7 @@ config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = str(Path(__file__).parents[1] / "build/lit")
 config.environment = os.environ | {
     "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+    "CLAVE_STRICT": "1",
     "CLAVE_CACHE_DIR": str(Path(config.test_exec_root, "cache")),
 }
 # Every test also checks that no rewrite changes a result.

@@ -13,9 +13,9 @@ from typing import Any, cast
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import host
+from ...dialects.host import target_device
 from ...dialects.text import new_context
 from ...lowering.choose_schedules import rivals
-from ...lowering.describe_device import target_device
 from ...lowering.pack_weights import PackWeights
 from ...lowering.pipeline import form_regions
 from ...lowering.region import Region, regions
@@ -182,6 +182,7 @@ def _try(
 
 
 def _filed_features(features: tuple[str, ...]) -> list[str]:
-    """Without those that change no tuned region, and that stored results therefore lack."""
+    """Only those that the first format knew, so that its results are still found."""
     has_dots = not {"bf16_dot", "int8_dot"}.isdisjoint(features)
-    return [x for x in features if x != "resident" and (x != "x86" or has_dots)]
+    filed = "ptx", "shuffle", "async_copy", "mma", "wgmma", "bf16_dot", "int8_dot", "khr_dot"
+    return [x for x in features if x in (*filed, "chains") or (x == "x86" and has_dots)]

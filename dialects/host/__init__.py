@@ -15,6 +15,7 @@ from .attributes import (
     set_extents,
     set_only_if,
     set_resident,
+    target_device,
 )
 from .buffers import (
     AllocOp,
@@ -64,4 +65,5 @@ __all__ = [
     "set_extents",
     "set_only_if",
     "set_resident",
+    "target_device",
 ]

@@ -31,7 +31,10 @@ class DeviceAttr(Data[DeviceDescription]):
     name = "host.device"
 
     def verify(self) -> None:
-        kind, *numbers, features = dataclasses.astuple(self.data)
+        kind, *numbers, features = dataclasses.astuple(self.data)[:8]
+        *optional, is_emulated = dataclasses.astuple(self.data)[8:]
+        are_counts = all(type(n) is int and n >= 0 for n in optional)
+        require(are_counts and type(is_emulated) is bool, "registers should be counted in integers")
         require(kind in ("cpu", "gpu"), "the device's kind should be cpu or gpu")
         require(
             all(type(n) is int and n > 0 for n in numbers), "limits should be positive integers"
@@ -57,6 +60,12 @@ class DeviceAttr(Data[DeviceDescription]):
 def device_of(module: ModuleOp) -> DeviceDescription | None:
     attribute = module.attributes.get(_DEVICE)
     return attribute.data if isinstance(attribute, DeviceAttr) else None
+
+
+def target_device(op: Operation) -> DeviceDescription:
+    """Of the module around `op`. One that names no device is lowered for the portable GPU."""
+    module = op.get_toplevel_object()
+    return (isinstance(module, ModuleOp) and device_of(module)) or DeviceDescription()
 
 
 def set_device(module: ModuleOp, device: DeviceDescription) -> None:

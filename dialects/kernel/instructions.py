@@ -139,10 +139,13 @@ class MultiplyOp(EffectOp):
     The left matrix may be `held` in registers instead, laid out like sums, with a word for each
     pair of columns. Only the portable spelling then needs room at `lhs`, to pass it through. With
     `overwrites`, the product replaces the sums.
+
+    AMD's and Intel's units work `by_rows`. Work-item `t` then holds one vector in each block of
+    16 × 16, block by block along the rows: the eight columns from `t / 16 * 8` on of row `t % 16`.
     """
 
     name = "kernel.multiply"
-    LATER_SETTINGS = ("overwrites",)
+    LATER_SETTINGS = "overwrites", "by_rows"
     sums: SSAValue = operand_field()
     memory: SSAValue = operand_field()
     lhs: SSAValue = operand_field()
@@ -155,6 +158,7 @@ class MultiplyOp(EffectOp):
     rhs_pitch: int = setting_field(default=0)
     overwrites: bool = setting_field(default=False)
     held: SSAValue | None = optional_operand_field(default=None)
+    by_rows: bool = setting_field(default=False)
 
     @property
     def dtype(self) -> DType:
@@ -175,12 +179,12 @@ class MultiplyOp(EffectOp):
         require(fits, "a line should have 32, 64 or 128 bytes")
         divides = self.rows % (self.team // 2) == self.columns % max(self.rhs_line, 16) == 0
         require(divides and self.columns <= 256, "no team holds such rows and columns")
+        is_plain = self.dtype.is_half and self.team == WARP and not (self.rhs_line or self.held)
+        require(is_plain or not self.by_rows, "by rows, a warp takes only lines of half values")
         tile = tile_of(self.sums)
-        holds = tile.size * self.team == self.rows * self.columns
-        require(
-            holds and tile.lanes == Lanes(DType.INT32 if is_bytes else DType.FLOAT32),
-            "the sums do not fit the product",
-        )
+        lanes = Lanes(DType.INT32 if is_bytes else DType.FLOAT32, 8 if self.by_rows else 1)
+        holds = tile.size * lanes.width * self.team == self.rows * self.columns
+        require(holds and tile.lanes == lanes, "the sums do not fit the product")
         if self.held:
             words = Tile(self.rows * self.depth // (2 * self.team), Lanes(DType.UINT32))
             fits = self.dtype.is_half and self.depth >= 16 and self.depth.bit_count() == 1

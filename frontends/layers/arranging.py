@@ -10,7 +10,7 @@ from ...support.dtypes import DType
 from ...support.errors import ModelError
 from ...support.limits import checked_pieces
 from ...support.sizes import required
-from ..converting import from_front
+from ..converting import from_front, matched
 from ..model_builder import ModelBuilder
 
 
@@ -42,7 +42,7 @@ def squeeze(x: Tensor, axes: Sequence[int] | None) -> Tensor:
 
 
 def tile(x: Tensor, repeats: Sequence[int]) -> Tensor:
-    pairs = list(zip(repeats, x.shape, strict=True))
+    pairs = matched(repeats=repeats, axes=x.shape)
     repeated = x.broadcast([size for pair in pairs for size in pair], range(1, 2 * x.rank, 2))
     return repeated.reshape([math.prod(pair) for pair in pairs])
 

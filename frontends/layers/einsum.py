@@ -23,7 +23,9 @@ def _parse_equation(equation: str, ranks: list[int]) -> tuple[list[str], str]:
     """One label for each axis. The axes under an ellipsis get digits, aligned at the end."""
     left, arrow, output = equation.replace(" ", "").partition("->")
     terms = left.split(",")
-    spans = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
+    if len(terms) != len(ranks):
+        raise ModelError(f"the equation {equation!r} does not have {len(ranks)} operands")
+    spans = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks)]
     batch = string.digits[: max(spans)]
     terms = [term.replace("...", batch[len(batch) - span :]) for term, span in zip(terms, spans)]
     if list(map(len, terms)) != ranks:

@@ -53,7 +53,7 @@ class Node:
         return value
 
     def sequence(self, position: int) -> list[Tensor]:
-        if not isinstance(value := self.values[position], list):
+        if position >= len(self.values) or not isinstance(value := self.values[position], list):
             raise ModelError(f"input {position} should be a sequence")
         return value
 

@@ -68,6 +68,17 @@ def _changed_since(node: NodeProto, opset: int) -> bool:
     )
 
 
+def check_attribute_types(
+    node: NodeProto, opset: int, attributes: Mapping[str, AttributeProto]
+) -> None:
+    schema = _schema(node, opset) if attributes else None
+    declared: Mapping[str, Any] = schema.attributes if schema else {}
+    for name, attribute in attributes.items():
+        if name in declared and attribute.type != (wanted := int(declared[name].type)):
+            kinds = (AttributeProto.AttributeType.Name(x).lower() for x in (wanted, attribute.type))
+            raise ModelError(f"attribute {name!r} should be of type " + ", not ".join(kinds))
+
+
 def is_harmless(node: NodeProto, opset: int, name: str, attribute: AttributeProto) -> bool:
     """Whether an attribute may go unread. Names that start with `__` are a tool's own notes."""
     operator = operator_of(node)

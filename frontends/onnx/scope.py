@@ -21,7 +21,7 @@ from .library import Library
 from .node import Node
 from .operators import CONVERTERS
 from .reading import array_from_onnx
-from .schemas import checked_opset, definition, is_harmless, opsets_of
+from .schemas import check_attribute_types, checked_opset, definition, is_harmless, opsets_of
 from .walking import name_of, needed, operator_of, reads
 
 
@@ -71,7 +71,9 @@ class Scope:
         if len(names) > len(arguments):  # older files had to list their constants as inputs
             constants = {tensor.name for tensor in graph.initializer}
             names = [name for name in names if name not in constants]
-        inputs = dict(zip(names, arguments, strict=True))
+        if len(names) != len(arguments):
+            raise ModelError(f"its subgraph takes {len(names)} inputs, but gets {len(arguments)}")
+        inputs = dict(zip(names, arguments))
         try:
             return scope.run(graph, inputs, [output.name for output in graph.output])
         finally:
@@ -104,6 +106,7 @@ class Scope:
                     function, function.attribute_proto, inputs, attributes, self.caller
                 )
             opset = checked_opset(proto, opsets)
+            check_attribute_types(proto, opset, attributes)
             if operator not in CONVERTERS:
                 function, defaults = definition(proto, attributes, inputs, opset)
                 del function.output[len(proto.output) :]

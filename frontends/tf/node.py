@@ -61,10 +61,14 @@ class Node:
     def axis(self, position: int, rank: int | None = None) -> int:
         return from_front(self.constant(position).item(), self[0].rank if rank is None else rank)
 
-    def required(self, name: str) -> Any:
+    def required(self, name: str, field: str | None = None) -> Any:
+        """`field` is the one that must hold it: `list`, `tensor`, `func`, `type`, `i` and so on."""
         if name not in self._attributes:
             raise ModelError(f"attribute {name!r} is missing")
-        return _plain(self._attributes[name])
+        value = self._attributes[name]
+        if field and [own.name for own, _ in value.ListFields()] != [field]:
+            raise ModelError(f"attribute {name!r} holds the wrong kind of value")
+        return _plain(value)
 
     def attribute(self, name: str, default: T) -> T:
         """An attribute, of the same type as its default."""
@@ -88,7 +92,7 @@ class Node:
         return (
             default
             if default and name not in self._attributes
-            else dtype_from_tf(self.required(name))
+            else dtype_from_tf(self.required(name, "type"))
         )
 
     @property

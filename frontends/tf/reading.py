@@ -88,9 +88,13 @@ def array_from_tf(tensor: Message) -> Array:
         raise ModelError("a size is negative")
     size = checked_spec(TensorSpec(tuple(shape), dtype)).size
     if content := tensor.tensor_content:
+        if len(content) != size * dtype.itemsize:
+            raise ModelError(f"{len(content)} bytes do not fill a {dtype} tensor of shape {shape}")
         return np.frombuffer(content, dtype.numpy).reshape(shape)
     listed = next((v for field, v in tensor.ListFields() if field.name.endswith("_val")), [0])
     values = np.array(listed, np.uint16 if dtype.is_half else dtype.numpy).view(dtype.numpy)
     if len(values) == 1:
         return np.broadcast_to(values.reshape(()), shape)
+    if len(values) > size:
+        raise ModelError(f"{len(values)} values are too many for the shape {shape}")
     return np.pad(values, (0, checked_folding(size) - len(values)), "edge").reshape(shape)

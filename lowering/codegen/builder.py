@@ -15,6 +15,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import kernel
 from ...dialects.types import ELEMENT_TYPES
+from ...support.device import DeviceDescription
 from ...support.dtypes import DType
 from ...support.sizes import Dim, Size, highest, is_at_most, is_open, maximum
 from ..kernel_limits import MOST_OPS, require_at_most
@@ -26,8 +27,8 @@ OpT = TypeVar("OpT", bound=Operation)
 
 
 class KernelBuilder:
-    def __init__(self) -> None:
-        self.body = Block()
+    def __init__(self, device: DeviceDescription | None = None) -> None:
+        self.device, self.body = device or DeviceDescription(), Block()
         self.groups = 1
         self.group_size = 1
         self.shuffle_scratch: dict[int, SSAValue] = {}

@@ -8,6 +8,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ...dialects import graph
 from ...dialects.graph.packed import STRIP
+from ...dialects.host import target_device
 from ...dialects.locations import describe
 from ...support.dtypes import DType, TensorSpec
 from ...support.errors import IRError
@@ -56,7 +57,7 @@ class RegionKernel(KernelBuilder):
     """A schedule calls `load` and `store`, and gets the ops around its anchor for free."""
 
     def __init__(self, region: Region, name: str) -> None:
-        super().__init__()
+        super().__init__(target_device(region.dispatch))
         self.region, self.name = region, name
         self.arguments: dict[Slot, Memory] = {}
         self._norms: dict[Norm, tuple[Value | float, Value]] = {}

@@ -152,11 +152,11 @@ def add_halves(halves: Value, factor: int, sums: Value) -> Value:
     return sums.builder.pure(kernel.DotOp, "i16", words.ssa, factors.ssa, sums.ssa)
 
 
-def add_products(left: Value, right: Value, sums: Value) -> Value:
-    """`sums + left * right`. Words hold two bfloat16 values or four bytes, as the sums imply."""
+def add_products(left: Value, right: Value, sums: Value, are_shorts: bool = False) -> Value:
+    """`sums + left * right`. Words hold two bfloat16 values, and for integers four bytes."""
     if left.dtype is not DType.UINT32:
         return left.apply("mad", right, sums)
-    kind = "bf16" if sums.dtype.is_float else "ui8"
+    kind = "bf16" if sums.dtype.is_float else "i16" if are_shorts else "ui8"
     return sums.builder.pure(kernel.DotOp, kind, left.splat(sums.width).ssa, right.ssa, sums.ssa)
 
 

@@ -1,7 +1,8 @@
 """The printer: the only code that spells OpenCL C and PTX."""
 
 from .chains import ChainKernel, chain_kernels
-from .printer import binary_edits, build_options, print_kernels, print_opencl, print_preamble
+from .preamble import print_preamble
+from .printer import binary_edits, build_options, print_kernels, print_opencl, spelled_features
 from .sizes import reads_sizes, size_table
 
 __all__ = [
@@ -14,4 +15,5 @@ __all__ = [
     "print_preamble",
     "reads_sizes",
     "size_table",
+    "spelled_features",
 ]

@@ -12,10 +12,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects import graph, host, kernel
+from ...dialects.host import target_device
 from ...support.chains import COUNTER_STRIDE
 from ...support.sizes import highest
 from ..chain_launches import allocation
-from ..describe_device import target_device
 from ..resident import step_starts, worker_size
 from . import resident
 from .chain_signature import chain_signature

@@ -1,32 +1,48 @@
 """Dot products of packed numbers, with the best instruction that a device has."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import product
 
 from ...dialects import kernel
 from ...dialects.kernel.types import WIDTHS
 from .spelling import lanes_in
 
-_X86 = {"bf16": ("bf16_dot", "vdpbf16ps"), "ui8": ("int8_dot", "vpdpbusd")}
+_SPELLINGS: dict[tuple[str, str], Collection[int]] = {
+    ("bf16_dot", "bf16"): (4, 8, 16),
+    ("int8_dot", "ui8"): (4, 8, 16),
+    ("avx_vnni", "ui8"): (4, 8),
+    ("neon_i8mm", "ui8"): (4,),
+    ("neon_dot", "ui8"): (4,),
+    ("ptx", "ui8"): WIDTHS,
+    ("khr_dot", "ui8"): WIDTHS,
+    ("x86", "ui8_pairs"): (8, 16),
+    ("x86", "i16"): (8, 16),
+}
+"""The widths at which a feature spells a kind of product, the best first."""
+_X86 = {"bf16_dot": "vdpbf16ps", "int8_dot": "vpdpbusd", "avx_vnni": "%{vex%} vpdpbusd"}
 _AVX2 = {"ui8_pairs": ("vpmaddubsw", "short16"), "i16": ("vpmaddwd", "int8")}
 """Each with the type in which its products are added."""
 
 
 def dot_feature(op: kernel.DotOp, features: Collection[str]) -> str | None:
     """The feature that spells it, or None for plain OpenCL."""
-    if op.kind in _AVX2:
-        return "x86" if "x86" in features and kernel.lanes_of(op.result).width == 16 else None
-    if op.kind in _X86 and kernel.lanes_of(op.result).width >= 4:
-        feature, _ = _X86[op.kind]
-        if "x86" in features and feature in features:
-            return feature
-    if op.kind != "bf16" and "ptx" in features and "mma" in features:
-        return "ptx"
-    return "khr_dot" if op.kind != "bf16" and "khr_dot" in features else None
+    width = kernel.lanes_of(op.result).width
+    fitting = (
+        name for (name, kind), widths in _SPELLINGS.items() if kind == op.kind and width in widths
+    )
+    return next((name for name in fitting if _has(features, name)), None)
 
 
 def dot_name(op: kernel.DotOp, features: Collection[str]) -> str:
     return _name(dot_feature(op, features), op.kind, kernel.lanes_of(op.result).width)
+
+
+def _has(features: Collection[str], name: str) -> bool:
+    if name not in features or "imitated" in features:
+        return False
+    if name == "ptx":
+        return "mma" in features or "dp4a" in features
+    return "x86" in features or name not in _X86
 
 
 def _name(feature: str | None, kind: str, width: int) -> str:
@@ -36,48 +52,65 @@ def _name(feature: str | None, kind: str, width: int) -> str:
 def _function(feature: str | None, kind: str, width: int) -> str:
     n = width if width > 1 else ""
     total = f"{'float' if kind == 'bf16' else 'int'}{n}"
-    lanes = list(zip(*(lanes_in(name, width) for name in ("a", "b", "sums"))))
-    if feature == "khr_dot":
-        lines = [f"{s} += dot(as_uchar4({a}), as_char4({b}));" for a, b, s in lanes]
-    elif feature == "ptx":
-        asm = 'asm("dp4a.u32.s32 %0, %1, %2, %3;" : "=r"(sum) : "r"({0}), "r"({1}), "r"({2}));'
-        lines = ["int sum;", *(f"{asm.format(*own)} {own[2]} = sum;" for own in lanes)]
-    elif feature == "x86":
-        instruction, added = _AVX2[kind]
-        lines = ["uint8 p;"]
-        for half in "lo", "hi":
-            lines += (
-                f'__asm__("{instruction} %2, %1, %0" : "=x"(p) : "x"(a.{half}), "x"(b.{half}));',
-                f"sums.{half} = as_int8(as_{added}(sums.{half}) + as_{added}(p));",
-            )
-    elif feature is not None:
-        lines = [f'__asm__("{_X86[kind][1]} %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));']
-    elif kind == "bf16":
-        halves = "{} << 16", "{} & 0xffff0000u"
-        lines = [
-            f"sums += as_{total}({h.format('a')}) * as_{total}({h.format('b')});" for h in halves
-        ]
-    elif kind == "i16":
-        term = f"sums += (as_{total}(a << {{0}}) >> 16) * (as_{total}(b << {{0}}) >> 16);"
-        lines = [term.format(shift) for shift in (16, 0)]
-    else:
-        term = f"as_{total}(a << {{0}} >> 24) * (as_{total}(b << {{0}}) >> 24)".format
-        lines = [f"sums += {term(shift)};" for shift in (24, 16, 8, 0)]
-        if kind == "ui8_pairs":
-            low = f"((sums & 0xffff) + {term(24)} + {term(16)}) & 0xffff"
-            lines = [f"sums = ({low}) | ((sums >> 16) + {term(8)} + {term(0)}) * 65536;"]
+    lines = _instructions(feature, kind, width) if feature else _plain(kind, total)
     body = "".join(f"  {line}\n" for line in [*lines, "return sums;"])
     head = f"{total} {_name(feature, kind, width)}(uint{n} a, uint{n} b, {total} sums)"
     return f"static inline __attribute__((always_inline)) {head} {{\n{body}}}\n"
 
 
-_SPELLINGS = [
-    *((feature, kind) for kind, (feature, _) in _X86.items()),
-    *((feature, "ui8") for feature in ("ptx", "khr_dot", None)),
-    *((None, kind) for kind in ("bf16", *_AVX2)),
-]
+def _instructions(feature: str, kind: str, width: int) -> Iterator[str]:
+    lanes = list(zip(*(lanes_in(name, width) for name in ("a", "b", "sums"))))
+    match feature:
+        case "khr_dot":
+            yield from (f"{s} += dot(as_uchar4({a}), as_char4({b}));" for a, b, s in lanes)
+        case "ptx":
+            asm = 'asm("dp4a.u32.s32 %0, %1, %2, %3;" : "=r"(sum) : "r"({0}), "r"({1}), "r"({2}));'
+            yield "int sum;"
+            yield from (f"{asm.format(*own)} {own[2]} = sum;" for own in lanes)
+        case "x86":
+            (instruction, added), halves = _AVX2[kind], (".lo", ".hi") if width == 16 else ("",)
+            yield "uint8 p;"
+            for half in halves:
+                yield f'__asm__("{instruction} %2, %1, %0" : "=x"(p) : "x"(a{half}), "x"(b{half}));'
+                yield f"sums{half} = as_int8(as_{added}(sums{half}) + as_{added}(p));"
+        case "neon_i8mm":
+            yield _neon("armv8.6-a+i8mm", "usdot", "sums", "a")
+        case "neon_dot":
+            # It takes only signed bytes. All rows share what makes up for the 128 taken from each.
+            yield "int4 taken = 0;"
+            yield _neon("armv8.2-a+dotprod", "sdot", "taken", "(uint4)(0x80808080)")
+            yield _neon("armv8.2-a+dotprod", "sdot", "sums", "a ^ 0x80808080")
+            yield "sums -= taken;"
+        case _:
+            kept = "x" if feature == "avx_vnni" else "v"  # the first 16 registers, or any
+            operands = f'"+{kept}"(sums) : "{kept}"(a), "{kept}"(b)'
+            yield f'__asm__("{_X86[feature]} %2, %1, %0" : {operands});'
+
+
+def _neon(architecture: str, instruction: str, sums: str, left: str) -> str:
+    """The driver may compile for an older processor, whose assembler lacks the instruction."""
+    text = f".arch {architecture}\\n{instruction} %0.4s, %1.16b, %2.16b"
+    return f'__asm__("{text}" : "+w"({sums}) : "w"({left}), "w"(b));'
+
+
+def _plain(kind: str, total: str) -> list[str]:
+    if kind == "bf16":
+        halves = "{} << 16", "{} & 0xffff0000u"
+        return [
+            f"sums += as_{total}({h.format('a')}) * as_{total}({h.format('b')});" for h in halves
+        ]
+    if kind == "i16":
+        term = f"sums += (as_{total}(a << {{0}}) >> 16) * (as_{total}(b << {{0}}) >> 16);"
+        return [term.format(shift) for shift in (16, 0)]
+    product_at = f"as_{total}(a << {{0}} >> 24) * (as_{total}(b << {{0}}) >> 24)".format
+    if kind == "ui8":
+        return [f"sums += {product_at(shift)};" for shift in (24, 16, 8, 0)]
+    low = f"((sums & 0xffff) + {product_at(24)} + {product_at(16)}) & 0xffff"
+    return [f"sums = ({low}) | ((sums >> 16) + {product_at(8)} + {product_at(0)}) * 65536;"]
+
+
 _FUNCTIONS: list[tuple[str | None, str, int]] = [
-    *((feature, kind, width) for (feature, kind), width in product(_SPELLINGS, WIDTHS)),
-    *(("x86", kind, 16) for kind in _AVX2),
+    *((feature, kind, width) for (feature, kind), widths in _SPELLINGS.items() for width in widths),
+    *product([None], ("ui8", "bf16", *_AVX2), WIDTHS),
 ]
-DOT_FUNCTIONS = {f"{_name(*each)}(": _function(*each) for each in _FUNCTIONS}
+DOT_FUNCTIONS = {_name(*each): _function(*each) for each in _FUNCTIONS}

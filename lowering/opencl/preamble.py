@@ -1,11 +1,15 @@
 """The macros and functions that printed kernels call."""
 
-from collections.abc import Sequence
+from xdsl.dialects.builtin import ModuleOp
 
+from ...dialects import graph, host
 from . import resident
 from .chains import SCHEDULER
 from .dots import DOT_FUNCTIONS
 from .ptx import APPROXIMATIONS
+from .requirements import requirements
+from .row_products import ROW_PRODUCTS
+from .sub_groups import SUB_GROUP_SHUFFLES
 
 _DOUBLES = """\
 #ifdef cl_khr_fp64
@@ -109,35 +113,38 @@ _ELEMENTS = {
     "ui8": (1, "*matrix", "int", "char"),
 }
 
-_PARTS = {
-    "double": _DOUBLES,
+_DEFINITIONS = {
+    "doubles": _DOUBLES,
     "WIDE_VECTORS": _WIDE_VECTORS,
     "PREFETCH": _PREFETCH,
-    "join_chain(": SCHEDULER,
+    "join_chain": SCHEDULER,
     **{
-        f"_halves{n}(": _HALVES.format(n=n, words=words)
+        f"halves{n}": _HALVES.format(n=n, words=words)
         for n, words in {2: "uint", 4: "uint2", 8: "uint4", 16: "uint8"}.items()
     },
     **DOT_FUNCTIONS,
-    "shuffled(": _SHUFFLED,
-    "nearest_tf32(": _NEAREST_TF32,
-    **{f"{name}_approx(": _APPROXIMATION.format(name=name) for name in APPROXIMATIONS.values()},
-    "to_bfloats2(": _TO_BFLOATS,
-    "swizzled(": _SWIZZLED,
-    "share_held(": _SHARE_HELD,
+    "shuffled": _SHUFFLED,
+    "nearest_tf32": _NEAREST_TF32,
+    **{f"{name}_approx": _APPROXIMATION.format(name=name) for name in APPROXIMATIONS.values()},
+    "to_bfloats2": _TO_BFLOATS,
+    "swizzled": _SWIZZLED,
+    "share_held": _SHARE_HELD,
     **{
-        f"team_product_{dtype}(": _TEAM_PRODUCT.format(
+        f"team_product_{dtype}": _TEAM_PRODUCT.format(
             dtype=dtype, size=size, read=read, sum=total, signed=signed
         )
         for dtype, (size, read, total, signed) in _ELEMENTS.items()
     },
+    **ROW_PRODUCTS,
+    **SUB_GROUP_SHUFFLES,
 }
-"""By the word that calls for each. A part may use those before it."""
+"""By the name under which `requirements.py` asks for each. One may use those before it."""
 
 
-def preamble(kernels: Sequence[str], fast_math: bool, has_ptx: bool = False) -> str:
-    parts: list[str] = []
-    for word, part in reversed([*_PARTS.items(), ("join_resident(", resident.scheduler(has_ptx))]):
-        if any(word in text for text in (*kernels, *parts)):
-            parts.insert(0, part)
-    return "\n".join(parts if fast_math else [_STRICT_MATH, *parts])
+def print_preamble(module: ModuleOp) -> str:
+    """What the module's kernels need before them."""
+    device = host.target_device(module)
+    needed = {name for op in module.walk() for name in requirements(op, device)}
+    definitions = _DEFINITIONS | {"join_resident": resident.scheduler("ptx" in device.features)}
+    parts = [source for name, source in definitions.items() if name in needed]
+    return "\n".join(parts if graph.allows_fast_math(module) else [_STRICT_MATH, *parts])

@@ -1,22 +1,23 @@
 """Prints kernels. Unrolled loops are expanded here, and their counters folded away."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import graph, host, kernel
+from ...dialects.host import target_device
 from ...dialects.kernel import Lanes, lanes_of, memory_of, tile_of
 from ...dialects.locations import describe
 from ...support.dtypes import DType
 from ...support.errors import IRError
-from ..describe_device import target_device
 from ..kernel_limits import require_buildable
-from . import portable, ptx, resident, spelling
+from . import portable, ptx, resident, row_products, spelling, sub_groups
 from .chains import chain_kernels
 from .dots import dot_feature, dot_name
-from .preamble import preamble
+from .preamble import print_preamble
+from .requirements import has_wide_vectors
 from .sizes import SIZES_PARAMETER, SizeTable, reads_sizes, size_table
 from .spelling import Bracketed, bare, type_name
 
@@ -36,7 +37,7 @@ _FOLDED = Lanes(DType.INT32), Lanes(DType.BOOL)
 def print_opencl(module: ModuleOp) -> str:
     chains = dict.fromkeys(chain.text for chain in chain_kernels(module).values())
     kernels = [*print_kernels(module).values(), *chains]
-    return "\n".join(filter(None, [print_preamble(module, kernels), *kernels]))
+    return "\n".join(filter(None, [print_preamble(module), *kernels]))
 
 
 def print_kernels(module: ModuleOp) -> dict[kernel.FuncOp, str]:
@@ -48,24 +49,31 @@ def print_kernels(module: ModuleOp) -> dict[kernel.FuncOp, str]:
     return {op: _KernelPrinter(op, op.sym_name.data in called, sizes).text for op in functions}
 
 
-def print_preamble(module: ModuleOp, kernels: Sequence[str]) -> str:
-    """What the printed kernels need before them."""
-    has_ptx = "ptx" in target_device(module).features
-    return preamble(kernels, graph.allows_fast_math(module), has_ptx)
-
-
 def build_options(module: ModuleOp) -> tuple[str, ...]:
     """Not `-cl-fast-relaxed-math`, which may turn a NaN or an infinity into a number."""
     options = ("-w", "-cl-mad-enable") if graph.allows_fast_math(module) else ("-w",)
-    features = target_device(module).features
-    dots = (dot_feature(op, features) for op in module.walk() if isinstance(op, kernel.DotOp))
-    # Under the default, OpenCL C 1.2, a compiler need not declare the integer `dot`.
-    return (*options, "-cl-std=CL3.0") if "khr_dot" in features and "khr_dot" in dots else options
+    # Under the default, OpenCL C 1.2, a compiler need not declare these extensions' functions.
+    is_newer = not {"khr_dot", "khr_shuffle"}.isdisjoint(spelled_features(module))
+    return (*options, "-cl-std=CL3.0") if is_newer else options
 
 
-def binary_edits(kernels: Sequence[str]) -> tuple[tuple[str, str], ...]:
+def spelled_features(module: ModuleOp) -> set[str]:
+    """Those whose instructions the kernels hold."""
+    device, found = target_device(module), set[str | None]()
+    for op in module.walk():
+        if isinstance(op, kernel.DotOp):
+            found.add(dot_feature(op, device.features))
+        elif isinstance(op, kernel.ShuffleOp):
+            found.add(sub_groups.shuffle_feature(op, device))
+        elif isinstance(op, kernel.MultiplyOp) and op.by_rows:
+            found.add(row_products.matrix_unit(device.features))
+    return {name for name in device.features if name in found}
+
+
+def binary_edits(module: ModuleOp) -> tuple[tuple[str, str], ...]:
     """Text to replace in the driver's binary, before it is built again."""
-    return ptx.UNHIDE if any(ptx.HIDDEN in text for text in kernels) else ()
+    has_ptx = "ptx" in target_device(module).features
+    return ptx.UNHIDE if has_ptx and any(map(ptx.is_hidden, module.walk())) else ()
 
 
 class _KernelPrinter:
@@ -74,7 +82,8 @@ class _KernelPrinter:
         self._lines: list[str] = []
         self._is_called, self._sizes, self._function = is_called, sizes, function
         self._is_resident = is_called and target_device(function).kind == "gpu"
-        self._features = target_device(function).features
+        self._device = target_device(function)
+        self._features = self._device.features
         self._instructions = ptx if "ptx" in self._features else portable
         self._outlives_tile = cache(_outlives_tile)
         self._depth = 1
@@ -88,15 +97,25 @@ class _KernelPrinter:
         parameters += map(self._parameter, function.body.block.args)
         parameters += [f"    {SIZES_PARAMETER}"] if reads_sizes(function) else []
         self._block(function.body.block)
-        body = "".join(self._lines)
-        body = f"  {ptx.SKIP_FIRST_BUILD}\n{body}" if ptx.HIDDEN in body else body
-        size = f"__attribute__((reqd_work_group_size({function.group_size.data}, 1, 1)))"
-        # Inlined, a step on NVIDIA's GPUs is faster. Oclgrind cannot run an inlined `restrict`.
-        inlining = "always_inline" if self._is_resident and "ptx" in self._features else "noinline"
-        kind = f"static __attribute__(({inlining}))" if is_called else f"__kernel {size}"
-        kind += " WIDE_VECTORS" * ("float16" in body or "int16" in body)
-        listed = ",\n".join(parameters)
+        body, ops = "".join(self._lines), list(function.walk())
+        if "ptx" in self._features and any(map(ptx.is_hidden, ops)):
+            body = f"  {ptx.SKIP_FIRST_BUILD}\n{body}"
+        kind, listed = " ".join(self._qualifiers(ops)), ",\n".join(parameters)
         self.text = f"{kind}\nvoid {function.sym_name.data}(\n{listed}) {{\n{body}}}\n"
+
+    def _qualifiers(self, ops: Sequence[Operation]) -> Iterator[str]:
+        if self._is_called:
+            # Inlined, a step on NVIDIA's GPUs is faster. Oclgrind cannot run an inlined `restrict`.
+            is_inlined = self._is_resident and "ptx" in self._features
+            yield f"static __attribute__(({'always_inline' if is_inlined else 'noinline'}))"
+        else:
+            size = self._function.group_size.data
+            yield f"__kernel __attribute__((reqd_work_group_size({size}, 1, 1)))"
+        if any(map(has_wide_vectors, ops)):
+            yield "WIDE_VECTORS"
+        has_products = any(isinstance(op, kernel.MultiplyOp) for op in ops)
+        if has_products and row_products.matrix_unit(self._features) == "dpas":
+            yield row_products.DPAS_SUB_GROUPS
 
     def _parameter(self, argument: SSAValue) -> str:
         """`restrict` would let a resident part read early, or through a cache that goes stale."""
@@ -174,6 +193,11 @@ class _KernelPrinter:
                 self._loop(op)
             case kernel.IfOp():
                 self._branch(op)
+            case kernel.MultiplyOp(by_rows=True):
+                for line in row_products.statements(op, operands, self._features):
+                    self._line(line)
+            case kernel.ShuffleOp() if feature := sub_groups.shuffle_feature(op, self._device):
+                self._line(sub_groups.shuffle(op, feature, operands[0], self._declare(op.result)))
             case _ if isinstance(op, kernel.InstructionOp):
                 result = self._declare(op.results[0]) if op.results else ""
                 for line in self._instructions.statements(op, operands, result):

@@ -4,9 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import TypeGuard
 
+from xdsl.ir import Operation
+
 from ...dialects import kernel
 from ...support.dtypes import DType
 from .spelling import lanes_in, registers, type_name
+from .sub_groups import shuffle
 
 HIDDEN = "//sm_90a "
 """The driver targets plain sm_90, so wide products are comments until its PTX is retargeted."""
@@ -33,9 +36,7 @@ _ITEM = "(uint)get_local_id(0)"
 def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -> Iterator[str]:
     match op:
         case kernel.ShuffleOp():
-            lanes = kernel.lanes_of(op.result)
-            others = (f"shuffled({x}, {op.distance})" for x in lanes_in(operands[0], lanes.width))
-            yield f"const {type_name(lanes)} {result} = ({type_name(lanes)})({', '.join(others)});"
+            yield shuffle(op, "shuffled", operands[0], result)
         case kernel.PackOp():
             low, high = (f'"f"({lane})' for lane in lanes_in(operands[0], 2))
             yield f"uint {result};"
@@ -63,6 +64,11 @@ def statements(op: kernel.InstructionOp, operands: Sequence[str], result: str) -
             are_done = op.others or not op.pending
             ready = _updated(op, registers(operands[0], op.sums)) if are_done else ()
             yield _asm(f"{HIDDEN}wgmma.wait_group.sync.aligned {op.pending}", ready)
+
+
+def is_hidden(op: Operation) -> bool:
+    is_wide = isinstance(op, kernel.MultiplyOp) and op.team != kernel.WARP
+    return is_wide or isinstance(op, kernel.AwaitProductsOp)
 
 
 def approximates(op: kernel.PureOp) -> TypeGuard[kernel.ArithmeticOp]:

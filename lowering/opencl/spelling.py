@@ -164,6 +164,15 @@ def store(op: kernel.StoreOp, memory: str, index: str, value: str) -> str:
     return f"vstore{lanes.width}({bare(value)}, 0, {memory} + {index});"
 
 
+def halves_at_once(op: kernel.LoadOp | kernel.StoreOp) -> int:
+    """How many float16 values it converts through integers, or 0 if it does not."""
+    if isinstance(op, kernel.LoadOp) and op.words:
+        return 0
+    width = op.width if isinstance(op, kernel.LoadOp) else lanes_of(op.value).width
+    access = memory_of(op.memory), width, op.aligned
+    return width if _half_words(*access) or _unaligned_half_words(*access) else 0
+
+
 def registers(name: str, tile: SSAValue) -> list[str]:
     return [f"{name}_{n}" for n in range(kernel.tile_of(tile).size)]
 

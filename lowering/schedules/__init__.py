@@ -18,10 +18,11 @@ from .cpu.suppression import Suppression
 from .cpu.winograd import Winograd
 from .depthwise import Depthwise
 from .gpu.attention import LocalAttention, MmaAttention, WgmmaAttention
+from .gpu.direct_tile import DirectTile
 from .gpu.group_norm import GroupNorm
 from .gpu.matvec import MatVec
 from .gpu.one_query import OneQuery
-from .gpu.tiles import LocalTile, MmaTile, WgmmaTile
+from .gpu.tiles import LocalTile, MmaTile, RowMmaTile, WgmmaTile
 from .merge_sort import MergeSort
 from .pointwise import Naive, Vectorized
 from .reduction import Reduction
@@ -39,8 +40,10 @@ SCHEDULES: dict[str, type[Schedule]] = {
         SplitAttention,
         MatVec,
         OneQuery,
+        DirectTile,
         WgmmaTile,
         MmaTile,
+        RowMmaTile,
         LocalTile,
         WgmmaAttention,
         MmaAttention,

@@ -24,6 +24,8 @@ class Span:
     @staticmethod
     def between(start: Size, stop: Size, step: int = 1) -> Span:
         """Like `range(start, stop, step)`."""
+        if isinstance(step, int) and not step:
+            raise ValueError("a step cannot be 0")
         return Span(start, maximum(-((start - stop) // step), 0), step)
 
     @staticmethod

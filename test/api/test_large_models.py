@@ -65,6 +65,7 @@ def traced(work):
         tracemalloc.stop()
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("storage", "dtype"), [*((each, np.float32) for each in STORAGE), ("one file", np.float16)]
 )

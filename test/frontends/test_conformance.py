@@ -27,6 +27,7 @@ def test_ref_fails_exactly_the_known_cases(shard):
     assert verdicts(names, "REF") == expected(names)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_a_sample_on_opencl(shard):
     names = random.Random(0).sample(sorted(cases()), SAMPLE)[shard::SHARDS]

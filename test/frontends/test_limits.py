@@ -37,6 +37,7 @@ def test_deep_nesting_within_the_limit_runs(tmp_path):
         assert result == -X
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("ops", [("Sin", "Add", "Transpose"), ("Mul",), ("Add",), ("Abs", "Neg")])
 def test_a_chain_far_beyond_pythons_recursion_limit_runs(ops):
     program, inputs = clave.parse_onnx(chain(2000, ops)), {"x": np.eye(3, 3, 1, "f")}

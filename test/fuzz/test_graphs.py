@@ -14,9 +14,9 @@ from random_models import random_graph
 
 import clave
 from clave.dialects import host
+from clave.dialects.host import target_device
 from clave.dialects.storage import stored_arrays
 from clave.dialects.text import parse_ir, print_ir
-from clave.lowering.describe_device import target_device
 from clave.lowering.pipeline import STEPS
 from clave.lowering.region import regions
 from clave.lowering.schedules import Launches, schedule_of
@@ -92,6 +92,7 @@ def test_ir_of_any_stage_parses_back(choices):
         assert print_ir(parsed) == print_ir(module)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("share", range(4))
 def test_random_graphs(share):
     @settings(max_examples=COUNT // 4 or 8, derandomize=not COUNT, **OPTIONS)

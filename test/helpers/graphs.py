@@ -113,7 +113,9 @@ def scheduled(program, like, resident=False):
     lacking = set(wanted.features) - set(own.features)
     if lacking:  # instructions then get their portable spelling
         dropped = "ptx", "x86", "chains", *["resident"] * (not resident)
-        kept = (name for name in wanted.features if name not in dropped)
+        dropped += "amd_shuffle", "intel_shuffle"
+        kept = [name for name in wanted.features if name not in dropped]
+        kept += ["imitated"] * bool(lacking & {"wmma", "dpas", "neon_dot"})
         wanted = dataclasses.replace(wanted, features=tuple(kept))
         limits |= {"compute_units": 1} if resident else {}
     host.set_device(module, dataclasses.replace(wanted, **limits))

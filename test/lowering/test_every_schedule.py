@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, conv, dot, packed
+from graphs import Graph, conv, dot, packed, suppress
 
 from clave import DType
 from clave.dialects import graph
@@ -55,6 +55,10 @@ def group_norms(g):
     )
 
 
+def suppression(g):
+    g.output(suppress(g, 1, 2, 37, most=11))
+
+
 def the_rest(g):
     x = g.input(7, 131)
     g.output(x.apply(graph.SoftmaxOp, 1), x.reduce("add", [0]), x.move_axis(0, 1) * 3)
@@ -68,6 +72,10 @@ CASES = [
     (contractions, "gpu", F32, ["local_tile"]),
     (contractions, "a100", F16, ["mma_tile"]),
     (contractions, "h100", F16, ["wgmma_tile"]),
+    (contractions, "radeon-780m", F16, ["row_mma_tile"]),
+    (contractions, "mali-g52", F32, ["direct_tile"]),
+    (suppression, "avx2", F32, ["suppression"]),
+    (bytes_multiplied, "zen3", F32, ["register_tile"]),
     (contractions, "naive", F32, ["naive"]),
     (bytes_multiplied, "zen4", F32, ["register_tile"]),
     (bytes_multiplied, "gpu", F32, ["local_tile"]),

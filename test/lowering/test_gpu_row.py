@@ -41,6 +41,7 @@ def test_one_row(like, dtype):
     products(dtype).check(like, ["matvec"])
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("schedule", [MatVec(32, 1, 3, 2), MatVec(128, 4, 1, 5)], ids=repr)
 def test_one_row_as_a_user_schedules_it(schedule):
     g = products(DType.FLOAT32)
@@ -115,6 +116,7 @@ def test_one_query(like, dtype):
     g.check(like, ["one_query"])
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("schedule", [OneQuery(32), OneQuery(64, runs=7, short=64)], ids=repr)
 def test_one_query_as_a_user_schedules_it(schedule):
     one_query(DType.FLOAT32).check("gpu", ["one_query"], schedule)

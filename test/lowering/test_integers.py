@@ -26,7 +26,9 @@ class Bytes(Graph):
         return self.builder.constant(codes(DType.INT8, *shape))
 
 
-@pytest.mark.parametrize("like", ["zen4", "avx2", "neon", "mali-g52", "a100", "h100", "naive"])
+@pytest.mark.parametrize(
+    "like", ["zen4", "zen3", "avx2", "neon", "gpu", "mali-g52", "a100", "h100", "naive"]
+)
 def test_default_schedules(like):
     g = Bytes()
     for m, k, n in (1, 1, 1), (1, 68, 35), (13, 532, 71), (5, 19, 24):
@@ -65,7 +67,7 @@ def test_each_tile(like, tile):
     g.check(like, [tile.name], tile)
 
 
-@pytest.mark.parametrize("like", ["zen4", "avx2", "gpu", "h100"])
+@pytest.mark.parametrize("like", ["zen4", "zen3", "avx2", "gpu", "h100"])
 def test_sums_beyond_the_digits_of_float32(like):
     g = Graph()
     weights = np.full((4100, 3), 127, np.int8)

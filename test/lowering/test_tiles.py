@@ -6,6 +6,7 @@ from graphs import Graph, conv, dot
 
 from clave import DType
 from clave.dialects import graph
+from clave.lowering.schedules.gpu.direct_tile import DirectTile
 from clave.lowering.schedules.gpu.tiles import LocalTile, MmaTile, WgmmaTile
 
 pytestmark = pytest.mark.kernel
@@ -22,6 +23,7 @@ TILES = [
     ("h100", F16, WgmmaTile(128, 96, 64, 96, depth=64, stages=3, workers=3)),
     ("h100", BF16, WgmmaTile(128, 128, 128, 128, depth=32, stages=4)),
     ("h100", F16, WgmmaTile(64, 16, 64, 16, depth=16, stages=3, slices=2)),
+    ("mali-g52", F32, DirectTile(rows=3, vectors=2)),
 ]
 
 
@@ -37,7 +39,15 @@ def test_each_tile(like, dtype, tile):
     g.check(like, [tile.name], tile)
 
 
-@pytest.mark.parametrize(("like", "expected"), [("a100", "mma_tile"), ("mali-g52", "local_tile")])
+DEFAULTS = {
+    "a100": "mma_tile",
+    "adreno-630": "local_tile",
+    "radeon-780m": "row_mma_tile",
+    "mali-g52": "direct_tile",
+}
+
+
+@pytest.mark.parametrize(("like", "expected"), DEFAULTS.items())
 @pytest.mark.parametrize("dtype", [F16, BF16], ids=str)
 def test_default_tiles_in_one_to_three_dimensions(like, expected, dtype):
     g = Graph(dtype)

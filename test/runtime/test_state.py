@@ -48,6 +48,7 @@ def test_windows_and_soft_caps(attention):
     follow(program.compile().new_state(), Peer(model), 9, 1, 1)
 
 
+@pytest.mark.system
 @pytest.mark.kernel
 def test_a_gpus_function_for_one_token():
     program = clave.parse_onnx(decoder(), open_sizes=True).run_passes("optimize,make-state")

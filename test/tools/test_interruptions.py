@@ -42,6 +42,7 @@ def stored(path):
     return str((clave.parse_mlir if path.suffix == ".mlir" else clave.load)(path))
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("name", ["model.mlir", "model.clave"])
 def test_a_kill_at_any_step_leaves_the_old_file_or_the_new(name, programs, tmp_path):
     for step in range(5):
@@ -79,6 +80,7 @@ def test_a_full_disk_leaves_the_old_file(name, programs, tmp_path):
     assert (sorted(tmp_path.iterdir()), stored(tmp_path / name)) == (before, str(programs[0]))
 
 
+@pytest.mark.system
 def test_ctrl_c_ends_a_run_that_would_last_for_hours(tmp_path):
     x, on = np.ones(1000, "f"), np.array(True)
     step = [node("Identity", ["on"], ["again"]), node("Sin", ["a"], ["b"])]

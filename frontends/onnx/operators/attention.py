@@ -5,6 +5,7 @@ from functools import reduce
 
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ...converting import with_rank
 from ...layers import attention as heads
 from ...layers.arranging import of_shape
 from ..node import Node, converts
@@ -16,7 +17,7 @@ def attention(node: Node) -> list[Tensor]:
     if is_joined := query.rank == 3:
         query = heads.split_heads(query, node.required("q_num_heads"))
         key, value = (heads.split_heads(x, node.required("kv_num_heads")) for x in (key, value))
-    value = of_shape(value, [*key.shape[:3], value.shape[3]])
+    value = of_shape(value, [*key.shape[:3], with_rank(value, 4, "the values").shape[3]])
     key, value = heads.with_past(node.optional(4), key), heads.with_past(node.optional(5), value)
     operands = [x.widened().cast(query.dtype.widened) for x in (query, key, value)]
     biases, scale = _biases(node, *operands[:2]), node.attribute("scale", 0.0)

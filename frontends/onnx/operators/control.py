@@ -60,7 +60,9 @@ def scan(node: Node) -> Sequence[Value]:
         return _scan(node, node.inputs, "scan_input_directions")
     inputs = [node[position].unstack(0) for position in range(1, len(node.values))]
     lengths = node[0].unstack(0) if node.optional(0) else [None] * len(inputs[0])
-    results = [_scan(node, xs, "directions", n) for n, *xs in zip(lengths, *inputs, strict=True)]
+    if any(len(batch) != len(lengths) for batch in inputs):
+        raise ModelError("its inputs differ in their batch size")
+    results = [_scan(node, xs, "directions", n) for n, *xs in zip(lengths, *inputs)]
     return [node.builder.stack(batch, 0) for batch in zip(*results)]
 
 
@@ -69,11 +71,13 @@ def _scan(
 ) -> list[Tensor]:
     """If only `used` steps count, the others leave the state alone, and give zeros."""
     b, count = node.builder, len(inputs) - node.required("num_scan_inputs")
+    if not 0 <= count < len(inputs):
+        raise ModelError(f"num_scan_inputs should be from 1 to {len(inputs)}")
 
     def settings(name: str) -> list[int]:
         return node.attribute(name, [0] * (len(inputs) + len(node.outputs)))
 
-    axes = zip(inputs[count:], settings("scan_input_axes"))
+    axes = zip(inputs[count:], settings("scan_input_axes") or [0] * len(inputs))
     scanned = [x.move_axis(from_front(axis, x.rank), 0) for x, axis in axes]
     holds, length = b.constant(True), scanned[0].shape[0]
 

@@ -14,7 +14,7 @@ from ....dialects.graph import Tensor
 from ....support.dtypes import Array, DType
 from ....support.limits import checked_folding
 from ....support.sizes import Size, is_multiple, is_open, maximum, same
-from ...converting import from_front
+from ...converting import from_front, matched
 from ...layers.counts import count_of, counts_of, elements_of
 from ...layers.functions import exact_quotient, round_half_up
 from ...model_builder import ModelBuilder
@@ -37,7 +37,7 @@ def targets_of(node: Node) -> list[Target]:
     olds = [shape[axis] for axis in axes]
     if (given := node.optional(3)) is not None and not same(given.spec.size, 0):
         sizes = counts_of(b, given, len(axes))
-        scales = [_ratio(b, new, old) for old, new in zip(olds, sizes, strict=True)]
+        scales = [_ratio(b, new, old) for old, new in matched(axes=olds, sizes=sizes)]
         if policy != "stretch":
             scales = [_extreme(b, scales, policy == "not_larger")] * len(axes)
             sizes = [_nearest_size(b, old, scales[0]) for old in olds]
@@ -48,7 +48,7 @@ def targets_of(node: Node) -> list[Target]:
             else elements_of(b, node[2 if node.opset >= 11 else 1], len(axes))
         )
         scales = [x.cast(DType.FLOAT32) if isinstance(x, Tensor) else np.float32(x) for x in listed]
-        sizes = [_truncated_size(b, old, scale) for old, scale in zip(olds, scales, strict=True)]
+        sizes = [_truncated_size(b, old, scale) for old, scale in matched(axes=olds, scales=scales)]
     return list(map(Target, axes, sizes, scales))
 
 

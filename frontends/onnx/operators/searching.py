@@ -10,6 +10,7 @@ from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.limits import checked_folding, checked_pieces
 from ....support.sizes import highest, maximum, minimum, same
+from ...converting import from_front
 from ...layers.counts import count_of
 from ...layers.selection import top_k, true_coordinates, true_positions
 from ..node import Node, converts
@@ -80,7 +81,8 @@ def _lexical_order(rows: Tensor) -> Tensor:
 def tf_idf(node: Node) -> Tensor:
     """Every n-gram of the input is compared with every one of the pool."""
     b, pool = node.builder, np.array(node.required("pool_int64s"))
-    x = node[0].cast(DType.INT64).reshape([math.prod(node[0].shape[:-1]), node[0].shape[-1]])
+    last = from_front(-1, node[0].rank)
+    x = node[0].cast(DType.INT64).reshape([math.prod(node[0].shape[:last]), node[0].shape[last]])
     parts, (batch, length) = np.split(pool, node.required("ngram_counts")[1:]), x.shape
     lengths = range(node.required("min_gram_length"), node.required("max_gram_length") + 1)
     gaps = range(1, checked_pieces(int(min(node.required("max_skip_count") + 2, highest(length)))))

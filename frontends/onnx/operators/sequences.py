@@ -79,6 +79,6 @@ def has_element(node: Node) -> Tensor:
 
 @converts("OptionalGetElement")
 def get_element(node: Node) -> list[Value]:
-    if node.values[0] is None:
+    if not node.values or node.values[0] is None:
         raise ModelError("the optional holds nothing")
     return node.values

@@ -6,7 +6,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.errors import ModelError
 from ....support.sizes import Dim, Span, maximum, minimum, required, same
-from ...converting import from_front
+from ...converting import from_front, matched, with_length
 from ...layers import arranging
 from ..node import Node, converts
 
@@ -29,8 +29,8 @@ def _unless_zero(size: int, x: Tensor, axis: int) -> int:
     """A zero stands for the input's own size, so an open one may be zero only if it is that."""
     if isinstance(size, Dim) and not (axis < x.rank and same(size, x.shape[axis])):
         with required():
-            return size or x.shape[axis]
-    return x.shape[axis] if same(size, 0) else size
+            return size or x.shape[from_front(axis, x.rank)]
+    return x.shape[from_front(axis, x.rank)] if same(size, 0) else size
 
 
 @converts("Flatten")
@@ -89,7 +89,7 @@ def slice_(node: Node) -> Tensor:
     axes = node.integers("axes", 3) or range(len(starts))
     steps = node.integers("steps", 4) or [1] * len(starts)
     spans = x.spans
-    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+    for axis, start, end, step in matched(axes=axes, starts=starts, ends=ends, steps=steps):
         axis = from_front(axis, x.rank)
         # Unlike in Python, a backward slice that starts before the axis still takes element 0.
         start = start if step > 0 else maximum(start, -x.shape[axis])
@@ -102,7 +102,7 @@ def pad(node: Node) -> Tensor:
     x, pads = node[0], _needed(node, "pads", 1)
     axes = node.integers("axes", 3) or range(x.rank)
     widths = [(0, 0)] * x.rank
-    for axis, low, high in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+    for axis, low, high in zip(axes, with_length(pads, 2 * len(axes), "pads"), pads[len(axes) :]):
         widths[from_front(axis, x.rank)] = (low, high)
     given = node.optional(2)
     value = given.reshape([]) if given and given.spec.size else node.attribute("value", 0.0)

@@ -37,7 +37,7 @@ def grid_sample(node: Node) -> Tensor:
     x, grid = node[0].widened(), node[1].widened()
     image = (x if x.dtype.is_float else x.cast(grid.dtype)).move_axis(1, -1)
     points = unstacked(grid.cast(image.dtype), -1, x.rank - 2)[::-1]
-    taps = [_grid_taps(node, point, size) for point, size in zip(points, x.shape[2:], strict=True)]
+    taps = [_grid_taps(node, point, size) for point, size in zip(points, x.shape[2:])]
     result = interpolate(image, [node.builder.iota(grid.shape[:-1], 0)], taps)
     return result.move_axis(-1, 1).cast(node[0].dtype)
 

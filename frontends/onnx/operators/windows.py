@@ -4,6 +4,7 @@ from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import Shape
 from ....support.sizes import is_open, maximum, required, same
+from ...converting import matched, with_length
 from ...layers.windows import Axis, halves
 from ..node import Node, converts
 
@@ -26,9 +27,9 @@ class Window:
             node.choice("auto_pad", *modes) if node.attribute("auto_pad", "") else modes[0]
         )
         self.is_same = self.auto_pad.startswith("SAME")
-        pads = node.attribute("pads", [0] * 2 * len(image))
+        pads = with_length(node.attribute("pads", [0] * 2 * len(image)), 2 * len(image), "pads")
         pads = [0] * len(pads) if self.auto_pad == "VALID" else pads
-        self.explicit_padding = tuple(zip(pads[: len(image)], pads[len(image) :], strict=True))
+        self.explicit_padding = tuple(zip(pads, pads[len(image) :]))
 
     @property
     def padding(self) -> Padding:
@@ -102,7 +103,9 @@ def conv_transpose(node: Node) -> Tensor:
         wanted = node.attribute("output_shape", [a.size * a.stride for a in window.axes])
         totals = [
             (a.size - 1) * a.stride + a.reach + extra - size
-            for a, extra, size in zip(window.axes, extras, wanted[-len(extras) :], strict=True)
+            for a, extra, size in matched(
+                axes=window.axes, paddings=extras, sizes=wanted[-len(extras) :]
+            )
         ]
         lows = [window.halves(maximum(total, 0))[0] for total in totals]
         padding = tuple((low, total - low) for low, total in zip(lows, totals))

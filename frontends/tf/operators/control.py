@@ -25,7 +25,7 @@ def identity(node: Node) -> list[Tensor]:
 
 @converts("PartitionedCall", "StatefulPartitionedCall")
 def call(node: Node) -> list[Value]:
-    return node.scope.call(node.required("f").name, node.inputs)
+    return node.scope.call(node.required("f", "func").name, node.inputs)
 
 
 def _truth(x: Tensor) -> Tensor:
@@ -35,7 +35,7 @@ def _truth(x: Tensor) -> Tensor:
 
 @converts("If", "StatelessIf")
 def if_(node: Node) -> Sequence[Value]:
-    on_true, on_false = (node.required(f"{side}_branch").name for side in ("then", "else"))
+    on_true, on_false = (node.required(f"{side}_branch", "func").name for side in ("then", "else"))
     return choose(
         node.builder,
         _truth(node[0]),
@@ -46,7 +46,7 @@ def if_(node: Node) -> Sequence[Value]:
 
 @converts("While", "StatelessWhile")
 def while_(node: Node) -> Sequence[Value]:
-    condition, step = node.required("cond").name, node.required("body").name
+    condition, step = node.required("cond", "func").name, node.required("body", "func").name
     b, test, function = node.builder, node.scope.function(condition), node.scope.function(step)
     if {len(each) for each in (test.arguments, function.arguments, function.returned)} != {
         len(node.inputs)

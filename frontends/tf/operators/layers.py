@@ -26,7 +26,7 @@ def matmul(node: Node) -> Tensor:
 @converts("Einsum")
 def einstein_sum(node: Node) -> Tensor:
     """A label that repeats in the output puts the result on a diagonal."""
-    inputs, arrow, output = node.required("equation").replace(" ", "").partition("->")
+    inputs, arrow, output = node.required("equation", "s").replace(" ", "").partition("->")
     distinct = "".join(c for n, c in enumerate(output) if c == "." or c not in output[:n])
     result = einsum(inputs + arrow + distinct, node.inputs)
     if distinct == output:

@@ -8,6 +8,7 @@ from ....support.dtypes import Array, DType
 from ....support.errors import ModelError
 from ....support.limits import checked_folding
 from ....support.sizes import Size, is_open, maximum, same_shape
+from ...converting import with_rank
 from ...layers.counts import counts_of
 from ...layers.functions import exact_quotient, round_half_up
 from ...layers.sampling import resample, resample_open, take_clamped
@@ -26,7 +27,9 @@ def resize(node: Node) -> Tensor:
     centres = node.attribute("half_pixel_centers", False)
     if corners and centres:
         raise ModelError("align_corners and half_pixel_centers exclude each other")
-    x = node[0] if is_nearest else node[0].cast(DType.FLOAT32)
+    if not is_open([height, width]) and min(height, width) < 1:
+        raise ModelError("the new height and width should be positive")
+    x = with_rank(node[0] if is_nearest else node[0].cast(DType.FLOAT32), 4)
     if node.op_type == "ResizeBilinear" and same_shape(x.shape[1:3], [height, width]):
         return x
     for axis, size in (2, width), (1, height):

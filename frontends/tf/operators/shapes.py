@@ -9,7 +9,7 @@ from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.limits import checked_pieces
 from ....support.sizes import Size, Span, is_open, required, same
-from ...converting import from_front
+from ...converting import from_front, matched
 from ...layers import arranging
 from ...layers.counts import value_if_fixed
 from ..node import Node, converts
@@ -18,7 +18,7 @@ from ..reading import array_from_tf
 
 @converts("Const")
 def constant(node: Node) -> Tensor:
-    return node.builder.constant(array_from_tf(node.required("value")))
+    return node.builder.constant(array_from_tf(node.required("value", "tensor")))
 
 
 @converts("Shape", "ShapeN", "Size", "Rank")
@@ -107,7 +107,7 @@ def pack(node: Node) -> Tensor:
 def unpack(node: Node) -> list[Tensor]:
     x, axis = node[0], from_front(node.attribute("axis", 0), node[0].rank)
     if is_open([x.shape[axis]]):
-        return arranging.unstacked(x, axis, node.required("num"))
+        return arranging.unstacked(x, axis, node.required("num", "i"))
     return _as_many_as(node, "num", x.unstack(axis))
 
 
@@ -119,7 +119,7 @@ def _as_many_as(node: Node, attribute: str, pieces: list[Tensor]) -> list[Tensor
 
 @converts("Split")
 def split(node: Node) -> list[Tensor]:
-    x, axis, count = node[1], node.axis(0, node[1].rank), node.required("num_split")
+    x, axis, count = node[1], node.axis(0, node[1].rank), node.required("num_split", "i")
     return arranging.split(x, axis, [x.shape[axis] // count] * checked_pieces(count))
 
 
@@ -132,7 +132,7 @@ def split_unevenly(node: Node) -> list[Tensor]:
 
 @converts("Slice")
 def slice_(node: Node) -> Tensor:
-    bounds = zip(node.integers(1), node.sizes(2), node[0].shape, strict=True)
+    bounds = matched(starts=node.integers(1), sizes=node.sizes(2), axes=node[0].shape)
     return node[0].slice(
         [Span.between(start, whole if same(n, -1) else start + n) for start, n, whole in bounds]
     )
@@ -141,7 +141,7 @@ def slice_(node: Node) -> Tensor:
 @converts("StridedSlice")
 def strided_slice(node: Node) -> Tensor:
     """Bit `i` of each mask speaks of entry `i`, as in a NumPy subscript."""
-    entries = list(zip(node.integers(1), node.integers(2), node.integers(3), strict=True))
+    entries = matched(starts=node.integers(1), ends=node.integers(2), strides=node.integers(3))
     kinds = "begin", "end", "ellipsis", "new_axis", "shrink_axis"
     masks = {kind: node.attribute(f"{kind}_mask", 0) for kind in kinds}
 
@@ -156,6 +156,8 @@ def strided_slice(node: Node) -> Tensor:
             spans, shape = [*spans, *(Span(0, size) for size in skipped)], shape + skipped
         elif has("new_axis", entry):
             shape.append(1)
+        elif not sizes:
+            raise ModelError(f"it slices more axes than the {node[0].rank} of its input")
         elif has("shrink_axis", entry):
             spans.append(Span(_position(begin, sizes.pop(0)), 1))
         else:
@@ -176,7 +178,7 @@ def _position(index: Size, size: Size) -> Size:
 
 def _pairs(node: Node, position: int) -> list[tuple[int, int]]:
     values = node.integers(position)
-    return list(zip(values[::2], values[1::2], strict=True))
+    return matched(befores=values[::2], afters=values[1::2])
 
 
 @converts("Pad", "PadV2")
@@ -199,7 +201,7 @@ def mirror_pad(node: Node) -> Tensor:
 def move_blocks(node: Node) -> Tensor:
     move = arranging.depth_to_space if node.op_type == "DepthToSpace" else arranging.space_to_depth
     x = node[0].move_axis(node.channel_axis, 1)
-    return move(x, node.required("block_size")).move_axis(1, node.channel_axis)
+    return move(x, node.required("block_size", "i")).move_axis(1, node.channel_axis)
 
 
 @converts("SpaceToBatchND")

@@ -7,6 +7,7 @@ from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import Shape
 from ....support.errors import ModelError
 from ....support.sizes import highest, required, same
+from ...converting import with_length
 from ...layers.windows import Axis, halves, window_sizes
 from ..node import Node, converts
 
@@ -18,12 +19,13 @@ class Window:
         self.channel_axis = 1 if node.channel_axis == 1 else len(shape) - 1
 
         def spatial(values: list[int], neutral: int = 1) -> Shape:
+            with_length(values, max(len(shape), 3), "each of the window's attributes")
             if values[0] != neutral or values[self.channel_axis] != neutral:
                 raise ModelError("a window cannot move or reach over the batch or the channels")
             return graph.without_axes(tuple(values), [0, self.channel_axis])
 
-        self.shape = window or spatial(node.required("ksize"))
-        self.strides = spatial(node.required("strides"))
+        self.shape = window or spatial(node.required("ksize", "list"))
+        self.strides = spatial(node.required("strides", "list"))
         self.dilations = spatial(node.attribute("dilations", [1] * len(shape)))
         image = graph.without_axes(shape, [0, self.channel_axis])
         self.axes = list(map(Axis, image, self.shape, self.strides, self.dilations))
@@ -101,14 +103,14 @@ def _channels_first(weights: Tensor) -> Tensor:
 @converts("MaxPool", "MaxPool3D")
 def max_pool(node: Node) -> Tensor:
     x = node[0]
-    if node.required("ksize")[node.channel_axis] > 1:
+    if with_length(node.required("ksize", "list"), node[0].rank, "ksize")[node.channel_axis] > 1:
         return _pool_over_channels(node)
     window = Window(node, x.shape)
     return window.empty_result(x) or x.apply(graph.PoolOp, "max", window.shape, **window.settings)
 
 
 def _pool_over_channels(node: Node) -> Tensor:
-    x, axis, window = node[0], node.channel_axis, node.required("ksize")
+    x, axis, window = node[0], node.channel_axis, node.required("ksize", "list")
     size = window[axis]
     is_plain = {*graph.without_axes(window, [axis])} == {1} and node.required("strides") == window
     if not is_plain or x.shape[axis] % size or node.attribute("explicit_paddings", list[int]()):

@@ -12,7 +12,11 @@
 #endif
 #ifdef __linux__
 #include <sched.h>
+#include <sys/auxv.h>
 #include <unistd.h>
+#endif
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <cpuid.h>
 #endif
 
 #include <algorithm>
@@ -132,6 +136,13 @@ class Device {
     const cl_uint major = is_nvidia ? fact<cl_uint>(compute_capability_major) : 0;
     if (feature == "float64") return contains(extensions, "cl_khr_fp64");
     if (feature == "khr_dot") return contains(extensions, "cl_khr_integer_dot_product");
+    if (feature == "khr_shuffle") return contains(extensions, "cl_khr_subgroup_shuffle");
+    if (feature == "intel_shuffle") return contains(extensions, "cl_intel_subgroups");
+    if (feature == "dpas") return contains(extensions, "cl_intel_subgroup_matrix_multiply");
+    if (feature == "amd_shuffle") return contains(name, "gfx");
+    if (feature == "wmma") return contains(name, "gfx11") || contains(name, "gfx12");
+    const cl_uint minor = is_nvidia ? fact<cl_uint>(compute_capability_major + 1) : 0;
+    if (feature == "dp4a") return 10 * major + minor >= 61;
     if (feature == "chains") return is_pocl();
     if (feature == "ptx" || feature == "shuffle") return major >= 5;
     if (feature == "async_copy" || feature == "mma" || feature == "resident") return major >= 8;
@@ -140,19 +151,42 @@ class Device {
     if (feature == "x86") return is_pocl() && __builtin_cpu_supports("avx2");
     if (feature == "int8_dot") return is_pocl() && __builtin_cpu_supports("avx512vnni");
     if (feature == "bf16_dot") return is_pocl() && __builtin_cpu_supports("avx512bf16");
+    if (feature == "avx_vnni") {
+      unsigned a = 0, b = 0, c = 0, d = 0;
+      return is_pocl() && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1);
+    }
+#elif defined(__aarch64__) && defined(__linux__)
+    if (feature == "neon_dot") return is_pocl() && (getauxval(AT_HWCAP) >> 20 & 1);
+    if (feature == "neon_i8mm") return is_pocl() && (getauxval(AT_HWCAP2) >> 13 & 1);
 #endif
     return false;
   }
 };
 
 // GPUs come first.
-inline std::vector<Device> list_devices() {
 #ifdef __linux__
-  // PoCL is much faster with pinned threads, but pins them to cores 0, 1, ... regardless.
-  cpu_set_t cores;
-  if (!sched_getaffinity(0, sizeof cores, &cores) &&
-      CPU_COUNT(&cores) == sysconf(_SC_NPROCESSORS_ONLN))
-    setenv("POCL_AFFINITY", "1", 0);
+// PoCL is much faster with pinned threads, but pins them to cores 0, 1, ... regardless. It reads
+// the variable while its devices are first listed, and child processes should not inherit it.
+class PinningThreads {
+ public:
+  PinningThreads() {
+    cpu_set_t cores;
+    is_set_ = !std::getenv("POCL_AFFINITY") && !sched_getaffinity(0, sizeof cores, &cores) &&
+              CPU_COUNT(&cores) == sysconf(_SC_NPROCESSORS_ONLN) && !setenv("POCL_AFFINITY", "1", 0);
+  }
+  ~PinningThreads() {
+    if (is_set_) unsetenv("POCL_AFFINITY");
+  }
+
+ private:
+  bool is_set_;
+};
+#endif
+
+inline std::vector<Device> start_devices() {
+#ifdef __linux__
+  const PinningThreads pinning;
+  // PoCL reads this one at each kernel's first launch, and would otherwise compile that again.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
 #endif
   const cl_uint most = 64;
@@ -168,6 +202,12 @@ inline std::vector<Device> list_devices() {
     for (cl_uint d = 0; d < std::min(count, most); d++) devices.emplace_back(platforms[p], ids[d]);
   }
   std::stable_partition(devices.begin(), devices.end(), [](auto& d) { return !d.is_cpu(); });
+  return devices;
+}
+
+// Once, since the environment must not change while other threads run.
+inline const std::vector<Device>& list_devices() {
+  static const std::vector<Device> devices = start_devices();
   return devices;
 }
 

@@ -25,6 +25,7 @@ from xdsl.ir import SSAValue
 
 from ....dialects import graph
 from ....dialects.graph.packed import STRIP
+from ....dialects.host import target_device
 from ....passes.matching import producer
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
@@ -35,7 +36,6 @@ from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel, Slot
 from ...codegen.values import Value, add_halves, add_pairs, add_products
-from ...describe_device import target_device
 from ...region import Region
 from ..base import Launches, Schedule, ceil_div, one_if_at_most
 from ..byte_rounding import as_bytes, byte_scale, in_word_order, magnitude_bits

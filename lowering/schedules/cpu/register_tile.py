@@ -80,7 +80,7 @@ class RegisterTile(Shape, PackingSchedule):
         is_ragged = isinstance(problem.k, Dim)
         self.require(is_ragged or problem.k % self.depth == 0, f"depth should divide {problem.k}")
         run = 1 if is_ragged else math.gcd(problem.run, self.depth)
-        fits = self.packed and self.group == _full_group(problem) and run % self.group == 0
+        fits = self.packed and self.group in _groups(problem) and run % self.group == 0
         self.require(self.group == 1 or bool(fits), "these operands cannot be taken in groups")
         lhs = addressable_lhs(launches, problem, self.group)
         unpacks = not is_ragged and isinstance(
@@ -152,6 +152,8 @@ class _Item:
     def _weights(self, block: Index) -> Matrix:
         tile, k, problem = self.tile, self.k, self.problem
         stored = self.panels and self._stored(self.panels, block)
+        if stored and tile.group == 2 and problem.sum_dtype.is_integer:
+            return self._as_shorts(stored)
         # Many tiles share the widening of weights that were narrowed to be stored.
         is_narrowed = tile.packed and isinstance(problem.rhs.owner, graph.CastOp)
         if stored and not (is_narrowed and tile.tiles > 1):
@@ -167,6 +169,16 @@ class _Item:
                 value = k.load(problem.rhs, at, Mask.below(n, problem.n), fill=0)
             memory.store(depth * tile.columns + column, value)
         return Matrix(memory, lambda at, n: at * tile.columns + n)
+
+    def _as_shorts(self, block: Matrix) -> Matrix:
+        """AVX2's products of bytes saturate. Those of shorts are exact, and nearly as fast."""
+        tile, k, zero = self.tile, self.k, Index()
+        size, width = tile.depth * tile.columns, min(2 * tile.width, 16)
+        memory = Memory.allocate(k, "shorts", "private", size, DType.INT16, CACHE_LINE_BYTES)
+        with k.loop(size // width, "vector") as vector:
+            offset = vector * width + lanes(width)
+            memory.store(offset, block.memory.load(block.address(zero, zero) + offset))
+        return Matrix(memory, lambda at, n: at * tile.columns + n * tile.group)
 
     def _stored(self, panels: Memory, block: Index) -> Matrix:
         tile = self.tile
@@ -227,16 +239,20 @@ def _may_have_one_row(problem: Contraction) -> bool:
     return isinstance(problem.m, Dim) and lowest(problem.m) <= 1
 
 
-def _full_group(problem: Contraction) -> int:
+def _groups(problem: Contraction) -> tuple[int, ...]:
+    """How many of its values one instruction may multiply."""
     dtype = graph.dtype_of(problem.lhs)
-    return 2 if dtype is DType.BFLOAT16 else 4 if dtype.itemsize == 1 else 1
+    return (2,) if dtype is DType.BFLOAT16 else (4, 2) if dtype.itemsize == 1 else ()
 
 
 def _group(region: Region, device: DeviceDescription) -> int:
-    problem = contraction_of(region.anchor)
-    group = _full_group(problem)
-    pays = group == 4 or "bf16_dot" in device.features
-    return group if pays and region.has_constant_weights and problem.run % group == 0 else 1
+    problem, features = contraction_of(region.anchor), set(device.features)
+    if problem.sum_dtype.is_integer:
+        has_only_avx2 = "x86" in features and features.isdisjoint({"int8_dot", "avx_vnni"})
+        group = 2 if has_only_avx2 else 4
+    else:
+        group = 2 if _groups(problem) and "bf16_dot" in features else 1
+    return group if region.has_constant_weights and problem.run % group == 0 else 1
 
 
 def _block_depth(problem: Contraction, limit: int, group: int) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....dialects import graph
+from ....support.dtypes import DType
 from ...codegen.coordinates import ALWAYS, Coordinates, Mask, flatten
 from ...codegen.index import Index, variable
 from ...codegen.region_kernel import Slot, plain_address
@@ -30,6 +31,8 @@ def addressable_lhs(launches: Launches, problem: Contraction, group: int) -> Lhs
             widths[axis] = padding
 
     dtype = spec.dtype if group > 1 else spec.dtype.widened
+    if dtype.is_integer and group == 2:  # bytes that are multiplied as pairs of shorts
+        dtype = DType.INT16
     if not any(map(graph.is_padded, widths)) and spec.dtype is dtype:
         in_place = _in_place(problem, group)
         if in_place is not None:

@@ -104,7 +104,7 @@ class Sums:
         k, shape, zero = self.k, self.shape, Index()
         rows = [lhs.memory.near(lhs.address(Index(row), zero)) for row in range(shape.rows)]
         panel = rhs.memory.near(rhs.address(zero, zero))
-        fetch = ahead and ahead.fetcher()
+        fetch, are_shorts = ahead and ahead.fetcher(), rhs.memory.dtype is DType.INT16
         with k.loop(depth // self.group, "k") as step:
             at = step * self.group
             right = [
@@ -125,7 +125,7 @@ class Sums:
                 with k.loop(shape.vectors, "vector", unroll=True) as vector:
                     place = Index(row), vector
                     self.registers[place] = add_products(
-                        left, columns[vector], self.registers[place]
+                        left, columns[vector], self.registers[place], are_shorts
                     )
 
 

@@ -16,6 +16,7 @@ from .attention_group import AttentionGroup
 from .costs import AttentionShape, attention_cycles
 from .slabs import Layout
 from .sums import PlainSums, Sums, WarpSums, WideSums
+from .tilings import REGISTERS_FOR_A_SUM
 
 MOST_SUMS = 128
 """Of the result, in the registers of one work-item."""
@@ -40,7 +41,7 @@ class TiledAttention(Schedule):
     @property
     def holds_weights(self) -> bool:
         """Whether they go from one product to the next in registers."""
-        return self.SUMS.FEATURE is not None and self.keys.bit_count() == 1
+        return bool(self.SUMS.FEATURES) and self.keys.bit_count() == 1
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
@@ -60,7 +61,7 @@ class TiledAttention(Schedule):
     def emit(self, launches: Launches) -> None:
         op = cast(graph.AttentionOp, launches.region.anchor)
         device, unit = launches.device, self.SUMS
-        self.require(unit.FEATURE in (None, *device.features), f"the device lacks {unit.FEATURE}")
+        self.require(unit.is_on(device), f"the device lacks {' or '.join(unit.FEATURES)}")
         divides = self.rows % unit.ROWS == self.keys % 16 == 0
         self.require(divides, f"rows should be a multiple of {unit.ROWS}, and keys of 16")
         self.require(self.columns % 16 == 0, "columns should be a multiple of 16")
@@ -152,7 +153,8 @@ def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> lis
     if device.kind != "gpu" or op.spec.dtype.widened is not DType.FLOAT32 or not op.has_fixed_heads:
         return []
     matrix_kinds = [MmaAttention, WgmmaAttention] if op.spec.dtype.is_half else []
-    kinds = [kind for kind in matrix_kinds if kind.SUMS.FEATURE in device.features]
+    kinds = [kind for kind in matrix_kinds if kind.SUMS.is_on(device)]
+    most_sums = device.registers // REGISTERS_FOR_A_SUM or 160
     width = op.spec.shape[-1]
     narrower = [columns for columns in (256, 128, 64, 32, 16) if columns < width]
     # Each further part computes the scores again, and one stage leaves the fetches exposed.
@@ -162,7 +164,7 @@ def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> lis
             for kind in kinds or [LocalAttention]
             for bands, teams, keys in product((1, 2, 4), (1, 2, 3, 4, 8), (16, 32, 64, 128))
             if teams * kind.SUMS.TEAM <= (384 if kind is WgmmaAttention else 256)
-            and kind.SUMS.ROWS * bands * (keys + (columns or width)) <= 160 * kind.SUMS.TEAM
+            and kind.SUMS.ROWS * bands * (keys + (columns or width)) <= most_sums * kind.SUMS.TEAM
         ]
         found += [replace(each, overlap=1) for each in found if each.can_overlap(op)]
         if fitting := [schedule for schedule in found if schedule.fits(op, device)]:

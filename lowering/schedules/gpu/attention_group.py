@@ -31,7 +31,7 @@ from ..base import ceil_div, divisors
 from .feeds import Feed
 from .pipeline import Pipeline
 from .slabs import Slab, allocate
-from .sums import ACROSS, Sums, WarpSums
+from .sums import Sums, WarpSums
 
 if TYPE_CHECKING:
     from .attention import TiledAttention
@@ -94,7 +94,7 @@ class AttentionGroup:
         self.team, self.member = unflatten(self.item, (tile.teams, unit.TEAM))
         self.team_row = self.team * tile.rows
         self.queries, self.keys, self.values, self.weights = allocate(
-            k, layouts, unit.FEATURE is not None
+            k, layouts, bool(unit.FEATURES)
         )
         queries = self._feed(self.queries, op.query, self.first_row, Index(), steps=1)
         queries.fetch(Index())
@@ -222,7 +222,7 @@ class AttentionGroup:
         are_clear = self.ranges.are_clear(first_key, self.tile.keys)
         if are_clear.always:
             return
-        run, apart = scores.RUN, ACROSS * scores.RUN
+        run, apart = scores.RUN, scores.ACROSS * scores.RUN
         with k.unless(are_clear):
             # From one variable, or the driver would keep each vector's offset in a register.
             own = (first_key + scores.column(Index(), run)) // run

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from ....dialects.kernel import CHUNK_BYTES, WARP
 from ....support.device import DeviceDescription
 from ..base import ceil_div
-from .sums import PlainSums, Sums, WarpSums, WideSums
+from .sums import PlainSums, RowSums, Sums, WarpSums, WideSums
 from .tilings import Sizes, Tiling
 
-REGISTERS_IN_A_UNIT = 65536
+NVIDIA_REGISTERS, NVIDIA_REGISTER_FILE = 255, 65536
 MEMORY_LATENCY = 860
 BARRIER = 80
 START = 4700
@@ -33,6 +33,7 @@ class _Speed:
 _SPEEDS: dict[type[Sums], _Speed] = {
     PlainSums: _Speed(103, 1 / 13.5, 1 / 6.8, 1.5, 93),
     WarpSums: _Speed(1320, 1 / 116, 1 / 116, 1.5, 470),
+    RowSums: _Speed(512, 1 / 64, 1 / 64, 2, 200),  # estimates, which were never timed
     WideSums: _Speed(2300, 1 / 59, 1 / 59, 1.1, 700),
 }
 
@@ -106,8 +107,8 @@ def _resident(
     unit: type[Sums], threads: int, team_sums: int, local_bytes: int, device: DeviceDescription
 ) -> int:
     """How many work-groups a compute unit holds. A portable limit is usually half of a unit's."""
-    registers = min(round(team_sums / unit.TEAM * _SPEEDS[unit].registers) + 36, 255)
+    wanted = round(team_sums / unit.TEAM * _SPEEDS[unit].registers) + 36
+    registers = min(wanted, device.registers or NVIDIA_REGISTERS) * threads
     local_memory = device.local_memory * (1 if "shuffle" in device.features else 2)
-    return max(
-        1, min(local_memory // (local_bytes + 1024), REGISTERS_IN_A_UNIT // (registers * threads))
-    )
+    by_registers = (device.register_file or NVIDIA_REGISTER_FILE) // registers
+    return max(1, min(local_memory // (local_bytes + 1024), by_registers))

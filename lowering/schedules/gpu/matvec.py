@@ -19,6 +19,7 @@ from typing import Self, cast
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ....dialects import graph, host
+from ....dialects.host import target_device
 from ....dialects.kernel import WARP
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
@@ -27,7 +28,6 @@ from ...codegen.coordinates import Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory, shuffled
 from ...codegen.region_kernel import RegionKernel
-from ...describe_device import target_device
 from ...region import Region
 from ...resident import await_inputs, group_size
 from ..base import Launches, PackingSchedule, Schedule, ceil_div

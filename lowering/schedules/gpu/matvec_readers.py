@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 
 from ....dialects import graph
 from ....dialects.graph.packed import STRIP
+from ....dialects.host import target_device
 from ....dialects.kernel import CHUNK_BYTES, WARP
 from ....passes.matching import producer
 from ....support.dtypes import DType
@@ -18,7 +19,6 @@ from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory, shuffled
 from ...codegen.region_kernel import RegionKernel
 from ...codegen.values import Value, add_products
-from ...describe_device import target_device
 from ..base import ceil_div
 from ..byte_rounding import as_bytes, byte_scale, in_word_order, magnitude_bits
 from ..contraction import DotContraction
@@ -59,7 +59,8 @@ class Access:
 
 def takes_bytes(problem: DotContraction) -> bool:
     """Whether it rounds its row: where that is allowed, and the device multiplies bytes."""
-    weights, gains = _packed(problem), "mma" in target_device(problem.op).features
+    weights = _packed(problem)
+    gains = not {"mma", "dp4a"}.isdisjoint(target_device(problem.op).features)
     return bool(weights and weights.byte_products and gains and graph.allows_fast_math(weights))
 
 

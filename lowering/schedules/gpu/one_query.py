@@ -19,6 +19,7 @@ from typing import Self, cast
 from xdsl.ir import Operation, SSAValue
 
 from ....dialects import graph
+from ....dialects.host import target_device
 from ....dialects.kernel import WARP
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
@@ -30,7 +31,6 @@ from ...codegen.memory import Memory, shuffled
 from ...codegen.region_kernel import RegionKernel
 from ...codegen.softmax import OnlineSoftmax, masked_score
 from ...codegen.values import Value
-from ...describe_device import target_device
 from ...region import Region
 from ...resident import group_size
 from ..attention_runs import Runs, is_float32_with_fixed_heads, share_keys, sharing_heads

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from ....dialects import kernel
 from ....dialects.kernel import WARP
+from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ...codegen.builder import KernelBuilder, Tile
 from ...codegen.coordinates import unflatten
@@ -14,8 +15,6 @@ from ...codegen.memory import shuffled
 from ...codegen.values import Value, add_products
 from .slabs import Layout, Slab
 
-ACROSS = 4
-"""The work-items that share a row."""
 _BANKS_BYTES = 128
 _UNROLLED_CHUNKS = 4
 
@@ -27,16 +26,23 @@ class Sums(ABC):
     RUN: ClassVar[int]
     ROWS: ClassVar[int]
     """The fewest that a team can have."""
-    FEATURE: ClassVar[str | None] = None
-    ACROSS_BITS: ClassVar[tuple[int, int]] = 1, 2
-    """Of the positions of work-items that share a row."""
+    FEATURES: ClassVar[tuple[str, ...]] = ()
+    """A device needs one of them, if there are any."""
+    ACROSS: ClassVar[int] = 4
+    """The work-items that share a row."""
+    ACROSS_BITS: ClassVar[tuple[int, ...]] = 1, 2
+    """In which their positions differ."""
     IS_BACKGROUND: ClassVar[bool] = False
 
     def __init__(
         self, k: KernelBuilder, member: Index, rows: int, columns: int, dtype: DType
     ) -> None:
         self.k, self.member, self.rows, self.columns = k, member, rows, columns
-        self.shape = rows * ACROSS // self.TEAM, columns // (ACROSS * self.RUN)
+        self.shape = rows * self.ACROSS // self.TEAM, columns // (self.ACROSS * self.RUN)
+
+    @classmethod
+    def is_on(cls, device: DeviceDescription) -> bool:
+        return not cls.FEATURES or not set(cls.FEATURES).isdisjoint(device.features)
 
     @classmethod
     def staged_dtype(cls, dtype: DType) -> DType:
@@ -64,8 +70,10 @@ class Sums(ABC):
 
     def column(self, j: Index, run: int) -> Index:
         """The lanes of the `j`th vector, if vectors have `run` of them."""
-        low, high = (self.member // bit % 2 for bit in self.ACROSS_BITS)
-        return (j * ACROSS + high * 2 + low) * run + lanes(run)
+        place = j
+        for bit in reversed(self.ACROSS_BITS):
+            place = place * 2 + self.member // bit % 2
+        return place * run + lanes(run)
 
     @abstractmethod
     def __getitem__(self, at: tuple[Index, ...]) -> Value: ...
@@ -129,7 +137,8 @@ class PlainSums(Sums):
 
     def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
         k, (rows, vectors), length = self.k, self.shape, lhs.layout.chunk
-        unrolled = min(lhs.layout.line // length, _UNROLLED_CHUNKS)
+        # Only NVIDIA's compiler unrolls this without loading all the chunks ahead, and spilling.
+        unrolled = 1 if k.device.registers else min(lhs.layout.line // length, _UNROLLED_CHUNKS)
         held = DType.FLOAT32 if lhs.layout.dtype.is_float else DType.UINT32
         with (
             k.loop(lhs.layout.line // length // unrolled, "part") as part,
@@ -161,7 +170,7 @@ class PlainSums(Sums):
 class WarpSums(Sums):
     """Tensor cores that 32 work-items share."""
 
-    RUN, ROWS, FEATURE = 2, 16, "mma"
+    RUN, ROWS, FEATURES = 2, 16, ("mma",)
 
     def __init__(
         self, k: KernelBuilder, member: Index, rows: int, columns: int, dtype: DType
@@ -171,7 +180,7 @@ class WarpSums(Sums):
 
     def row(self, i: Index) -> Index:
         warp, lane = divmod(self.member, WARP)
-        return i // 2 * self.ROWS + warp * 16 + i % 2 * 8 + lane // ACROSS
+        return i // 2 * self.ROWS + warp * 16 + i % 2 * 8 + lane // self.ACROSS
 
     def __getitem__(self, at: tuple[Index, ...]) -> Value:
         return self.k.join([self._tile[*at, Index(lane)] for lane in range(self.RUN)])
@@ -199,10 +208,38 @@ class WarpSums(Sums):
         )
 
 
+class RowSums(Sums):
+    """The matrix units of AMD and Intel, which give a work-item neighbouring columns of one row."""
+
+    RUN, ROWS, ACROSS, ACROSS_BITS, FEATURES = 8, 16, 2, (16,), ("wmma", "dpas")
+
+    def __init__(
+        self, k: KernelBuilder, member: Index, rows: int, columns: int, dtype: DType
+    ) -> None:
+        super().__init__(k, member, rows, columns, dtype)
+        self._tile = k.tile("sum", k.constant(0, dtype).splat(self.RUN), *self.shape)
+
+    def row(self, i: Index) -> Index:
+        return i * self.ROWS + self.member % self.ROWS
+
+    def __getitem__(self, at: tuple[Index, ...]) -> Value:
+        return self._tile[at]
+
+    def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
+        self._tile[at] = value
+
+    def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+        corners = self.k.index(lhs.corner).ssa, self.k.index(rhs.corner).ssa
+        sizes = self.TEAM, self.rows, self.columns, lhs.layout.line
+        self.k.insert(
+            kernel.MultiplyOp(self._tile.ssa, lhs.memory.ssa, *corners, *sizes, by_rows=True)
+        )
+
+
 class WideSums(WarpSums):
     """Tensor cores that 128 work-items share, and that read local memory by themselves."""
 
-    TEAM, ROWS, FEATURE, IS_BACKGROUND = 4 * WARP, 64, "wgmma", True
+    TEAM, ROWS, FEATURES, IS_BACKGROUND = 4 * WARP, 64, ("wgmma",), True
 
     def wait(self, pending: int = 0, others: bool = False) -> None:
         self.k.insert(kernel.AwaitProductsOp(self._tile.ssa, pending, others))

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import ClassVar, NamedTuple, Self
 
 from ....dialects import graph
+from ....dialects.host import target_device
 from ....dialects.kernel import CHUNK_BYTES, LINE_BYTES
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
@@ -15,7 +16,6 @@ from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel, Slot
 from ...codegen.values import Value
-from ...describe_device import target_device
 from ...region import Region
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
 from ..contraction import Contraction, contraction_of, is_tiled_contraction, packed_argument
@@ -24,7 +24,7 @@ from .costs import contraction_cycles
 from .feeds import Feed
 from .pipeline import Pipeline
 from .slabs import allocate
-from .sums import ACROSS, PlainSums, Sums, WarpSums, WideSums
+from .sums import PlainSums, RowSums, Sums, WarpSums, WideSums
 from .tilings import Sizes, Tiling, possible_tilings
 
 MOST_RANKED = 64
@@ -63,7 +63,7 @@ class Tiled(Tiling, PackingSchedule):
 
     def _check(self, sizes: Sizes, device: DeviceDescription) -> None:
         unit, dtype = self.SUMS, self.SUMS.staged_dtype(sizes.dtype)
-        self.require(unit.FEATURE in (None, *device.features), f"the device lacks {unit.FEATURE}")
+        self.require(unit.is_on(device), f"the device lacks {' or '.join(unit.FEATURES)}")
         self.require(unit in sizes.possible_units, f"it cannot take this {sizes.dtype} operand")
         lines = ", ".join(str(size // dtype.itemsize) for size in LINE_BYTES)
         self.require(self.depth * dtype.itemsize in LINE_BYTES, f"depth should be one of {lines}")
@@ -93,6 +93,14 @@ class MmaTile(Tiled):
 
 
 @dataclass(frozen=True)
+class RowMmaTile(Tiled):
+    """The same on the matrix units of AMD's and Intel's GPUs."""
+
+    name = "row_mma_tile"
+    SUMS = RowSums
+
+
+@dataclass(frozen=True)
 class WgmmaTile(Tiled):
     """The same on Hopper's tensor cores, with `wgmma`."""
 
@@ -104,18 +112,19 @@ def packed_weights(region: Region, weights: graph.Tensor, is_wide: bool) -> grap
     """The layout depends on no tile, so programs for other input shapes share the weights."""
     matrices = contraction_of(region.anchor).rhs_matrices(weights)
     matrices = matrices if is_wide else matrices.move_axis(1, 2)
-    return matrices.pad([(0, 0), (0, 0), (0, _padding(matrices.shape[2], weights.dtype))])
+    length = matrices.shape[2]
+    return matrices.pad([(0, 0), (0, 0), (0, packed_length(length, weights.dtype) - length)])
 
 
 def packs_wide(region: Region) -> bool:
     """Whether the tiles that the device gets have neighbouring weights along n."""
-    sizes, features = _sizes(region, True), target_device(region.dispatch).features
-    return sizes.is_wide([x for x in sizes.possible_units if x.FEATURE in (None, *features)][-1])
+    sizes, device = _sizes(region, True), target_device(region.dispatch)
+    return sizes.is_wide([unit for unit in sizes.possible_units if unit.is_on(device)][-1])
 
 
-def _padding(length: int, dtype: DType) -> int:
-    """To whole chunks."""
-    return -length % (8 if dtype.is_float else CHUNK_BYTES)
+def packed_length(length: int, dtype: DType) -> int:
+    """Padded to whole chunks."""
+    return length + -length % (8 if dtype.is_float else CHUNK_BYTES)
 
 
 def _ranked(region: Region, device: DeviceDescription) -> list[Tiled]:
@@ -124,7 +133,7 @@ def _ranked(region: Region, device: DeviceDescription) -> list[Tiled]:
 
 @lru_cache(maxsize=256)
 def _best_tiles(sizes: Sizes, device: DeviceDescription) -> list[Tiled]:
-    kinds = {kind.SUMS: kind for kind in (LocalTile, MmaTile, WgmmaTile)}
+    kinds = {kind.SUMS: kind for kind in (LocalTile, MmaTile, RowMmaTile, WgmmaTile)}
     found = possible_tilings(sizes, device)
     found.sort(key=lambda each: contraction_cycles(*each, sizes, device))
     return [kinds[unit](**vars(tiling)) for unit, tiling in found[:MOST_RANKED]]
@@ -179,10 +188,10 @@ class _Group:
         """Neighbouring columns of the result that a work-item holds."""
         if not self.is_wide:
             most = CHUNK_BYTES // unit.staged_dtype(self.sizes.dtype).itemsize
-            self.run = math.gcd(most, tile.team_columns // ACROSS)
+            self.run = math.gcd(most, tile.team_columns // unit.ACROSS)
         self.shares_memory = unit.staged_dtype(self.sizes.dtype) is DType.FLOAT32
         shared, layouts = tile.slice_elements * self.shares_memory, tile.layouts(unit, self.sizes)
-        self.lhs, self.rhs = allocate(k, layouts, unit.FEATURE is not None, shared)
+        self.lhs, self.rhs = allocate(k, layouts, bool(unit.FEATURES), shared)
 
     def emit(self) -> None:
         k, workers = self.k, self.tile.workers
@@ -287,10 +296,10 @@ class _Group:
 
     def _dealt(self, line: Index) -> Index:
         """The column in a line. A work-item's short vectors of sums then join into longer ones."""
-        short, run = self.tile.SUMS.RUN, self.run
-        shape = self.tile.columns // (ACROSS * run), run // short, ACROSS, short
+        short, sharers, run = self.tile.SUMS.RUN, self.tile.SUMS.ACROSS, self.run
+        shape = self.tile.columns // (sharers * run), run // short, sharers, short
         block, piece, across, lane = unflatten(line, shape)
-        return (block * ACROSS + across) * run + piece * short + lane
+        return (block * sharers + across) * run + piece * short + lane
 
     def _lhs_feed(self, place: _Place) -> Feed:
         """Rows past the end are zeros. If they all read the last one, they would queue for it."""
@@ -308,7 +317,7 @@ class _Group:
         tensor, depths, columns = problem.rhs, problem.k, problem.n
         if self.tile.packed:
             outer, inner = (depths, columns) if is_wide else (columns, depths)
-            inner += _padding(inner, self.sizes.dtype)
+            inner = packed_length(inner, self.sizes.dtype)
             tensor = packed_argument(self.k.region, tensor, (problem.batch, outer, inner))
             depths, columns = (outer, inner) if is_wide else (inner, outer)
 

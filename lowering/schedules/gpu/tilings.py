@@ -10,9 +10,11 @@ from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ..base import ceil_div
 from .slabs import Layout
-from .sums import PlainSums, Sums, WarpSums, WideSums
+from .sums import PlainSums, RowSums, Sums, WarpSums, WideSums
 
 MOST_THREADS = 256
+REGISTERS_FOR_A_SUM = 4
+"""With its operands, their addresses and what is fetched ahead, where registers are limited."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Sizes:
     @property
     def possible_units(self) -> list[type[Sums]]:
         if self.dtype is not DType.FLOAT32:
-            return [PlainSums, WarpSums, WideSums]
+            takes_rows = self.dtype.is_half and self.rhs != "wide"
+            return [PlainSums, *[RowSums] * takes_rows, WarpSums, WideSums]
         return [PlainSums, WarpSums] if self.tf32 and self.rhs != "wide" else [PlainSums]
 
     def is_wide(self, unit: type[Sums]) -> bool:
@@ -100,13 +103,14 @@ class Tiling:
 
 def possible_tilings(sizes: Sizes, device: DeviceDescription) -> list[tuple[type[Sums], Tiling]]:
     """On tensor cores, if any can be used."""
-    units = [unit for unit in sizes.possible_units if unit.FEATURE in device.features]
+    units = [unit for unit in sizes.possible_units if unit.FEATURES and unit.is_on(device)]
     return [(unit, t) for unit in units or [PlainSums] for t in _tilings(unit, sizes, device)]
 
 
 _TEAM_TILES: dict[type[Sums], list[tuple[int, int]]] = {
     PlainSums: [(64, 32), (32, 64), (32, 32), (16, 32), (32, 16), (16, 16), (8, 32), (8, 16)],
     WarpSums: [(64, 64), (64, 32), (32, 64), (32, 32), (16, 32), (32, 16), (16, 16)],
+    RowSums: [(64, 32), (32, 64), (32, 32), (16, 32), (32, 16), (16, 16)],
     WideSums: [
         *product([64], (16, 32, 64, 96, 128, 160, 192, 256)),
         *product([128], (32, 64, 96, 128)),
@@ -121,6 +125,8 @@ def _tilings(unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> Itera
     counts = (2, 3, 4, 6) if "async_copy" in device.features else (2,)
     for (tall, wide), down, across in product(_TEAM_TILES[unit], (1, 2, 4), (1, 2, 4)):
         rows, columns = tall * down, wide * across
+        if device.registers and tall * wide // unit.TEAM > device.registers // REGISTERS_FOR_A_SUM:
+            continue
         if rows > max(2 * sizes.m - 1, unit.ROWS) or columns > max(2 * sizes.n - 1, 16):
             continue
         if unit is PlainSums and columns < WARP <= sizes.n // 2:  # it would read half cache lines
