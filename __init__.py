@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .api.program import Program
     from .api.pytorch import from_torch
     from .api.quantizing import quantize_bf16, quantize_fp16, quantize_int4
-    from .api.saving import load
+    from .api.saved_programs import load
     from .api.session import InferenceSession
     from .runtime.compiled import CompiledProgram
     from .runtime.state import State
@@ -57,7 +57,7 @@ _MODULES = {
     "api.exporting": ["export_cpp"],
     "api.int8": ["quantize_int8", "rank_int8_layers"],
     "api.int8.ranking": ["LayerError"],
-    "api.saving": ["load"],
+    "api.saved_programs": ["load"],
     "api.session": ["InferenceSession"],
     "api.program": ["Program"],
     "runtime.compiled": ["CompiledProgram"],

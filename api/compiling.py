@@ -11,7 +11,7 @@ from ..runtime.device_program import DeviceProgram
 from ..runtime.devices import Device
 from ..support.device import DeviceDescription
 from ..support.errors import BuildError
-from .building import built
+from .executables import built
 from .features import described
 from .tuning import Tuner
 

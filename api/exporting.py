@@ -35,7 +35,7 @@ def executable_of(program: Program | CompiledProgram, like: str) -> Executable:
     from ..lowering.describe_device import DescribeDevice
     from ..passes.joining import START, joined_at
     from ..runtime.device_program import DeviceProgram
-    from .building import lowered
+    from .executables import lowered
 
     if isinstance(program, DeviceProgram):
         return program.executable()

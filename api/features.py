@@ -15,10 +15,10 @@ from ..lowering.schedules.gpu.tiles import LocalTile, MmaTile, RowMmaTile, Wgmma
 from ..lowering.schedules.rows import Rows
 from ..passes.joining import without_joined
 from ..runtime.devices import Device
-from ..support.device import DeviceDescription
+from ..support.device import BYTE_DOTS, DeviceDescription
 from ..support.dtypes import DType, TensorSpec
 from ..support.errors import DeviceError
-from .building import built
+from .executables import built
 from .reference import ReferenceProgram
 
 _SIZE = 64
@@ -28,7 +28,7 @@ _PROBES: dict[str, Schedule] = {
     "async_copy": LocalTile(32, 32, 32, 32, depth=16, stages=3),
     "mma": MmaTile(32, 32, 32, 32, depth=16, stages=3),
     "wgmma": WgmmaTile(64, 64, 64, 64, depth=16, stages=3),
-    **dict.fromkeys(["dp4a", "khr_dot"], LocalTile(32, 32, 32, 32, depth=32, stages=2)),
+    **dict.fromkeys(BYTE_DOTS, LocalTile(32, 32, 32, 32, depth=32, stages=2)),
     **dict.fromkeys(["wmma", "dpas"], RowMmaTile(32, 64, 32, 32, depth=32, stages=2)),
     **dict.fromkeys(
         ["khr_shuffle", "intel_shuffle", "amd_shuffle"], LocalAttention(rows=8, teams=4, keys=16)
@@ -46,7 +46,7 @@ def described(device: Device) -> DeviceDescription:
     basis = ("ptx",) * ("ptx" in likely)
     for feature in filter(_PROBES.__contains__, likely):
         hoped = dataclasses.replace(found, features=(*(found.features or basis), feature))
-        are_bytes = feature in ("dp4a", "khr_dot")
+        are_bytes = feature in BYTE_DOTS
         found = hoped if _works(device, hoped, _PROBES[feature], _SIZE, are_bytes) else found
     if "mma" in found.features:  # the fences that it needs are older than those tensor cores
         found = dataclasses.replace(found, features=(*found.features, "resident"))

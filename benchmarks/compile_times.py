@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from measuring import alternating, print_header, print_row, seconds
@@ -63,6 +64,8 @@ def main() -> None:
     for name in "bert", "bert-dynamo":
         program = MODELS[name].program(MODELS[name].inputs(1))
         print_row(f"-O on {name}", f"{optimising(program):.2f}")
+    checking = partial(MODELS["bert"].program(MODELS["bert"].inputs(1)).run_passes, "optimize")
+    print_row("-O on bert, checked", f"{seconds(partial(checking, check_rewrites=True)):.1f}")
     short, long = alternating([chain(100).optimize, chain(1000).optimize], rounds=5)
     print_row("-O on 100 layers", f"{short:.2f}")
     print_row(f"-O on 1,000 layers ({long / short:.1f} times as long)", f"{long:.2f}")

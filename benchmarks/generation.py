@@ -36,7 +36,7 @@ COMPILES = {
     "parse_onnx": "clave.parse_onnx(model, open_sizes=True).compile('cpu')",
     "Generator": "clave.Generator(folder, 'cpu')",
     "Lowered for an H100": (
-        "from clave.api.building import lowered\n"
+        "from clave.api.executables import lowered\n"
         "program = clave.parse_onnx(model, open_sizes=True).optimize()\n"
         "lowered(program.run_passes('describe-device{like=h100}').to_module(), 'a GPU')"
     ),

@@ -44,7 +44,7 @@ def lengths(cache: str) -> tuple[list[float], list[float]]:
 
 
 def running(name: str, saved: Path | None) -> str:
-    """Resident memory after a few runs: in all, and without the pages of libraries."""
+    """Memory after a few runs: private, and with the pages of libraries."""
     inputs = MODELS[name].inputs(1)
     run = (
         partial(clave.load(saved).run, inputs)
@@ -53,13 +53,13 @@ def running(name: str, saved: Path | None) -> str:
     )
     for _ in range(5):
         run()
-    return f"{megabytes('VmRSS'):.0f} ({megabytes('RssAnon'):.0f})"
+    return f"{megabytes('RssAnon'):.0f} ({megabytes('VmRSS'):.0f})"
 
 
 def main() -> None:
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        print_header("Model", "Clave, MB (private)", "onnxruntime")
+        print_header("Model", "Clave, private MB (all)", "onnxruntime")
         for model in map(MODELS.__getitem__, HEADLINE):
             with tempfile.TemporaryDirectory() as folder:
                 model.program(model.inputs(1)).compile("cpu").save(saved := Path(folder, "a.clave"))

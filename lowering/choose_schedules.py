@@ -34,19 +34,19 @@ class ChooseSchedules(ModulePass):
 
 
 def proposal(region: Region, device: DeviceDescription) -> Schedule:
-    return next(_proposals(region, device), Naive())
+    return next(proposals(region, device), Naive())
 
 
 def rivals(region: Region, device: DeviceDescription) -> list[Schedule]:
     """What each plug-in proposes, and the best of Clave's own."""
-    found = list(_proposals(region, device)) if plugins.ADDED else [proposal(region, device)]
+    found = list(proposals(region, device)) if plugins.ADDED else [proposal(region, device)]
     own = [each for each in found if plugins.is_ours(type(each))]
     if isinstance(region.anchor, graph.KernelOp):
         own = []  # not even the naive schedule knows it
     return [each for each in found if not plugins.is_ours(type(each))] + own[:1]
 
 
-def _proposals(region: Region, device: DeviceDescription) -> Iterator[Schedule]:
+def proposals(region: Region, device: DeviceDescription) -> Iterator[Schedule]:
     for kind in SCHEDULES.values():
         with suppress(OpenSizeError):  # it was written for fixed sizes
             if kind.accepts(region) and (schedule := kind.propose(region, device)):

@@ -10,22 +10,15 @@ from ..dialects.host import target_device
 from ..passes.driver import PatternPass
 from ..passes.eliminate_identity import DropEmptyPieces
 from ..passes.matching import replace, tensor
-from ..support.device import DeviceDescription
 from ..support.dtypes import DType
 from ..support.sizes import Dim, highest, is_multiple, typical
 from .region import Norm
-from .schedules.cpu.attention import RegisterAttention
-from .schedules.cpu.split_attention import SplitAttention
-from .schedules.gpu.attention import attention_schedules
-from .schedules.gpu.group_norm import GroupNorm
-from .schedules.gpu.one_query import is_one_query
-from .schedules.rows import MOST_HELD
-from .schedules.team import GROUP_SIZE
+from .schedules import SCHEDULES
+from .schedules.rows import LONGEST_HELD_ROW
 
 MOST_PIECES = 32
 """Kernels can count on only 128 arguments."""
 SHORTEST_SPLIT = 64
-LONGEST_HELD_ROW = MOST_HELD * GROUP_SIZE
 
 _Summing = graph.ReduceOp | graph.DotOp | graph.WindowOp | graph.WinogradConvOp | graph.AttentionOp
 """The ops that can make something of nothing: their neutral element."""
@@ -39,24 +32,9 @@ class DecomposeComposite(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.CompositeOp, rewriter: PatternRewriter) -> None:
-        if not _has_schedule(op, target_device(op)):
+        device = target_device(op)
+        if not any(kind.takes_whole(op, device) for kind in SCHEDULES.values()):
             replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
-
-
-def _has_schedule(op: graph.CompositeOp, device: DeviceDescription) -> bool:
-    match op:
-        case graph.RowOp():
-            is_shared_out = isinstance(op, graph.SoftmaxOp) and _has_few_long_rows(op, device)
-            return op.axis == op.spec.rank - 1 and not is_shared_out
-        case graph.GroupNormOp():
-            return GroupNorm.suits(op, device)
-        case graph.SuppressOp():
-            return device.kind == "cpu"
-        case graph.AttentionOp():
-            on_cpu = RegisterAttention.suits(op, device) or SplitAttention.suits(op, device)
-            return on_cpu or is_one_query(op) or bool(attention_schedules(op, device))
-        case _:
-            return False
 
 
 class UseGroupNorm(RewritePattern):
@@ -83,13 +61,6 @@ class UseGroupNorm(RewritePattern):
         replace(
             rewriter, op, x.apply(graph.GroupNormOp, columns, op.epsilon, is_centred).reshape(shape)
         )
-
-
-def _has_few_long_rows(op: graph.RowOp, device: DeviceDescription) -> bool:
-    """So that a work-group for each would leave most of a GPU idle."""
-    *outer, length = op.spec.typical.shape
-    is_few = 2 * math.prod(outer) < device.compute_units
-    return device.kind == "gpu" and is_few and length > 4 * LONGEST_HELD_ROW
 
 
 class SplitArgReduce(RewritePattern):

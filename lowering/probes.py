@@ -16,7 +16,7 @@ from .codegen.coordinates import flatten
 from .codegen.index import Index, lanes
 from .codegen.memory import Memory
 from .codegen.values import add_products
-from .schedules.gpu.slabs import allocate
+from .schedules.gpu.staged_tiles import allocate
 from .schedules.gpu.sums import WarpSums, WideSums
 from .schedules.spread import GPU_GROUP_SIZE, each_position
 

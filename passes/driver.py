@@ -120,7 +120,10 @@ def _is_allowed(pattern: RewritePattern, within: Operation) -> bool:
 
 
 def is_essential(pattern: RewritePattern) -> bool:
-    """Whether it says, with `essential = True`, that lowering cannot do without it."""
+    """Whether it says, with `essential = True`, that lowering cannot do without it.
+
+    Patterns derive straight from xDSL's class, so these flags have no base class to default them.
+    """
     return getattr(pattern, "essential", False)
 
 

@@ -57,7 +57,9 @@ def gpu_features(name: str, extensions: str, nvidia_version: tuple[int, int]) ->
         feature for feature, extension in _EXTENSIONS.items() if extension in extensions.split()
     ]
     generation = _amd_generation(name)
-    return (*listed, *["amd_shuffle"] * (generation > 0), *["wmma"] * (generation in (11, 12)))
+    if generation:  # the probe sorts out the few chips that have no products of bytes
+        listed += "amd_shuffle", "amd_dot"
+    return (*listed, "wmma") if generation in (11, 12) else tuple(listed)
 
 
 def register_limits(name: str, extensions: str) -> dict[str, Any]:

@@ -61,6 +61,7 @@ FEATURES = {
     "neon_dot": "has Arm's dot products of signed bytes",
     "neon_i8mm": "has those of unsigned with signed bytes",
     "khr_dot": "has cl_khr_integer_dot_product",
+    "amd_dot": "has AMD's products of four pairs of bytes",
     "khr_shuffle": "has cl_khr_subgroup_shuffle",
     "intel_shuffle": "has cl_intel_subgroups",
     "amd_shuffle": "takes AMD's built-in functions, which exchange registers within a wave",
@@ -71,13 +72,16 @@ FEATURES = {
     "resident": "is a GPU that does so too, given fences, and whose work-groups can wait in a loop",
 }
 
+BYTE_DOTS = "dp4a", "khr_dot", "amd_dot"
+"""The features that give a GPU without tensor cores an instruction for products of bytes."""
+
 _KIB = 1024
 _AMPERE = "ptx", "shuffle", "async_copy", "mma", "resident"
 AMD_REGISTERS: dict[str, Any] = {"registers": 256, "register_file": 131072, "sub_group_size": 32}
 INTEL_REGISTERS: dict[str, Any] = {"registers": 128, "register_file": 114688, "sub_group_size": 8}
 MALI_REGISTERS: dict[str, Any] = {"registers": 64, "register_file": 32768, "sub_group_size": 4}
 _RDNA3 = DeviceDescription(
-    local_memory=64 * _KIB, features=("amd_shuffle", "wmma"), **AMD_REGISTERS
+    local_memory=64 * _KIB, features=("amd_shuffle", "amd_dot", "wmma"), **AMD_REGISTERS
 )
 _XE = DeviceDescription(
     max_group_size=512, local_memory=64 * _KIB, features=("intel_shuffle",), **INTEL_REGISTERS
@@ -88,7 +92,7 @@ NAMED_DEVICES = {
     "a100": DeviceDescription("gpu", 108, 4, 32, 1024, 163 * _KIB, features=_AMPERE),
     "radeon-780m": replace(_RDNA3, compute_units=6),
     "radeon-7900": replace(_RDNA3, compute_units=48),
-    "mi210": replace(_RDNA3, compute_units=104, sub_group_size=64, features=("amd_shuffle",)),
+    "mi210": replace(_RDNA3, compute_units=104, sub_group_size=64, features=_RDNA3.features[:2]),
     "iris-xe": replace(_XE, compute_units=96),
     "arc-a770": replace(_XE, compute_units=512, features=("intel_shuffle", "dpas")),
     "mali-g52": DeviceDescription(

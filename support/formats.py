@@ -21,7 +21,7 @@ _TO_BE_CONVERTED = (".keras", ".h5", ".hdf5", ".tflite")
 _HALF_ATTENTIONS_MASK = r"^ *%\S+ = graph\.attention (?:%\S+, ){3}(%[^\s,]+)[^:]*: tensor<[^>]*f16>"
 _SECOND_FORMAT = (
     r"^builtin\.module .*(#graph\.symbols<|\b(resident|registers|sub_group_size|emulates\w+)\b)",
-    r"^builtin\.module .*\b(dp4a|avx_vnni|neon_\w+|\w+_shuffle|wmma|dpas|imitated)\b",
+    r"^builtin\.module .*\b(dp4a|avx_vnni|neon_\w+|amd_dot|\w+_shuffle|wmma|dpas|imitated)\b",
     r"^ *%\S+ = kernel\.dot (i16|ui8_pairs) |^ *kernel\.multiply .*\bby_rows\b",
     r"^ *%\S+ = graph\.(unpack|append|group_norm|ranged_mask|deinterleave|suppress) ",
     r"^ *%\S+ = graph\.(attention|dot|conv) [^:]*\b(softcap|mask_replaces|widens)\b",

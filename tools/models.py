@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from ..api.saving import program_of
+from ..api.saved_programs import program_of
 from ..runtime.saved import Executable, read_saved
 from ..support.dtypes import Shape
 from ..support.errors import DynamicShapeError, InputError

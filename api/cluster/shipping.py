@@ -12,7 +12,7 @@ from ...support.custom_ops import REGISTERED, CustomOperator
 from ...support.device import Target
 from ...support.dtypes import Array
 from ...support.errors import CustomOpError, InputError
-from ..saving import load
+from ..saved_programs import load
 
 if TYPE_CHECKING:
     from ..program import Program

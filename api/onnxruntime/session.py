@@ -12,7 +12,7 @@ from typing import Any
 from ...support.errors import Error, InputError
 from ...support.files import replacing
 from .. import session
-from ..model_interface import ValueInfo as NodeArg
+from ..session.interface import ValueInfo as NodeArg
 from .binding import IOBinding
 from .options import GraphOptimizationLevel, RunOptions, SessionOptions
 from .providers import Providers, chosen

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...support.dtypes import Array, DType
 from ...support.errors import InputError
-from ..model_interface import Port
+from ..session.interface import Port
 
 _ON_DEVICES = WeakValueDictionary[int, "OrtValue"]()
 """By address, the values that name a device, but whose pointers lead into the host's memory."""

@@ -17,7 +17,7 @@ from ...runtime.memory import allocate
 from ...support.device import DeviceDescription
 from ...support.dtypes import Array, DType
 from ...support.errors import Error
-from ..building import built
+from ..executables import built
 from .problems import Problem
 
 RUNS = 7

@@ -99,7 +99,8 @@ def _row(
 
 @_row("identity", np.asarray, tuple(DType))
 class IdentityOp(UnaryOp):
-    """The input, unchanged."""
+    """The input, unchanged. Lowering puts one after a view to have it stored: fusion repeats a view
+    in each reader, but counts this as work, which is done once."""
 
 
 @_row("abs", np.abs, NUMBERS)

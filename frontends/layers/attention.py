@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from ...dialects import graph
 from ...dialects.graph import Tensor
+from ...support.errors import ModelError
 from ...support.sizes import is_open, minimum, same
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     batch, rows, width = x.shape
+    if heads < 1:
+        raise ModelError(f"the number of heads should be positive, not {heads}")
     return x.reshape([batch, rows, heads, width // heads]).move_axis(2, 1)
 
 

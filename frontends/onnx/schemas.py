@@ -133,5 +133,5 @@ def _body(schema: Any, call: NodeProto, inputs: Sequence[Value]) -> bytes | None
 
 def _schema(node: NodeProto, opset: int) -> Any:
     with suppress(defs.SchemaError):
-        return defs.get_schema(node.op_type, opset, domain_of(node.domain))
+        return defs.get_schema(node.op_type, min(max(opset, 0), 2**31 - 1), domain_of(node.domain))
     return None

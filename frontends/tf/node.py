@@ -59,6 +59,8 @@ class Node:
         return self.builder.sizes_of(self[position])
 
     def axis(self, position: int, rank: int | None = None) -> int:
+        if not self[position].dtype.is_integer:
+            raise ModelError(f"input {position} should be an integer, since it is an axis")
         return from_front(self.constant(position).item(), self[0].rank if rank is None else rank)
 
     def required(self, name: str, field: str | None = None) -> Any:
@@ -98,7 +100,7 @@ class Node:
     @property
     def channel_axis(self) -> int:
         layout = self.choice("data_format", ("NHWC", "NCHW", "NDHWC", "NCDHW"), "NHWC")
-        return 1 if layout.startswith("NC") else self[0].rank - 1
+        return from_front(1 if layout.startswith("NC") else -1, self[0].rank)
 
 
 def _is_harmless(name: str, value: Message) -> bool:

@@ -45,7 +45,7 @@ class Group:
     """Groups run in this order, in which each follows all that it reads."""
     own: list[graph.GraphOp]
     """The anchor and its epilogue, or one root. Nothing else computes these."""
-    borrowed: list[graph.GraphOp] = field(default_factory=list[graph.GraphOp])
+    rematerialized: list[graph.GraphOp] = field(default_factory=list[graph.GraphOp])
     """Ops that it computes on demand, as other groups may too."""
     buffers: int = 0
     control: HostOp | None = None
@@ -87,13 +87,13 @@ def group_ops(block: Block) -> list[Group]:
         if isinstance(op, graph.ConstantOp) and not op.is_splat:
             continue
         readers = accesses.pop(op.result, {})
-        borrowed = op in folded or _can_borrow(op, readers)
-        if borrowed:
+        rematerialized = op in folded or _can_rematerialize(op, readers)
+        if rematerialized:
             for group in dict.fromkeys(access.group for access in readers):
-                group.borrowed.append(op)
+                group.rematerialized.append(op)
             for access, depth in readers.items():
                 pass_on(op, access, depth)
-        if (not borrowed or _leaves_graph(op)) and not isinstance(op, graph.ConstantOp):
+        if (not rematerialized or _leaves_graph(op)) and not isinstance(op, graph.ConstantOp):
             groups.append(Group((stages[op.result], 1 + position), [op]))
             pass_on(op, _Access(groups[-1]), 0)
     return sorted(groups, key=lambda group: group.order)
@@ -183,8 +183,8 @@ def _drop_trailing_views(group: Group) -> None:
             group.own.remove(op)
 
 
-def _can_borrow(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
-    """Views are free. Work is borrowed only if it is then still done just once."""
+def _can_rematerialize(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
+    """Views are free. Work moves into a reader only if it is then still done just once."""
     if not op.operands:
         return True
     if max(readers.values(), default=0) > DEEPEST_PROLOGUE:

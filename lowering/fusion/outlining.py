@@ -17,7 +17,8 @@ def outline(block: Block, groups: list[Group]) -> None:
             raise IRError(f"{describe(op)} cannot stand among ops that are not fused yet")
     positions = {op: position for position, op in enumerate(block.ops)}
     members = {
-        group: sorted(group.own + group.borrowed, key=positions.__getitem__) for group in groups
+        group: sorted(group.own + group.rematerialized, key=positions.__getitem__)
+        for group in groups
     }
     inputs = {group: _inputs(ops) for group, ops in members.items()}
     stored = {value for values in inputs.values() for value in values}

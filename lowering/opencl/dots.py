@@ -14,6 +14,7 @@ _SPELLINGS: dict[tuple[str, str], Collection[int]] = {
     ("neon_i8mm", "ui8"): (4,),
     ("neon_dot", "ui8"): (4,),
     ("ptx", "ui8"): WIDTHS,
+    ("amd_dot", "ui8"): WIDTHS,
     ("khr_dot", "ui8"): WIDTHS,
     ("x86", "ui8_pairs"): (8, 16),
     ("x86", "i16"): (8, 16),
@@ -63,6 +64,15 @@ def _instructions(feature: str, kind: str, width: int) -> Iterator[str]:
     match feature:
         case "khr_dot":
             yield from (f"{s} += dot(as_uchar4({a}), as_char4({b}));" for a, b, s in lanes)
+        case "amd_dot":
+            mixed = "__builtin_amdgcn_sudot4(false, {0}, true, {1}, {2}, false)".format
+            signed = "__builtin_amdgcn_sdot4({0}, {1}, {2}, false)".format
+            yield "#if defined(__GFX11__) || defined(__GFX12__)"
+            yield from (f"{s} = {mixed(a, b, s)};" for a, b, s in lanes)
+            yield "#else"  # older chips take only signed bytes, so each gives up 128 for a while
+            for a, b, s in lanes:
+                yield f"{s} = {signed(f'{a} ^ 0x80808080', b, s)} - {signed('0x80808080', b, 0)};"
+            yield "#endif"
         case "ptx":
             asm = 'asm("dp4a.u32.s32 %0, %1, %2, %3;" : "=r"(sum) : "r"({0}), "r"({1}), "r"({2}));'
             yield "int sum;"

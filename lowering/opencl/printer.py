@@ -259,6 +259,8 @@ class _KernelPrinter:
     def _loop(self, op: kernel.ForOp) -> None:
         (counter,), count = op.body.block.args, self._values[op.count]
         if op.unroll is None:
+            if self._device.registers and any(isinstance(x, kernel.BarrierOp) for x in op.walk()):
+                self._line("#pragma unroll 1")  # AMD's compiler would unroll it, and then spill
             name, type_ = self._declare(counter), type_name(lanes_of(counter))
             self._nested(f"for ({type_} {name} = 0; {name} < {count}; {name}++)", op.body.block)
         elif isinstance(count, int):

@@ -58,7 +58,18 @@ _DPAS = """\
     words[n] = ((const __local int *)&CHUNK(rhs, t / 16 * 8 + n, t % 8 / 4))[t % 4];
   return intel_sub_group_{dtype}_{dtype}_matrix_mad_k16(vload8(0, words), as_int8(row), sums);
 """
+# Older compilers have the function, but declare it only when a driver says that the chip has it.
+_DPAS_DECLARATION = """\
+#ifndef cl_intel_subgroup_matrix_multiply_accumulate
+float8 __attribute__((overloadable)) intel_sub_group_{0}_{0}_matrix_mad_k16(int8, int8, float8);
+#endif
+"""
 DPAS_SUB_GROUPS = "__attribute__((intel_reqd_sub_group_size(8)))"
+
+
+def _function(unit: str, dtype: str) -> str:
+    text = _HEAD.format(name=f"{unit}_product_{dtype}", body=_body(unit, dtype))
+    return _DPAS_DECLARATION.format(dtype) + text if unit == "dpas" else text
 
 
 def _body(unit: str, dtype: str) -> str:
@@ -69,7 +80,7 @@ def _body(unit: str, dtype: str) -> str:
 
 
 ROW_PRODUCTS = {
-    f"{unit}_product_{dtype}": _HEAD.format(name=f"{unit}_product_{dtype}", body=_body(unit, dtype))
+    f"{unit}_product_{dtype}": _function(unit, dtype)
     for unit, dtype in product(("plain", "wmma", "dpas"), _WIDENED)
 }
 

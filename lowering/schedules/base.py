@@ -57,6 +57,11 @@ class Schedule(ABC):
     name: ClassVar[str]
 
     @classmethod
+    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
+        """Whether it will compute this op as it is. `decompose` spells out one that none will."""
+        return False
+
+    @classmethod
     @abstractmethod
     def accepts(cls, region: Region) -> bool:
         """Whether it can compute this region, at every value of its open sizes."""

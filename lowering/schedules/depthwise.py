@@ -1,4 +1,15 @@
-"""Convolutions in which each output channel sees a single input channel."""
+"""Convolutions in which each output channel sees a single input channel.
+
+    for each vector of channels, and `pixels` neighbours in a row:      # a work-item each
+        sums = 0
+        for each tap of the window:
+            for each of the pixels:
+                sums[pixel] += input[pixel + tap] * weights[tap]
+        store(epilogue(sums))
+
+No channels are summed, so there is no matrix to tile. What can be reused lies along a row, where
+neighbouring windows overlap.
+"""
 
 import math
 from dataclasses import dataclass

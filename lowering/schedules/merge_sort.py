@@ -1,4 +1,14 @@
-"""A merge sort in which every element finds its own place."""
+"""A merge sort in which every element finds its own place.
+
+    for run in 1, fan_in, fan_in², ...:             # a kernel each
+        for each element:                           # a work-item each
+            place = the start of its group of `fan_in` runs
+            for each of those runs:
+                place += how many in it come first  # by binary search
+            order[place] = the element's index
+
+That is more work than merging in order, but work-items never wait for each other.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,11 @@
-"""Schedules that compute every element of the result by itself."""
+"""Schedules that compute every element of the result by itself.
+
+    for each vector of the result:                  # a work-item each, or on a CPU a run of them
+        value = the region's ops, on operands that are loaded through its views
+        store(value)                                # a pool first loops over its window
+
+The naive schedule has vectors of one element, and also loops over the terms of a dot.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,14 @@
-"""Parallel reductions over any axes."""
+"""Parallel reductions over any axes.
+
+    for each result, and each of `parts` runs of its terms:     # a team each
+        each member: total = reduce(every `threads`th term of the run)
+        partial[result, part] = the members' totals, combined
+    for each result:                                            # a second kernel, if parts > 1
+        store(epilogue(reduce(partial[result])))
+
+Splitting the terms fills a device where results are few, and keeps running sums short, which
+keeps them accurate. Without atomics, every run gives the same bits.
+"""
 
 import dataclasses
 import math
@@ -19,8 +29,8 @@ from .base import Launches, Schedule, ceil_div
 from .spread import fitting_width
 from .team import Team, team_sizes
 
-LONGEST_CHAIN = 1024
-"""Steps in one running sum. Longer ones lose accuracy."""
+LONGEST_RUNNING_SUM = 1024
+"""In steps. Longer ones lose accuracy."""
 SHORTEST_PART, SHORTEST_RESIDENT_PART = 16, 4
 """Steps that are worth a second kernel."""
 COLUMNS_IN_A_GROUP = 16
@@ -53,7 +63,7 @@ class Reduction(Schedule):
         width = fitting_width(length if along else row, device, region)
         steps, tasks = (ceil_div(length, width), results) if along else (length, results // width)
         if device.kind == "cpu":
-            return cls(width, 1, 1, ceil_div(steps, LONGEST_CHAIN))
+            return cls(width, 1, 1, ceil_div(steps, LONGEST_RUNNING_SUM))
         threads, teams = team_sizes(region, device, tasks, steps)
         if not along:  # neighbours read neighbours, and a short row whole
             size, vectors = threads * teams, row // width
@@ -67,7 +77,9 @@ class Reduction(Schedule):
         idle = GROUPS_IN_A_UNIT * device.compute_units // ceil_div(tasks, teams)
         shortest = SHORTEST_RESIDENT_PART if host.is_resident(op) else SHORTEST_PART
         parts = max(min(idle, steps // (threads * shortest)), 1)
-        return cls(width, threads, teams, max(parts, ceil_div(steps, threads * LONGEST_CHAIN)))
+        return cls(
+            width, threads, teams, max(parts, ceil_div(steps, threads * LONGEST_RUNNING_SUM))
+        )
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
         counts = (self.parts * 2, self.parts * 4, ceil_div(self.parts, 2))
@@ -111,7 +123,7 @@ class Reduction(Schedule):
 
     def _parts(self, op: graph.ReduceOp, length: int) -> tuple[int, int]:
         """How many there are, and their length. An open sum gets as many as its accuracy needs."""
-        longest = LONGEST_CHAIN * self.threads * (self.width if _reduces_last_axis(op) else 1)
+        longest = LONGEST_RUNNING_SUM * self.threads * (self.width if _reduces_last_axis(op) else 1)
         rounds = op.kind == "add" and op.spec.dtype.is_float
         if isinstance(length, Dim) and rounds and not is_at_most(length, self.parts * longest):
             if self.parts > 1:

@@ -1,4 +1,13 @@
-"""Softmax and norms: a team of work-items makes a few passes over each row."""
+"""Softmax and the norms.
+
+    for each row:                                   # a team each
+        x = the row                                 # kept in registers, if it is short enough
+        x -= max(x) or mean(x)
+        scale = 1 / sum(exp(x)), or rsqrt(mean(x * x) + epsilon)
+        store(epilogue(x * scale))                  # for a softmax, exp(x) * scale
+
+One kernel makes all the passes, so a row comes from memory once.
+"""
 
 import dataclasses
 import math
@@ -19,12 +28,13 @@ from ..codegen.values import Value
 from ..region import Region, no_lowering
 from .base import Launches, Schedule, ceil_div
 from .spread import fitting_width
-from .team import Team, team_sizes
+from .team import GROUP_SIZE, Team, team_sizes
 
 Function = Callable[[Value], Value]
 
 MOST_HELD = 64
 """Elements in the registers of a GPU's work-item."""
+LONGEST_HELD_ROW = MOST_HELD * GROUP_SIZE
 LONGEST_COPY = 8192
 """Elements in the private memory of a CPU's work-item."""
 
@@ -37,6 +47,12 @@ class Rows(Schedule):
     width: int
     threads: int
     teams: int
+
+    @classmethod
+    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
+        if not isinstance(op, graph.RowOp) or op.axis != op.spec.rank - 1:
+            return False
+        return not (isinstance(op, graph.SoftmaxOp) and _has_few_long_rows(op, device))
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
@@ -72,6 +88,13 @@ class Rows(Schedule):
                 variance = row.combine("add", lambda x: x * x, lambda x: x - mean) / row.length
                 scale = (variance + op.epsilon).apply("rsqrt")
             row.store(scale)
+
+
+def _has_few_long_rows(op: graph.RowOp, device: DeviceDescription) -> bool:
+    """So that a work-group for each would leave most of a GPU idle."""
+    *outer, length = op.spec.typical.shape
+    is_few = 2 * math.prod(outer) < device.compute_units
+    return device.kind == "gpu" and is_few and length > 4 * LONGEST_HELD_ROW
 
 
 def _unchanged(x: Value) -> Value:

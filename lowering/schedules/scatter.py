@@ -1,4 +1,13 @@
-"""Scatters, without atomics: updates that may meet are applied by one work-item, in order."""
+"""Scatters.
+
+    copy = input
+    for each position along the axes that are not indexed:      # a work-item each
+        for each update, in order:
+            copy[index of the update] = combine(copy[that index], update)
+    store(epilogue(copy))
+
+Updates that may meet belong to one work-item. So no atomics are needed, and the last one wins.
+"""
 
 from dataclasses import dataclass
 from typing import Self, cast

@@ -13,7 +13,7 @@ from language_models import Nodes, Peer, decoder, weights, write_folder
 from onnx_models import make_model
 
 import clave
-from clave.api.building import lowered
+from clave.api.executables import lowered
 from clave.dialects import graph
 from clave.dialects.text import new_context
 from clave.frontends.onnx import skimming

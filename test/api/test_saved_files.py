@@ -9,7 +9,7 @@ from graphs import Graph
 from onnx_models import small_network
 
 import clave
-from clave.api.saving import start
+from clave.api.saved_programs import start
 from clave.runtime.drivers import pocl_cache_folder
 from clave.runtime.saved import read_saved
 from clave.support.blobs import PIECE_BYTES

@@ -8,7 +8,7 @@ from onnx_models import assert_close, make_model, node, random, run_onnxruntime
 
 import clave
 from clave.api.array_files import narrowed
-from clave.api.model_interface import ModelInterface, Port
+from clave.api.session.interface import ModelInterface, Port
 from clave.frontends.control_flow import DEFAULT_LOOP_LIMIT
 from clave.frontends.pieces import element_name
 from clave.runtime import sharing

@@ -14,8 +14,8 @@ from commands import output_of
 from onnx_models import CASES, assert_close, make_model, node, random
 
 import clave
-from clave.api import program_cache
-from clave.api.session_compiler import SessionCompiler
+from clave.api.session import cache as program_cache
+from clave.api.session.compiler import SessionCompiler
 from clave.runtime import cache
 from clave.support import custom_ops, digests, held_files
 

@@ -9,7 +9,7 @@ from commands import run
 from onnx_models import assert_close, make_model, node, random, run_onnxruntime, small_network
 
 import clave
-from clave.api.session_programs import RECOMPILES_BEFORE_WARNING
+from clave.api.session.programs import RECOMPILES_BEFORE_WARNING
 
 MODEL = make_model([node("Softmax", ["x"], ["y"])], {"x": random(1, 1)}, shapes={"x": ["n", "seq"]})
 

@@ -20,7 +20,7 @@ from onnx_models import CASES, ONNX_CASES, make_model, small_network
 from random_models import random_graph
 
 import clave
-from clave.api.building import lowered
+from clave.api.executables import lowered
 from clave.api.tuning.problems import Problem
 from clave.api.tuning.results import Winner, add_results
 from clave.dialects import graph, host

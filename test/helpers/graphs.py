@@ -115,7 +115,7 @@ def scheduled(program, like, resident=False):
         dropped = "ptx", "x86", "chains", *["resident"] * (not resident)
         dropped += "amd_shuffle", "intel_shuffle"
         kept = [name for name in wanted.features if name not in dropped]
-        kept += ["imitated"] * bool(lacking & {"wmma", "dpas", "neon_dot"})
+        kept += ["imitated"] * bool(lacking & {"wmma", "dpas", "neon_dot", "amd_dot"})
         wanted = dataclasses.replace(wanted, features=tuple(kept))
         limits |= {"compute_units": 1} if resident else {}
     host.set_device(module, dataclasses.replace(wanted, **limits))

@@ -5,7 +5,7 @@ import pytest
 from graphs import Graph, conv, dot
 
 from clave import DType
-from clave.api.building import lowered
+from clave.api.executables import lowered
 from clave.dialects import graph, host
 from clave.lowering.schedules.gpu.tiles import LocalTile, MmaTile, WgmmaTile
 from clave.support.device import DeviceDescription

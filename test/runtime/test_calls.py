@@ -4,10 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from graphs import Graph, transfers
 from onnx_models import make_model, node, random
 
 import clave
-from clave.runtime import packing, transfers
+from clave.runtime import eventless, launching, packing
 from clave.runtime.packing import SLOT_BYTES
 
 pytestmark = pytest.mark.kernel
@@ -92,3 +93,12 @@ def test_inputs_that_only_resemble_earlier_ones_are_checked(program):
     for wrong in {"x": np.zeros(4, np.int32)}, {"table": random(3, 5)}, {"y": random(4)}:
         with pytest.raises(clave.InputError, match=f"input '{next(iter(wrong))}'"):
             compiled.run(inputs | wrong)
+
+
+def test_the_drivers_own_table_of_functions_serves_as_on_windows(monkeypatch):
+    monkeypatch.setattr(launching, "driver_function", eventless.from_dispatch_table)
+    monkeypatch.setattr(packing, "driver_function", eventless.from_dispatch_table)
+    g = Graph()
+    g.output(g.input(5) + 1)
+    (y,) = g.program().compile(portable=True).run(g.inputs).values()
+    np.testing.assert_array_equal(y, g.inputs["x0"] + 1)

@@ -68,6 +68,11 @@ def test_the_hosts_signal_handlers_stay(script, at_start, tmp_path):
     assert ended == (-signal.SIGUSR2, "handled\n")
 
 
+def test_one_variable_is_all_that_stays_behind(script, monkeypatch):
+    monkeypatch.delenv("POCL_WORK_GROUP_SPECIALIZATION", raising=False)
+    assert script("looks_at_its_process.py") == (0, "POCL_WORK_GROUP_SPECIALIZATION\n[]\n")
+
+
 def test_a_handler_that_the_host_sets_during_a_build_stays():
     seen = []
     with keeping_signal_handlers():

@@ -29,9 +29,9 @@ def test_failures_are_one_short_message(tmp_path):
 
 
 def test_a_machine_with_no_device(driver, monkeypatch):
-    from clave.runtime import devices
+    from clave.runtime import devices, drivers
 
-    monkeypatch.setattr(devices, "platforms", list)
+    monkeypatch.setattr(drivers, "_platforms", list)
     monkeypatch.setattr(devices, "_devices", devices._devices.__wrapped__)
     assert "no OpenCL device was found. For a GPU" in driver("run", "net.onnx", status=1)
     assert "y: float32[1, 7]" in driver("run", "net.onnx", "--ref")

@@ -33,7 +33,7 @@ EXAMPLES = {
         "gemm -M 4096 -N 4096 -K 4096 --transpose-b",
     ],
     "op": ["--list", "conv"],
-    "devices": [""],
+    "devices": ["", "--check --device 1"],
     "cache": ["clear"],
     "completion": ["bash > ~/.local/share/bash-completion/completions/clave"],
 }
@@ -96,7 +96,9 @@ def build_parser() -> ArgumentParser:
     op.add_argument("name", nargs="?", help="such as conv or kernel.load")
     add_load_argument(op)
     op.add_argument("-l", "--list", action="store_true", help="a line on each op")
-    command("devices", "listing:devices", "list the OpenCL devices")
+    devices = command("devices", "listing:devices", "list the OpenCL devices, or check one")
+    devices.add_argument("--check", action="store_true", help="try every schedule, and time a few")
+    devices.add_argument("--device", help="an index or part of a name, in place of the default")
     cache = command("cache", "listing:cache", "show or clear the cache of kernels and programs")
     cache.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])
     completion = command("completion", "listing:completion", "print a shell's completion script")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 import numpy as np
 
 from ...api.array_files import narrowed, read_arrays
-from ...api.saving import start
+from ...api.saved_programs import start
 from ...runtime.compiled import CompiledProgram
 from ...runtime.saved import Executable
 from ...support.dtypes import Array, DType, Shape

@@ -27,9 +27,14 @@ def op(arguments: Namespace) -> None:
     print(f"{name}\n\n{description(ops[name])}\n\n{facts}".strip())
 
 
-def devices(arguments: Namespace) -> None:
+def devices(arguments: Namespace) -> int | None:
     from ...runtime.devices import choose_device, list_devices
 
+    default = choose_device(wanted=arguments.device)
+    if arguments.check:
+        from .checking_device import check_device
+
+        return check_device(default)
     for index, device in enumerate(list_devices()):
         memory = f"{device.handle.global_mem_size / 2**30:.1f} GiB"
         units = device.description.compute_units
@@ -38,7 +43,8 @@ def devices(arguments: Namespace) -> None:
             from ...api.features import described
 
             print(f"   Features that work: {', '.join(described(device).features) or 'none'}")
-    print(f"Default: {list_devices().index(choose_device())}")
+    print(f"Default: {list_devices().index(default)}")
+    return None
 
 
 def cache(arguments: Namespace) -> None:

@@ -15,7 +15,7 @@ from ....support.errors import InputError
 from ....support.files import replacing
 from ....support.inputs import is_device_array
 from ....support.scratch_folders import scratch_folder
-from ... import int8, quantizing, saving
+from ... import int8, quantizing, saved_programs
 from ...program import Program
 from ...reference import ReferenceProgram
 from .arguments import Argument, Shape, argument_to_host, by_name, host_arrays
@@ -141,8 +141,8 @@ def program_save(program: Held, path: str, format: str | None = None) -> None:
 
 def program_load(path: str, format: str | None = None) -> Held:
     if format is None:
-        return Held(saving.load(path))
-    return Held(saving.load_container(Path(path), _suffix(format) == ".json", "auto", None))
+        return Held(saved_programs.load(path))
+    return Held(saved_programs.load_container(Path(path), _suffix(format) == ".json", "auto", None))
 
 
 def program_context(program: Held) -> int:

@@ -60,9 +60,12 @@ def rotary_embedding(node: Node) -> Tensor:
     x, is_joined = node[0], node[0].rank == 3
     count = node.attribute("num_heads", 0)
     x = heads.split_heads(x, count or node.required("num_heads")) if is_joined else x
+    x = with_rank(x, 4)
     size, positions = node.attribute("rotary_embedding_dim", 0) or x.shape[3], node.optional(3)
     cos, sin = (
-        (table.gather(positions) if positions else table).narrow(2, 0, size // 2)
+        with_rank(table.gather(positions) if positions else table, 3, "each table").narrow(
+            2, 0, size // 2
+        )
         for table in (node[1], node[2])
     )
     result = heads.rotated(x, cos, sin, node.flag("interleaved"))

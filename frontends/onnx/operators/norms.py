@@ -112,7 +112,8 @@ def local_response_normalization(node: Node) -> Tensor:
         node.attribute("bias", 1.0),
         node.attribute("beta", 0.75),
     )
-    return local_response_norm(node[0].widened(), 1, size, *settings).cast(node[0].dtype)
+    axis = from_front(1, node[0].rank)
+    return local_response_norm(node[0].widened(), axis, size, *settings).cast(node[0].dtype)
 
 
 @converts("MeanVarianceNormalization")

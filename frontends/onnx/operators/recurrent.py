@@ -8,6 +8,7 @@ from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.sizes import required
+from ...converting import with_rank
 from ...layers.named_activations import Function, named_activation
 from ..node import Node, converts
 
@@ -87,7 +88,7 @@ def recurrent_layer(node: Node) -> list[Tensor]:
             graph.DotOp, weights.narrow(0, units.start, len(units)).value, transpose_rhs=True
         )
 
-    return recurrence(node, node.op_type, node[2].shape[2], product)
+    return recurrence(node, node.op_type, with_rank(node[2], 3, "R").shape[2], product)
 
 
 def recurrence(node: Node, kind: str, size: int, products: Products) -> list[Tensor]:

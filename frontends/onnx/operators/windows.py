@@ -4,7 +4,7 @@ from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import Shape
 from ....support.sizes import is_open, maximum, required, same
-from ...converting import matched, with_length
+from ...converting import matched, with_length, with_rank
 from ...layers.windows import Axis, halves
 from ..node import Node, converts
 
@@ -72,7 +72,7 @@ def causal_conv(node: Node) -> list[Tensor]:
     """A depthwise convolution, whose padding is the end of the previous call's input."""
     b, x, dilation = node.builder, node[0], node.attribute("dilation", 1)
     (batch, channels, length), weights = x.shape, node[1].widened()
-    kept = (weights.shape[2] - 1) * dilation
+    kept = (with_rank(weights, 3, "the weights").shape[2] - 1) * dilation
     past = node.optional(3) or b.full([batch, channels, kept], 0, x.dtype)
     with required():
         fits = dilation > 0 and weights.shape[:2] == (channels, 1) and past.shape[2] == kept

@@ -6,6 +6,7 @@ import string
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.sizes import maximum
+from ...converting import with_rank
 from ...layers import functions
 from ...layers.counts import as_real
 from ...layers.einsum import einsum
@@ -94,4 +95,5 @@ def local_response_norm(node: Node) -> Tensor:
         node.attribute("bias", 1.0),
         node.attribute("beta", 0.5),
     )
-    return functions.local_response_norm(node[0].widened(), 3, size, *settings).cast(node[0].dtype)
+    x = with_rank(node[0], 4)
+    return functions.local_response_norm(x.widened(), 3, size, *settings).cast(x.dtype)

@@ -139,7 +139,7 @@ class Device {
     if (feature == "khr_shuffle") return contains(extensions, "cl_khr_subgroup_shuffle");
     if (feature == "intel_shuffle") return contains(extensions, "cl_intel_subgroups");
     if (feature == "dpas") return contains(extensions, "cl_intel_subgroup_matrix_multiply");
-    if (feature == "amd_shuffle") return contains(name, "gfx");
+    if (feature == "amd_shuffle" || feature == "amd_dot") return contains(name, "gfx");
     if (feature == "wmma") return contains(name, "gfx11") || contains(name, "gfx12");
     const cl_uint minor = is_nvidia ? fact<cl_uint>(compute_capability_major + 1) : 0;
     if (feature == "dp4a") return 10 * major + minor >= 61;

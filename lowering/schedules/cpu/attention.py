@@ -1,4 +1,14 @@
-"""Attention on a CPU, with scores that never leave the cache."""
+"""Attention on a CPU.
+
+    for each head, and each band of queries:        # a work-item takes `bands` of them
+        for each step of `keys` keys that the band sees:
+            scores = keys · queriesᵀ                # a lane for each query
+            weights = exp(mask(scores) - peaks), with the peaks raised if they must be
+            result = result * fades + weightsᵀ · values
+        store(epilogue(result / totals))
+
+The scores never leave the cache. With lanes along the queries, the softmax never combines lanes.
+"""
 
 import math
 from collections.abc import Generator
@@ -22,14 +32,14 @@ from ...region import Region
 from ..attention_runs import is_float32_with_fixed_heads
 from ..base import Launches, Schedule, ceil_div, one_if_at_most
 from .split_attention import SplitAttention, has_a_query_or_many
-from .sums import CACHE_LINE_BYTES, Matrix, Shape, Sums, best_shape
+from .sums import CACHE_LINE_BYTES, Matrix, Sums, TileShape, best_shape
 
 MOST_KEYS = 256
 LONGEST_HEAD = 256
 
 
 @dataclass(frozen=True)
-class RegisterAttention(Shape, Schedule):
+class RegisterAttention(TileShape, Schedule):
     """A work-item takes `bands` times `columns` queries, and goes through `keys` keys at a time.
 
     Lanes run along the queries, so that the softmax never has to combine them. With `one_query`,
@@ -50,6 +60,10 @@ class RegisterAttention(Shape, Schedule):
             and 2 * typical(queries) >= device.vector_width
             and max(width, graph.shape_of(op.key)[-1]) <= LONGEST_HEAD
         )
+
+    @classmethod
+    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
+        return isinstance(op, graph.AttentionOp) and cls.suits(op, device)
 
     @classmethod
     def accepts(cls, region: Region) -> bool:

@@ -1,4 +1,16 @@
-"""Dots and convolutions on a CPU."""
+"""Dots and convolutions on a CPU.
+
+    for each panel of `vectors * width` columns, and `tiles` tiles of `rows` rows:  # a work-item
+        for each block of `depth` values of k:      # that much of the panel stays in the L1 cache
+            for each tile:
+                sums = what the last block left     # `rows * vectors` vector registers
+                for k in the block:
+                    sums += broadcast(left[rows, k]) * panel[k]
+                after the last block: store(epilogue(sums))
+
+This is the usual BLAS kernel, except that the left operand is read where it lies. A convolution
+thus needs no im2col.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,7 +28,7 @@ from ...region import Region
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors, one_if_at_most
 from ..contraction import Contraction, contraction_of, is_tiled_contraction
 from .staging import Lhs, addressable_lhs, staged_panels
-from .sums import CACHE_LINE_BYTES, Ahead, Matrix, Shape, Sums, best_shape
+from .sums import CACHE_LINE_BYTES, Ahead, Matrix, Sums, TileShape, best_shape
 
 BLOCK_BYTES = 32 * 1024
 """How much of a panel all the tiles of a work-item use, before they move on along k."""
@@ -26,7 +38,7 @@ CACHED_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
-class RegisterTile(Shape, PackingSchedule):
+class RegisterTile(TileShape, PackingSchedule):
     """A work-item multiplies `tiles` tiles of `rows` rows by one panel of the right operand.
 
     It takes the panel in blocks of `depth`, so that a block stays in the cache for all its tiles,

@@ -58,6 +58,10 @@ class SplitAttention(Schedule):
         )
 
     @classmethod
+    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
+        return isinstance(op, graph.AttentionOp) and cls.suits(op, device)
+
+    @classmethod
     def accepts(cls, region: Region) -> bool:
         op = region.anchor
         return isinstance(op, graph.AttentionOp) and is_float32_with_fixed_heads(op)

@@ -33,7 +33,7 @@ class Matrix:
 
 
 @dataclass(frozen=True)
-class Shape:
+class TileShape:
     """A tile of `rows` by `vectors` registers, of `width` lanes each."""
 
     width: int
@@ -51,14 +51,14 @@ class Shape:
         return max(self.rows * self.vectors, loads, 8) + 0.25 * loads + 1
 
 
-def best_shape(m: int, n: int, device: DeviceDescription, most_vectors: int = 8) -> Shape:
+def best_shape(m: int, n: int, device: DeviceDescription, most_vectors: int = 8) -> TileShape:
     """The columns never depend on m, so that programs for other inputs share packed weights."""
     m, n = typical(m), typical(n)
     width = min(device.vector_width, power_of_two_above(n))
 
-    def best(m: int, choices: Iterable[int]) -> Shape:
+    def best(m: int, choices: Iterable[int]) -> TileShape:
         shapes = [
-            Shape(width, vectors, rows)
+            TileShape(width, vectors, rows)
             for vectors in choices
             for rows in range(1, MOST_ROWS + 1)
             if (rows + 1) * vectors + 2 <= device.vector_registers
@@ -74,7 +74,7 @@ class Sums:
     """With a `group` above 1, that many successive values of k lie together in both operands."""
 
     def __init__(
-        self, k: KernelBuilder, shape: Shape, dtype: DType = DType.FLOAT32, group: int = 1
+        self, k: KernelBuilder, shape: TileShape, dtype: DType = DType.FLOAT32, group: int = 1
     ) -> None:
         self.k, self.shape, self.dtype, self.group = k, shape, dtype, group
         zeros = k.constant(0, dtype).splat(shape.width)

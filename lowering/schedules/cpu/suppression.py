@@ -37,6 +37,10 @@ class Suppression(Schedule):
     width: int
 
     @classmethod
+    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
+        return isinstance(op, graph.SuppressOp) and device.kind == "cpu"
+
+    @classmethod
     def accepts(cls, region: Region) -> bool:
         return isinstance(region.anchor, graph.SuppressOp)
 

@@ -1,4 +1,14 @@
-"""Winograd's 3 × 3 convolution in one kernel, whose transformed data never leaves the cache."""
+"""Winograd's 3 × 3 convolution on a CPU.
+
+    for each group of patches, and band of output channels:     # a work-item each
+        for each block of `depth` input channels:
+            inputs = Bᵀ · patch · B, for each patch
+            for each of a patch's 16 or 36 positions:
+                sums[position] += inputs[position] · weights[position]
+        store(epilogue(Aᵀ · sums · A))
+
+The transformed data is several times as large as the image. One kernel keeps it in the cache.
+"""
 
 import math
 from collections.abc import Callable, Generator, Sequence
@@ -19,7 +29,7 @@ from ...codegen.values import Value
 from ...region import Region
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
 from ..contraction import packed_argument
-from .sums import Ahead, Matrix, Shape, Sums, best_shape
+from .sums import Ahead, Matrix, Sums, TileShape, best_shape
 
 MOST_DEPTH = 96
 PRIVATE_BYTES = 512 * 1024
@@ -28,7 +38,7 @@ SPACER = 16
 
 
 @dataclass(frozen=True)
-class Winograd(Shape, PackingSchedule):
+class Winograd(TileShape, PackingSchedule):
     """A work-item takes `tiles` × `rows` patches, and `panels` panels of output channels.
 
     It transforms `depth` input channels at a time, and multiplies them at each position of a patch.

@@ -1,4 +1,7 @@
-"""Attention in one kernel: scores stay in registers, and the softmax is taken as they come."""
+"""Attention on a GPU, as in FlashAttention: its tiles, and how they are chosen.
+
+`attention_group.py` has the loop nest. Scores stay in registers, so memory is linear in the length.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,12 +17,13 @@ from ...region import Region
 from ..base import Launches, Schedule, ceil_div
 from .attention_group import AttentionGroup
 from .costs import AttentionShape, attention_cycles
-from .slabs import Layout
+from .staged_tiles import Layout
 from .sums import PlainSums, Sums, WarpSums, WideSums
-from .tilings import REGISTERS_FOR_A_SUM
 
 MOST_SUMS = 128
 """Of the result, in the registers of one work-item."""
+REGISTERS_FOR_A_SUM = 4
+"""With its operands, their addresses and what is fetched ahead, where registers are limited."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,10 @@ class TiledAttention(Schedule):
     def holds_weights(self) -> bool:
         """Whether they go from one product to the next in registers."""
         return bool(self.SUMS.FEATURES) and self.keys.bit_count() == 1
+
+    @classmethod
+    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
+        return isinstance(op, graph.AttentionOp) and bool(attention_schedules(op, device))
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
@@ -166,6 +174,9 @@ def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> lis
             if teams * kind.SUMS.TEAM <= (384 if kind is WgmmaAttention else 256)
             and kind.SUMS.ROWS * bands * (keys + (columns or width)) <= most_sums * kind.SUMS.TEAM
         ]
+        if device.registers:  # for the keys and values that are on their way to local memory
+            most = most_sums * PlainSums.TEAM // 4
+            found = [each for each in found if each.keys * (columns or width) <= most * each.teams]
         found += [replace(each, overlap=1) for each in found if each.can_overlap(op)]
         if fitting := [schedule for schedule in found if schedule.fits(op, device)]:
             return sorted(fitting, key=lambda schedule: schedule.cost(op, device))

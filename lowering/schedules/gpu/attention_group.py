@@ -30,7 +30,7 @@ from ...codegen.values import Value
 from ..base import ceil_div, divisors
 from .feeds import Feed
 from .pipeline import Pipeline
-from .slabs import Slab, allocate
+from .staged_tiles import StagedTile, allocate
 from .sums import Sums, WarpSums
 
 if TYPE_CHECKING:
@@ -235,13 +235,13 @@ class AttentionGroup:
 
     def _keep(self, weights: Sums) -> None:
         """Readies the weights for the second product, and brings the result to their scale."""
-        k, result, slab = self.k, self.result, self.weights.moved(self.team_row, 0)
+        k, result, staged = self.k, self.result, self.weights.moved(self.team_row, 0)
         with k.loops(weights.shape, unroll=True) as (i, j):
             if self.held is None:
-                address = slab.address(weights.row(i), weights.column(j, weights.RUN))
-                slab.memory.store(address, weights[i, j])
+                address = staged.address(weights.row(i), weights.column(j, weights.RUN))
+                staged.memory.store(address, weights[i, j])
             else:
-                self.held[i, j] = k.value(kernel.PackOp(slab.layout.dtype, weights[i, j].ssa))
+                self.held[i, j] = k.value(kernel.PackOp(staged.layout.dtype, weights[i, j].ssa))
         with k.loop(result.shape[0], unroll=True) as i:
             fade = self.fades[i]
             with k.when(fade.compare("ne", 1)), k.loop(result.shape[1], unroll=True) as j:
@@ -268,12 +268,17 @@ class AttentionGroup:
         return self.first_row + self.team_row + sums.row(i)
 
     def _feed(
-        self, slab: Slab, tensor: SSAValue, first_row: Index, first_column: Index, steps: int
+        self,
+        staged: StagedTile,
+        tensor: SSAValue,
+        first_row: Index,
+        first_column: Index,
+        steps: int,
     ) -> Feed:
         *_, rows, columns = graph.shape_of(tensor)
 
         def locate(step: Index, row: Index, column: Index) -> tuple[Coordinates, Mask]:
-            row, column = first_row + step * slab.layout.height + row, first_column + column
+            row, column = first_row + step * staged.layout.height + row, first_column + column
             return (*self.batch, row, column), Mask.below(row, rows) & Mask.below(column, columns)
 
-        return Feed(self.k, self.device, self.item, slab, tensor, steps, locate)
+        return Feed(self.k, self.device, self.item, staged, tensor, steps, locate)

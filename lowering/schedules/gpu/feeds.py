@@ -1,4 +1,4 @@
-"""An operand's way from global memory into a slab."""
+"""An operand's way from global memory into local memory."""
 
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
@@ -11,17 +11,17 @@ from ...codegen.coordinates import Coordinates, Mask, unflatten
 from ...codegen.index import Index, lanes, variable
 from ...codegen.region_kernel import RegionKernel, stored_pieces
 from ..base import ceil_div
-from .slabs import Slab
+from .staged_tiles import StagedTile
 
 MOST_HELD = 32
 """Registers that a work-item can spare for an operand on its way."""
 
 Locator = Callable[[Index, Index, Index], tuple[Coordinates, Mask]]
-"""From a step, a row and a column of the slab to an element, which is zero if the mask fails."""
+"""From a step, a row and a column of the tile to an element, which is zero if the mask fails."""
 
 
 class Feed:
-    """`fetch` starts to bring one step's slab, and `stash` ends that, after other work.
+    """`fetch` starts to bring one step's tile, and `stash` ends that, after other work.
 
     Whole chunks are copied in the background if the device can. Anything else waits in registers.
     """
@@ -31,13 +31,13 @@ class Feed:
         k: RegionKernel,
         device: DeviceDescription,
         item: Index,
-        slab: Slab,
+        staged: StagedTile,
         tensor: SSAValue,
         steps: int,
         locate: Locator,
     ) -> None:
-        self.k, self.item, self.slab, self.tensor, self.locate = k, item, slab, tensor, locate
-        layout = slab.layout
+        self.k, self.item, self.staged, self.tensor, self.locate = k, item, staged, tensor, locate
+        layout = staged.layout
         self._chunks = layout.height * layout.length // layout.chunk
         self._turns = ceil_div(self._chunks, k.group_size)
 
@@ -61,34 +61,34 @@ class Feed:
             self._held = k.tile("held", zeros, self._turns)
 
     def fetch(self, step: Index) -> None:
-        k, slab = self.k, self.slab.stage(step)
+        k, staged = self.k, self.staged.stage(step)
         with self._share(unroll=self._copies or self._held is not None) as (turn, row, column):
-            width = lanes(slab.layout.chunk)
+            width = lanes(staged.layout.chunk)
             at, mask = self.locate(step, row, column + (Index() if self._copies else width))
             if self._copies:
                 for piece in stored_pieces(self.tensor, at) or ():
                     with k.when(piece.mask):
                         source = k.input_memory(piece.argument)
-                        slab.memory.start_copy(
-                            slab.address(row, column), source, piece.address, mask
+                        staged.memory.start_copy(
+                            staged.address(row, column), source, piece.address, mask
                         )
             elif self._held is not None:
                 self._held[turn] = k.load(self.tensor, at, mask, fill=0)
             else:
                 value = k.load(self.tensor, at, mask, fill=0)
-                slab.memory.store(slab.address(row, column + width), value)
+                staged.memory.store(staged.address(row, column + width), value)
 
     def stash(self, step: Index) -> None:
         if self._held is not None:
-            slab = self.slab.stage(step)
+            staged = self.staged.stage(step)
             with self._share(unroll=True) as (turn, row, column):
-                address = slab.address(row, column + lanes(slab.layout.chunk))
-                slab.memory.store(address, self._held[turn])
+                address = staged.address(row, column + lanes(staged.layout.chunk))
+                staged.memory.store(address, self._held[turn])
 
     @contextmanager
     def _share(self, unroll: bool) -> Generator[tuple[Index, Index, Index]]:
         """Loops over this work-item's chunks. Neighbours take chunks that lie close in memory."""
-        k, layout = self.k, self.slab.layout
+        k, layout = self.k, self.staged.layout
         with k.loop(self._turns, "turn", unroll) as turn:
             number, across = turn * k.group_size + self.item, layout.line // layout.chunk
             if self._along_rows:

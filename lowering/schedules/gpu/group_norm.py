@@ -53,6 +53,10 @@ class GroupNorm(Schedule):
         return device.kind == "gpu" and _is_plain(op) and bool(_spans(op, 1, _group_size(device)))
 
     @classmethod
+    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
+        return isinstance(op, graph.GroupNormOp) and cls.suits(op, device)
+
+    @classmethod
     def accepts(cls, region: Region) -> bool:
         return isinstance(region.anchor, graph.GroupNormOp) and _is_plain(region.anchor)
 

@@ -60,6 +60,10 @@ class OneQuery(Schedule):
     short: int = 0
 
     @classmethod
+    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
+        return isinstance(op, graph.AttentionOp) and is_one_query(op)
+
+    @classmethod
     def accepts(cls, region: Region) -> bool:
         return isinstance(region.anchor, graph.AttentionOp) and _has_one_query(region.anchor)
 

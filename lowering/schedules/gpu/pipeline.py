@@ -1,4 +1,4 @@
-"""A loop that works on one slab while the next ones are on their way."""
+"""A loop that works on one staged tile while the next ones are on their way."""
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
@@ -90,7 +90,7 @@ class Pipeline:
         self.barrier()
 
     def barrier(self) -> None:
-        """Between writes to slabs and the products that read them."""
+        """Between writes to staged tiles and the products that read them."""
         if self._is_wide:
             self.k.insert(kernel.PublishOp())
         self.k.barrier()

@@ -13,7 +13,7 @@ from ...codegen.coordinates import unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import shuffled
 from ...codegen.values import Value, add_products
-from .slabs import Layout, Slab
+from .staged_tiles import Layout, StagedTile
 
 _BANKS_BYTES = 128
 _UNROLLED_CHUNKS = 4
@@ -82,10 +82,10 @@ class Sums(ABC):
     def __setitem__(self, at: tuple[Index, ...], value: Value) -> None: ...
 
     @abstractmethod
-    def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+    def add_product(self, lhs: StagedTile, rhs: StagedTile, is_wide: bool) -> None:
         """Over one line of `lhs`. `is_wide` says that `rhs` has a `wide_layout`."""
 
-    def start_product(self, lhs: Slab, rhs: Slab) -> None:
+    def start_product(self, lhs: StagedTile, rhs: StagedTile) -> None:
         """Like `add_product`, for new sums. Those of tensor cores may also start again."""
         self.add_product(lhs, rhs, False)
 
@@ -135,7 +135,7 @@ class PlainSums(Sums):
     def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
         self._tile[at] = value
 
-    def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+    def add_product(self, lhs: StagedTile, rhs: StagedTile, is_wide: bool) -> None:
         k, (rows, vectors), length = self.k, self.shape, lhs.layout.chunk
         # Only NVIDIA's compiler unrolls this without loading all the chunks ahead, and spilling.
         unrolled = 1 if k.device.registers else min(lhs.layout.line // length, _UNROLLED_CHUNKS)
@@ -153,7 +153,7 @@ class PlainSums(Sums):
                     with k.loop(rows, unroll=True) as i:
                         self[i, j] = add_products(left[i].extract(step), right, self[i, j])
 
-    def _right(self, rhs: Slab, is_wide: bool, first: Index, j: Index) -> list[Value]:
+    def _right(self, rhs: StagedTile, is_wide: bool, first: Index, j: Index) -> list[Value]:
         """The `j`th vector of columns, for each quarter of a chunk."""
         column, steps = self.column(j, self.RUN), range(self.RUN)
         if is_wide:
@@ -161,10 +161,10 @@ class PlainSums(Sums):
         lines = [self._chunk(rhs, column // self.RUN * self.RUN + n, first) for n in steps]
         return [self.k.join([line.extract(step) for line in lines]) for step in steps]
 
-    def _chunk(self, slab: Slab, line: Index, first: Index) -> Value:
-        if slab.layout.dtype.is_float:
-            return slab.memory.load(slab.address(line, first + lanes(self.RUN)))
-        return slab.memory.load_words(slab.address(line, first), self.RUN)
+    def _chunk(self, staged: StagedTile, line: Index, first: Index) -> Value:
+        if staged.layout.dtype.is_float:
+            return staged.memory.load(staged.address(line, first + lanes(self.RUN)))
+        return staged.memory.load_words(staged.address(line, first), self.RUN)
 
 
 class WarpSums(Sums):
@@ -189,17 +189,19 @@ class WarpSums(Sums):
         for lane in range(self.RUN):
             self._tile[*at, Index(lane)] = value.splat(self.RUN).extract(lane)
 
-    def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+    def add_product(self, lhs: StagedTile, rhs: StagedTile, is_wide: bool) -> None:
         self._multiply(lhs, rhs, lhs.layout.line, is_wide)
 
-    def start_product(self, lhs: Slab, rhs: Slab) -> None:
+    def start_product(self, lhs: StagedTile, rhs: StagedTile) -> None:
         self._multiply(lhs, rhs, lhs.layout.line, False, overwrites=True)
 
-    def add_held_product(self, held: Tile, scratch: Slab, rhs: Slab) -> None:
+    def add_held_product(self, held: Tile, scratch: StagedTile, rhs: StagedTile) -> None:
         """Over all the lines of a wide `rhs`, with a left operand that is in registers."""
         self._multiply(scratch, rhs, rhs.layout.height, True, held=held.ssa)
 
-    def _multiply(self, lhs: Slab, rhs: Slab, depth: int, is_wide: bool, **options: Any) -> None:
+    def _multiply(
+        self, lhs: StagedTile, rhs: StagedTile, depth: int, is_wide: bool, **options: Any
+    ) -> None:
         corners = self.k.index(lhs.corner).ssa, self.k.index(rhs.corner).ssa
         line = rhs.layout.line if is_wide else 0
         sizes = self.TEAM, self.rows, self.columns, depth, line, line * rhs.layout.height
@@ -228,7 +230,7 @@ class RowSums(Sums):
     def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
         self._tile[at] = value
 
-    def add_product(self, lhs: Slab, rhs: Slab, is_wide: bool) -> None:
+    def add_product(self, lhs: StagedTile, rhs: StagedTile, is_wide: bool) -> None:
         corners = self.k.index(lhs.corner).ssa, self.k.index(rhs.corner).ssa
         sizes = self.TEAM, self.rows, self.columns, lhs.layout.line
         self.k.insert(

@@ -1,4 +1,14 @@
-"""The contraction for GPUs: one schedule, for three kinds of arithmetic unit."""
+"""Dots and convolutions on a GPU, as an implicit GEMM.
+
+    for each tile of `rows` × `columns` results:    # a work-group each
+        for each step of `depth` values of k:
+            start copying a later step's operands into a free stage of local memory
+            wait for this step's
+            each team: sums += left[its rows] · right[its columns]
+        store(epilogue(sums))                       # or with split-K, a partial sum
+
+An element is fetched once for a whole work-group, and the copies overlap the products.
+"""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +33,7 @@ from ..spread import each_vector, fitting_width
 from .costs import contraction_cycles
 from .feeds import Feed
 from .pipeline import Pipeline
-from .slabs import allocate
+from .staged_tiles import allocate
 from .sums import PlainSums, RowSums, Sums, WarpSums, WideSums
 from .tilings import Sizes, Tiling, possible_tilings
 

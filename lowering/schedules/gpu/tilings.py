@@ -6,15 +6,15 @@ from itertools import product
 from typing import Literal
 
 from ....dialects.kernel import LINE_BYTES, WARP
-from ....support.device import DeviceDescription
+from ....support.device import BYTE_DOTS, DeviceDescription
 from ....support.dtypes import DType
 from ..base import ceil_div
-from .slabs import Layout
+from .staged_tiles import Layout
 from .sums import PlainSums, RowSums, Sums, WarpSums, WideSums
 
 MOST_THREADS = 256
-REGISTERS_FOR_A_SUM = 4
-"""With its operands, their addresses and what is fetched ahead, where registers are limited."""
+OTHER_REGISTERS = 32
+"""For counters, pointers and the like."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,23 @@ class Tiling:
 
     def local_bytes(self, unit: type[Sums], sizes: Sizes) -> int:
         lhs, rhs = self.layouts(unit, sizes)
-        slabs, exchanged = lhs.nbytes + rhs.nbytes, 4 * self.slice_elements
-        return max(slabs, exchanged) if lhs.dtype is DType.FLOAT32 else slabs + exchanged
+        staged_tiles, exchanged = lhs.nbytes + rhs.nbytes, 4 * self.slice_elements
+        return (
+            max(staged_tiles, exchanged) if lhs.dtype is DType.FLOAT32 else staged_tiles + exchanged
+        )
+
+    def registers(self, unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> int:
+        """Of a work-item: an estimate, fitted to where AMD's and Intel's compilers spill."""
+        sums = self.team_rows * self.team_columns // unit.TEAM
+        staged = (self.rows + self.columns) * self.slices * self.depth
+        fetched = staged * unit.staged_dtype(sizes.dtype).itemsize // 4 // self.threads(unit)
+        operands = (self.team_rows + self.team_columns) // 2
+        if unit is RowSums:  # all of a step's products are unrolled
+            operands *= self.depth // 16
+        elif sizes.dtype.is_integer:
+            is_unpacked = set(BYTE_DOTS).isdisjoint(device.features)  # into a register each
+            operands *= 4 if is_unpacked else self.depth // 8
+        return sums + 2 * fetched + operands + OTHER_REGISTERS
 
     def fits(self, unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> bool:
         has_threads = self.threads(unit) <= device.max_group_size
@@ -104,7 +119,12 @@ class Tiling:
 def possible_tilings(sizes: Sizes, device: DeviceDescription) -> list[tuple[type[Sums], Tiling]]:
     """On tensor cores, if any can be used."""
     units = [unit for unit in sizes.possible_units if unit.FEATURES and unit.is_on(device)]
-    return [(unit, t) for unit in units or [PlainSums] for t in _tilings(unit, sizes, device)]
+    found = [(unit, t) for unit in units or [PlainSums] for t in _tilings(unit, sizes, device)]
+    if not device.registers:
+        return found
+    needs = [tiling.registers(unit, sizes, device) for unit, tiling in found]
+    most = max(device.registers, min(needs, default=0))
+    return [each for each, need in zip(found, needs) if need <= most]
 
 
 _TEAM_TILES: dict[type[Sums], list[tuple[int, int]]] = {
@@ -120,13 +140,16 @@ _TEAM_TILES: dict[type[Sums], list[tuple[int, int]]] = {
 
 def _tilings(unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> Iterator[Tiling]:
     """Those that fit the device, and are not far larger than the problem."""
-    depths = [line // unit.staged_dtype(sizes.dtype).itemsize for line in LINE_BYTES]
-    depths = [depth for depth in depths if depth < 2 * sizes.k][-2:] or depths[:1]
+    staged = unit.staged_dtype(sizes.dtype)
+    depths = [line // staged.itemsize for line in LINE_BYTES]
+    depths = [depth for depth in depths if depth < 2 * sizes.k] or depths[:1]
+    if not device.registers:
+        depths = depths[-2:]
+    elif staged is not DType.FLOAT32:  # the longest lines of narrow elements always spill
+        depths = depths[:2]
     counts = (2, 3, 4, 6) if "async_copy" in device.features else (2,)
     for (tall, wide), down, across in product(_TEAM_TILES[unit], (1, 2, 4), (1, 2, 4)):
         rows, columns = tall * down, wide * across
-        if device.registers and tall * wide // unit.TEAM > device.registers // REGISTERS_FOR_A_SUM:
-            continue
         if rows > max(2 * sizes.m - 1, unit.ROWS) or columns > max(2 * sizes.n - 1, 16):
             continue
         if unit is PlainSums and columns < WARP <= sizes.n // 2:  # it would read half cache lines

@@ -11,15 +11,15 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-from ..runtime.compiled import CompiledProgram
-from ..support.dtypes import Array
-from ..support.errors import Error, InputError, ModelError
-from ..support.sizes import OpenSizeError
-from .session_model import SessionModel
+from ...runtime.compiled import CompiledProgram
+from ...support.dtypes import Array
+from ...support.errors import Error, InputError, ModelError
+from ...support.sizes import OpenSizeError
+from .model import SessionModel
 from .stages import MOST_OPEN_PROGRAMS, OpenStage, Shapes, Stage
 
 if TYPE_CHECKING:
-    from ..runtime.cached_programs import Writing
+    from ...runtime.cached_programs import Writing
 
 
 RECOMPILES_BEFORE_WARNING = 8

@@ -3,13 +3,13 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from .cache import ProgramCache, options_key
 from .held_model import HeldModel, hold
-from .program_cache import ProgramCache, options_key
 from .stages import SessionOptions
 
 if TYPE_CHECKING:
-    from ..frontends.source import SourceModel
-    from .session_compiler import SessionCompiler
+    from ...frontends.source import SourceModel
+    from .compiler import SessionCompiler
 
 
 class SessionModel:
@@ -33,13 +33,13 @@ class SessionModel:
 
     @cached_property
     def compiler(self) -> "SessionCompiler":
-        from .session_compiler import SessionCompiler
+        from .compiler import SessionCompiler
 
         model = self._model.parsed() if isinstance(self._model, HeldModel) else self._model
         return SessionCompiler(model, self._options)
 
 
 def _opened(model: Any, nhwc: bool) -> "SourceModel":
-    from .loading import open_model
+    from ..loading import open_model
 
     return open_model(model, nhwc=nhwc)

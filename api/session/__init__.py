@@ -7,25 +7,25 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..runtime.compiled import CompiledProgram
-from ..runtime.saved import checked_suffix
-from ..support.device import Target, checked_target, checked_threads
-from ..support.dtypes import Array
-from ..support.errors import InputError
-from ..support.inputs import KnownForms
-from ..support.model_folders import model_file
-from ..support.sizes.matching import SizeMismatchError
-from .model_interface import ModelInterface, ValueInfo
-from .session_model import SessionModel
-from .session_programs import Request, SessionPrograms, static_warning
+from ...runtime.compiled import CompiledProgram
+from ...runtime.saved import checked_suffix
+from ...support.device import Target, checked_target, checked_threads
+from ...support.dtypes import Array
+from ...support.errors import InputError
+from ...support.inputs import KnownForms
+from ...support.model_folders import model_file
+from ...support.sizes.matching import SizeMismatchError
+from .interface import ModelInterface, ValueInfo
+from .model import SessionModel
+from .programs import Request, SessionPrograms, static_warning
 from .stages import SessionOptions, Stage
 from .stored_model import StoredModel, is_stored
 
 if TYPE_CHECKING:
-    from ..frontends.source import SourceModel
-    from .loading import ModelLike
-    from .pass_registry import PassLike
-    from .program import Program
+    from ...frontends.source import SourceModel
+    from ..loading import ModelLike
+    from ..pass_registry import PassLike
+    from ..program import Program
 
 Result = Array | list[Array] | None
 """A tensor, a sequence, or an optional that holds nothing."""
@@ -162,7 +162,7 @@ def _checked_passes(passes: "Sequence[PassLike] | PassLike") -> "tuple[PassLike,
     """As they were given, so that they pickle. Without any, the compiler is not imported."""
     if not passes:
         return ()
-    from .pass_registry import as_passes, checked_points, listed_passes
+    from ..pass_registry import as_passes, checked_points, listed_passes
 
     checked_points(as_passes(given := listed_passes(passes)))
     return given

@@ -6,19 +6,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ..runtime import cache
-from ..support import plugins
-from ..support.custom_ops import REGISTERED
-from ..support.digests import compiler_digest, key_of
-from ..support.dtypes import Array
-from ..support.errors import FileError, ModelError
+from ...runtime import cache
+from ...support import plugins
+from ...support.custom_ops import REGISTERED
+from ...support.digests import compiler_digest, key_of
+from ...support.dtypes import Array
+from ...support.errors import FileError, ModelError
 from .held_model import HeldModel
-from .model_interface import ModelInterface
+from .interface import ModelInterface
 from .stages import MOST_OPEN_PROGRAMS, OpenStage, SessionOptions, Shapes, Stage, misfit
 
 if TYPE_CHECKING:
-    from ..runtime.cached_programs import CachedProgram, Writing
-    from ..runtime.devices import Device
+    from ...runtime.cached_programs import CachedProgram, Writing
+    from ...runtime.devices import Device
 
 
 def options_key(options: SessionOptions) -> str | None:
@@ -28,7 +28,7 @@ def options_key(options: SessionOptions) -> str | None:
     if options.passes or _has_plugins():
         return None
     if options.quantize is not None:
-        from .quantizing import quantize_bf16, quantize_fp16, quantize_int4
+        from ..quantizing import quantize_bf16, quantize_fp16, quantize_int4
 
         if options.quantize not in (quantize_bf16, quantize_fp16, quantize_int4):
             return None
@@ -95,7 +95,7 @@ class ProgramCache:
         return self._writing(next(free, keys[-1]), program.stage)
 
     def _find(self, sizes: object) -> "CachedProgram | None":
-        from ..runtime.cached_programs import find
+        from ...runtime.cached_programs import find
 
         return None if _has_plugins() else find(self._key(sizes))
 
@@ -108,8 +108,8 @@ class ProgramCache:
         return compiled and Stage(compiled, None, found.notes["outputs"], found.notes["cautions"])
 
     def _writing(self, key: str, stage: Stage) -> "Writing | None":
-        from ..runtime.cached_programs import Writing
-        from ..runtime.device_program import DeviceProgram
+        from ...runtime.cached_programs import Writing
+        from ...runtime.device_program import DeviceProgram
 
         if (
             _has_plugins()
@@ -131,11 +131,11 @@ class ProgramCache:
         return key_of(compiler_digest(), self._model.identity, options_key(self._options))
 
     def _key(self, sizes: object) -> str:
-        from ..runtime.cached_programs import device_key
+        from ...runtime.cached_programs import device_key
 
         return key_of(self._model_key(), self._external, device_key(self._device()), sizes)
 
     def _device(self) -> "Device":
-        from ..runtime.cached_programs import device_for
+        from ...runtime.cached_programs import device_for
 
         return device_for(self._options.target, self._options.device)

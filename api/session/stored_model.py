@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..runtime.compiled import CompiledProgram
-from ..runtime.saved import Executable, read_saved
-from ..support.dtypes import Array, TensorSpec
-from ..support.errors import InputError
-from ..support.formats import FORMATS
-from ..support.sizes import Dim
-from .model_interface import ModelInterface, Port
-from .saving import program_of, start
+from ...runtime.compiled import CompiledProgram
+from ...runtime.saved import Executable, read_saved
+from ...support.dtypes import Array, TensorSpec
+from ...support.errors import InputError
+from ...support.formats import FORMATS
+from ...support.sizes import Dim
+from ..saved_programs import program_of, start
+from .interface import ModelInterface, Port
 from .stages import SessionOptions, Stage
 
 if TYPE_CHECKING:
-    from .program import Program
+    from ..program import Program
 
 _TOO_LATE = "quantize", "passes", "tf32", "portable", "tune", "tuning_file"
 
@@ -40,8 +40,8 @@ class StoredModel:
                 raise InputError(f"{path} is compiled already, so {name} comes too late")
             signature = stored.manifest.signature
         else:
-            from ..dialects import graph
-            from ..dialects.sampling import signature_of
+            from ...dialects import graph
+            from ...dialects.sampling import signature_of
 
             signature = signature_of(graph.main_function(stored.to_module()))
         ports, outputs = _ports(signature.inputs), _ports(signature.outputs)
@@ -86,7 +86,7 @@ class StoredModel:
 
 def _read(path: Path) -> "Executable | Program":
     if (suffix := path.suffix.lower()) == ".mlir":
-        from .loading import parse_mlir
+        from ..loading import parse_mlir
 
         return parse_mlir(path)
     saved = read_saved(path, is_json=suffix == ".json")

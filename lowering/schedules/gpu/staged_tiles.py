@@ -45,7 +45,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Slab:
+class StagedTile:
     """A layout in memory, seen from the element at `row` and `column` on."""
 
     memory: Memory
@@ -54,12 +54,12 @@ class Slab:
     row: Index = field(default_factory=Index)
     column: Index = field(default_factory=Index)
 
-    def stage(self, step: Index) -> "Slab":
+    def stage(self, step: Index) -> "StagedTile":
         """Stages are used in turn."""
         start = self.start + step % self.layout.stages * self.layout.size
         return dataclasses.replace(self, start=start)
 
-    def moved(self, rows: Index | int, columns: Index | int) -> "Slab":
+    def moved(self, rows: Index | int, columns: Index | int) -> "StagedTile":
         return dataclasses.replace(self, row=self.row + rows, column=self.column + columns)
 
     @property
@@ -80,11 +80,11 @@ class Slab:
 
 def allocate(
     k: KernelBuilder, layouts: Sequence[Layout], for_tensor_cores: bool, at_least: int = 0
-) -> list[Slab]:
+) -> list[StagedTile]:
     """All in one memory, of `at_least` that many elements."""
     starts = [0]
     for layout in layouts:
         starts.append(starts[-1] + layout.stages * layout.size)
     dtype, size = layouts[0].dtype, max(starts[-1], at_least)
-    memory = Memory.allocate(k, "slabs", "local", size, dtype, ALIGNMENT * for_tensor_cores)
-    return [Slab(memory, layout, Index(start)) for layout, start in zip(layouts, starts)]
+    memory = Memory.allocate(k, "staged", "local", size, dtype, ALIGNMENT * for_tensor_cores)
+    return [StagedTile(memory, layout, Index(start)) for layout, start in zip(layouts, starts)]

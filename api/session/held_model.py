@@ -8,13 +8,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from ..support.digests import compiler_digest, digest_of
-from ..support.errors import ModelError
-from ..support.held_files import HeldFiles
-from ..support.model_folders import is_saved_model
+from ...support.digests import compiler_digest, digest_of
+from ...support.errors import ModelError
+from ...support.held_files import HeldFiles
+from ...support.model_folders import is_saved_model
 
 if TYPE_CHECKING:
-    from ..frontends.source import SourceModel
+    from ...frontends.source import SourceModel
 
 Kind = Literal["onnx", "tf", "proto"]
 _KINDS: dict[str, Kind] = {".onnx": "onnx", ".pb": "tf"}
@@ -39,8 +39,8 @@ class HeldModel:
     def _onnx(self, data: bytes) -> "SourceModel":
         import onnx
 
-        from ..frontends.onnx import decode_model
-        from ..frontends.onnx.held import HeldOnnxModel
+        from ...frontends.onnx import decode_model
+        from ...frontends.onnx.held import HeldOnnxModel
 
         if self._kind == "proto":
             proto = onnx.ModelProto.FromString(data)
@@ -53,9 +53,9 @@ class HeldModel:
     def _graph(self, data: bytes) -> "SourceModel":
         from google.protobuf.message import DecodeError
 
-        from ..frontends.converting import require_text
-        from ..frontends.tf import TensorFlowModel, read_graph
-        from ..frontends.tf.schema import GraphDef
+        from ...frontends.converting import require_text
+        from ...frontends.tf import TensorFlowModel, read_graph
+        from ...frontends.tf.schema import GraphDef
 
         with suppress(DecodeError):
             if (graph := GraphDef.FromString(data)).node:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from ..support.dtypes import Array, DType
-from ..support.errors import InputError
-from ..support.inputs import as_array
+from ...support.dtypes import Array, DType
+from ...support.errors import InputError
+from ...support.inputs import as_array
 
 if TYPE_CHECKING:
-    from ..frontends.converting import ImportOptions
-    from ..frontends.input_shapes import Declaration
-    from ..frontends.source import SourceModel
+    from ...frontends.converting import ImportOptions
+    from ...frontends.input_shapes import Declaration
+    from ...frontends.source import SourceModel
 
 _TYPE_NAMES = {DType.FLOAT32: "float", DType.FLOAT64: "double"}
 

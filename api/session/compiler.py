@@ -8,18 +8,18 @@ from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects import graph
-from ..dialects.graph.folding import stored_bytes
-from ..dialects.sampling import signature_of
-from ..frontends.converting import ImportOptions
-from ..frontends.open_shapes import typical_size
-from ..frontends.pieces import Piece, import_open, import_piece
-from ..frontends.source import SourceModel
-from ..support.dtypes import Array, Shape
-from ..support.errors import InputError, ModelError
-from ..support.signature import Signature
-from .model_interface import ModelInterface
-from .program import Program
+from ...dialects import graph
+from ...dialects.graph.folding import stored_bytes
+from ...dialects.sampling import signature_of
+from ...frontends.converting import ImportOptions
+from ...frontends.open_shapes import typical_size
+from ...frontends.pieces import Piece, import_open, import_piece
+from ...frontends.source import SourceModel
+from ...support.dtypes import Array, Shape
+from ...support.errors import InputError, ModelError
+from ...support.signature import Signature
+from ..program import Program
+from .interface import ModelInterface
 from .stages import OpenStage, SessionOptions, Shapes, Stage, misfit
 
 COLLECTED_BYTES = 8 << 20

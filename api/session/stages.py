@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..runtime.compiled import CompiledProgram
-from ..support.device import Target
-from ..support.dtypes import Array, Shape, TensorSpec
-from ..support.errors import InputError
-from ..support.inputs import checked_inputs
-from ..support.signature import Signature
+from ...runtime.compiled import CompiledProgram
+from ...support.device import Target
+from ...support.dtypes import Array, Shape, TensorSpec
+from ...support.errors import InputError
+from ...support.inputs import checked_inputs
+from ...support.signature import Signature
 
 if TYPE_CHECKING:
-    from .pass_registry import PassLike
-    from .program import Program
+    from ..pass_registry import PassLike
+    from ..program import Program
 
 MOST_OPEN_PROGRAMS = 4
 """A further one is needed where the inputs break what the others assume, as a size of 0 may."""
