@@ -40,6 +40,8 @@ def _spelled(b: graph.GraphBuilder, op: graph.GraphOp) -> Tensor | None:
             return _bits_of(x[0])
         case graph.BitcastOp(dtype=DType.FLOAT32) if x[0].dtype is DType.INT32:
             return _from_bits(x[0])
+        case graph.BitcastOp() if op.dtype.is_integer and not x[0].dtype.is_float:
+            return x[0].cast(op.dtype)
         case graph.ReluOp():
             return x[0].maximum(0)
         case graph.QuantizeOp():
@@ -66,9 +68,11 @@ def _spelled(b: graph.GraphBuilder, op: graph.GraphOp) -> Tensor | None:
             return padded
         case graph.ArgReduceOp():
             extreme = x[0].reduce(op.kind, [op.axis], keep_axes=True)
-            found = x[0].compare("eq", extreme) | x[0].compare("ne", x[0])
-            positions = found.select(b.iota(found.shape, op.axis), found.shape[op.axis])
-            return positions.reduce("min", [op.axis])
+            places, length = b.iota(x[0].shape, op.axis), x[0].shape[op.axis]
+            found = x[0].compare("eq", extreme).select(places + length, 2 * length)
+            # A NaN comes first, even where a consumer's own minimum passes over it.
+            first = x[0].compare("ne", x[0]).select(places, found).reduce("min", [op.axis])
+            return (first < length).select(first, first - length)
         case _:
             return None
 

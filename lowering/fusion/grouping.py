@@ -245,8 +245,9 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     """How `op` reads an operand, when it is itself read by `access`."""
     if isinstance(op, graph.ElementwiseOp):
         return access
-    is_query = isinstance(op, graph.AttentionOp)  # which one work-group reads, at its start
-    is_staged = position == 0 and (is_query or _is_rounded_once(op) or is_read_once(op))
+    # One work-group reads a query, at its start, and few boxes ever get their turn.
+    is_seldom = isinstance(op, graph.AttentionOp | graph.SuppressOp)
+    is_staged = position == 0 and (is_seldom or _is_rounded_once(op) or is_read_once(op))
     is_folded_norm = isinstance(op, Norm) and op not in access.group.own
     repeats = (
         is_folded_norm
@@ -265,7 +266,8 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
         position == 0 and not is_at_most(graph.spec_of(op.input).size, op.spec.size)
     )
     through = *access.through, op
-    as_mask = isinstance(op, graph.ReduceOp) or (is_query and position == 3)
+    is_mask = isinstance(op, graph.AttentionOp) and position == 3
+    as_mask = is_mask or isinstance(op, graph.ReduceOp)
     flags = access.repeats or repeats, access.skips or skips, access.as_mask or as_mask
     return _Access(access.group, through, *flags)
 

@@ -16,6 +16,8 @@ _SAME_NAMES = (
     "Asinh Acosh Atanh Tanh Sigmoid Erf Add Sub Mul Div Pow Max Min Relu"
 )
 _KINDS = {f"graph.{kind.lower()}": kind for kind in _SAME_NAMES.split()}
+_SHORTS = DType.INT16, DType.UINT16
+"""onnxruntime has no kernels that choose between these."""
 _COMPARISONS = {
     "eq": "Equal",
     "ne": "Equal",
@@ -62,6 +64,10 @@ def _apply(w: Writer, op: graph.ElementwiseOp, x: list[str]) -> str | None:
         case graph.SelectOp() if is_bool:
             chosen, other = w.node("And", x[0], x[1]), w.node("And", w.node("Not", x[0]), x[2])
             return w.node("Or", chosen, other)
+        case graph.SelectOp() | graph.MaxOp() | graph.MinOp() if dtype in _SHORTS:
+            *condition, first, second = x
+            wide = (w.cast(each, DType.INT32) for each in (first, second))
+            return w.cast(w.node("Where" if condition else kind, *condition, *wide), dtype)
         case graph.SelectOp():
             return w.node("Where", *x)
         case graph.MaxOp() | graph.MinOp() if is_bool:

@@ -22,6 +22,8 @@ from .sums import PlainSums, Sums, WarpSums, WideSums
 
 MOST_SUMS = 128
 """Of the result, in the registers of one work-item."""
+MOST_FETCHED = 8
+"""Values that a work-item holds on their way to local memory, where registers are limited."""
 REGISTERS_FOR_A_SUM = 4
 """With its operands, their addresses and what is fetched ahead, where registers are limited."""
 
@@ -174,8 +176,8 @@ def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> lis
             if teams * kind.SUMS.TEAM <= (384 if kind is WgmmaAttention else 256)
             and kind.SUMS.ROWS * bands * (keys + (columns or width)) <= most_sums * kind.SUMS.TEAM
         ]
-        if device.registers:  # for the keys and values that are on their way to local memory
-            most = most_sums * PlainSums.TEAM // 4
+        if device.registers:
+            most = MOST_FETCHED * PlainSums.TEAM
             found = [each for each in found if each.keys * (columns or width) <= most * each.teams]
         found += [replace(each, overlap=1) for each in found if each.can_overlap(op)]
         if fitting := [schedule for schedule in found if schedule.fits(op, device)]:

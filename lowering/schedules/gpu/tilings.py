@@ -105,7 +105,7 @@ class Tiling:
         fetched = staged * unit.staged_dtype(sizes.dtype).itemsize // 4 // self.threads(unit)
         operands = (self.team_rows + self.team_columns) // 2
         if unit is RowSums:  # all of a step's products are unrolled
-            operands *= self.depth // 16
+            operands += operands * self.depth // 16
         elif sizes.dtype.is_integer:
             is_unpacked = set(BYTE_DOTS).isdisjoint(device.features)  # into a register each
             operands *= 4 if is_unpacked else self.depth // 8
