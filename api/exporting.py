@@ -8,6 +8,7 @@ from ..dialects import graph, host
 from ..lowering.cpp import cpp_project, identifier
 from ..runtime.compiled import CompiledProgram
 from ..runtime.saved import Executable
+from ..support.device import DeviceDescription
 from ..support.errors import FileError, InputError
 from ..support.files import make_folder, replacing
 from .program import Program
@@ -44,9 +45,15 @@ def executable_of(program: Program | CompiledProgram, like: str) -> Executable:
     signature_of(graph.main_function(program.to_module()))  # refuses one that cannot run
     optimized = program.run_passes(*joined_at(START)).optimize()
     module = optimized.run_passes(DescribeDevice(like)).to_module()
-    if "ptx" in (device := host.target_device(module)).features:
-        host.set_device(module, replace(device, local_memory=_PROMISED_BY_NVIDIA))
+    host.set_device(module, _without_guesses(host.target_device(module)))
     return lowered(module, f"a {like}")
+
+
+def _without_guesses(device: DeviceDescription) -> DeviceDescription:
+    """Exported code runs no probes, so it leaves out what only a probe can vouch for."""
+    if "ptx" in device.features:
+        return replace(device, local_memory=_PROMISED_BY_NVIDIA)
+    return replace(device, features=()) if device.kind == "gpu" else device
 
 
 def write_project(executable: Executable, folder: Path, name: str | None, embed: bool) -> None:

@@ -83,14 +83,12 @@ MALI_REGISTERS: dict[str, Any] = {"registers": 64, "register_file": 32768, "sub_
 _RDNA3 = DeviceDescription(
     local_memory=64 * _KIB, features=("amd_shuffle", "amd_dot", "wmma"), **AMD_REGISTERS
 )
-_XE = DeviceDescription(
-    max_group_size=512, local_memory=64 * _KIB, features=("intel_shuffle",), **INTEL_REGISTERS
-)
+_XE = DeviceDescription(max_group_size=512, local_memory=64 * _KIB, **INTEL_REGISTERS)
 NAMED_DEVICES = {
     "gpu": DeviceDescription(),
     "h100": DeviceDescription("gpu", 132, 4, 32, 1024, 227 * _KIB, features=(*_AMPERE, "wgmma")),
     "a100": DeviceDescription("gpu", 108, 4, 32, 1024, 163 * _KIB, features=_AMPERE),
-    "radeon-780m": replace(_RDNA3, compute_units=6),
+    "radeon-780m": replace(_RDNA3, compute_units=6, features=()),
     "radeon-7900": replace(_RDNA3, compute_units=48),
     "mi210": replace(_RDNA3, compute_units=104, sub_group_size=64, features=_RDNA3.features[:2]),
     "iris-xe": replace(_XE, compute_units=96),

@@ -40,9 +40,10 @@ def format_of(path: Path) -> Format:
         return "tf"
     if not path.exists():
         raise ModelError(f"cannot read {path}: No such file or directory")
+    message = f"cannot tell what {path} is: its name should end in {', '.join(FORMATS)}"
     if is_pytorch_file(path):
-        raise ModelError(f"{path} looks like PyTorch's weights: {FROM_PYTORCH}")
-    raise ModelError(f"cannot tell what {path} is: its name should end in {', '.join(FORMATS)}")
+        message += f". If it holds PyTorch's weights, {FROM_PYTORCH}"
+    raise ModelError(message)
 
 
 def ir_version(text: str) -> int:

@@ -100,7 +100,7 @@ class Node:
     @property
     def channel_axis(self) -> int:
         layout = self.choice("data_format", ("NHWC", "NCHW", "NDHWC", "NCDHW"), "NHWC")
-        return from_front(1 if layout.startswith("NC") else -1, self[0].rank)
+        return 1 if layout.startswith("NC") else self[0].rank - 1
 
 
 def _is_harmless(name: str, value: Message) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .algebra import LARGEST, Dim, Size, is_at_most, maximum, minimum
+from .algebra import LARGEST, Dim, Size, is_at_most, maximum, minimum, same
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Span:
     @staticmethod
     def between(start: Size, stop: Size, step: int = 1) -> Span:
         """Like `range(start, stop, step)`."""
-        if isinstance(step, int) and not step:
+        if same(step, 0):
             raise ValueError("a step cannot be 0")
         return Span(start, maximum(-((start - stop) // step), 0), step)
 

@@ -148,6 +148,7 @@ def test_a_bad_folder(tmp_path):
         clave.Generator(tmp_path)
 
 
+@pytest.mark.system
 def test_a_later_process_needs_no_compiler_until_a_weight_changes(tmp_path):
     model = decoder()
     script = (

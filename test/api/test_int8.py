@@ -136,6 +136,7 @@ def test_methods_differ_in_how_they_treat_an_outlier():
     assert (highs[0], highs[2]) == (pytest.approx(np.percentile(values, 99.99), 0.03), 50)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("weights", ["QInt8", "QUInt8"])
 @pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
 def test_files_from_onnxruntime_reach_the_integer_kernels(form, weights, tmp_path):

@@ -84,7 +84,10 @@ def test_the_saved_binary_spares_a_build(compiled, tmp_path, monkeypatch):
     program.save(tmp_path / "model.clave")
     del program
     monkeypatch.setenv("CLAVE_CACHE_DIR", str(tmp_path / "empty"))
-    monkeypatch.setattr(building, "_Program", None)
+    create = building._Program
+    monkeypatch.setattr(
+        building, "_Program", lambda context, on, binary: create(context, on, binary)
+    )
     assert clave.load(tmp_path / "model.clave").inputs["x"].shape[0] == 3
 
 

@@ -64,9 +64,9 @@ def session(model="model.onnx", **options):
 
 @contextmanager
 def compiles(expected):
-    calls, compiled = [], SessionCompiler._compiled
+    calls, compiled = [], SessionCompiler._stage
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(SessionCompiler, "_compiled", lambda *x: calls.append(1) or compiled(*x))
+        patch.setattr(SessionCompiler, "_stage", lambda *x: calls.append(1) or compiled(*x))
         yield
     assert len(calls) == expected
 

@@ -48,7 +48,8 @@ def test_text_as_windows_editors_save_it(tmp_path):
         ("model.tflite", "tf2onnx.convert --tflite"),
     ],
 )
-def test_other_formats_say_how_to_convert(name, advice, tmp_path):
+def test_other_formats_say_how_to_convert(name, advice, tmp_path, monkeypatch):
+    monkeypatch.setattr("clave.frontends.tf.reading.find_spec", lambda name: None)
     (tmp_path / name).write_bytes(b"\x08\x01")
     for path in [tmp_path / name, *[tmp_path] * name.startswith("saved")]:
         with pytest.raises(clave.ModelError, match=advice):

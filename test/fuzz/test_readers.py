@@ -190,6 +190,7 @@ def check(read, seed, folder: Path):
     shutil.rmtree(folder)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("read", SHARES, ids=lambda read: read.__name__)
 def test_damaged_files(read, tmp_path):
     first = random.getrandbits(32) if COUNT else 0

@@ -2,12 +2,14 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from commands import call
 
-from clave.api.exporting import executable_of
+from clave.api.executables import lowered
+from clave.dialects import host
+from clave.support.device import NAMED_DEVICES
 
 CHIPS = {"radeon-7900": "gfx1100", "mi210": "gfx90a", "iris-xe": "tgllp", "arc-a770": "dg2"}
 
@@ -20,7 +22,9 @@ class Report:
 
 
 def compiled(program, like, folder):
-    manifest = executable_of(program, like).manifest
+    module, device = program.to_module(), NAMED_DEVICES[like]
+    host.set_device(module, replace(device, features=device.features or ("intel_shuffle",)))
+    manifest = lowered(module, like).manifest
     (source := Path(folder, "kernels.cl")).write_text(manifest.source(manifest.kernels))
     compiler = _amd if CHIPS[like].startswith("gfx") else _intel
     return Report(len(manifest.kernels), *compiler(source, CHIPS[like], manifest.build_options))

@@ -12,11 +12,22 @@
 // RUN: %{portable}
 // REDEFINE: %{gpu} = iris-xe
 // RUN: %{portable}
-// REDEFINE: %{gpu} = mali-g52
-// RUN: %{portable}
 // REDEFINE: %{gpu} = adreno-630
 // RUN: %{portable}
 
+// RUN: clave-opt %s -p 'describe-device{like=mali-g52},%{choose}' | filecheck %s --check-prefix MALI
+// RUN: clave-opt %s -p 'describe-device{like=radeon-7900},%{choose}' | filecheck %s --check-prefix RDNA
+
+// MALI-LABEL: @half_dot
+// MALI-NEXT:  schedule<direct_tile
+// MALI-NOT:   local_tile
+// Its matrix units need a right operand whose neighbours lie along k.
+// RDNA-LABEL: @half_dot
+// RDNA-NEXT:  schedule<local_tile
+// RDNA-LABEL: @float32_stays_off_tensor_cores
+// RDNA-NEXT:  schedule<local_tile
+// RDNA-LABEL: @a_small_result_shares_out_k
+// RDNA-NEXT:  schedule<row_mma_tile
 // PTX:        cp.async.cg.shared.global
 // PTX:        wgmma.mma_async
 // OPENCL-NOT: {{asm|cl_khr_fp16}}

@@ -19,7 +19,7 @@ CASES = [
     (small.contractions, "gpu", F32, ["local_tile"]),
     (small.contractions, "a100", F16, ["mma_tile"]),
     (small.contractions, "h100", F16, ["wgmma_tile"]),
-    (small.contractions, "radeon-780m", F16, ["row_mma_tile"]),
+    (small.contractions, "radeon-7900", F16, ["row_mma_tile"]),
     (small.contractions, "mali-g52", F32, ["direct_tile"]),
     (small.suppression, "avx2", F32, ["suppression"]),
     (small.byte_products, "zen3", F32, ["register_tile"]),

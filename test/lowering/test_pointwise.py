@@ -28,7 +28,7 @@ def edge_values(dtype):
     return np.array(values, dtype.numpy)
 
 
-@pytest.mark.parametrize("like", ["avx512", "naive"])
+@pytest.mark.parametrize("like", ["avx512", pytest.param("naive", marks=pytest.mark.system)])
 @pytest.mark.parametrize("dtype", ["f32", "f64", "f16", "i8", "i32", "ui64", "i1"], ids=str)
 def test_every_elementwise_op(like, dtype):
     g, dtype = Graph(), DType(dtype)

@@ -42,7 +42,7 @@ def test_each_tile(like, dtype, tile):
 DEFAULTS = {
     "a100": "mma_tile",
     "adreno-630": "local_tile",
-    "radeon-780m": "row_mma_tile",
+    "radeon-7900": "row_mma_tile",
     "mali-g52": "direct_tile",
 }
 

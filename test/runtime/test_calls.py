@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from graphs import Graph, transfers
+from graphs import Graph
 from onnx_models import make_model, node, random
 
 import clave
-from clave.runtime import eventless, launching, packing
+from clave.runtime import eventless, launching, packing, transfers
 from clave.runtime.packing import SLOT_BYTES
 
 pytestmark = pytest.mark.kernel

@@ -25,6 +25,6 @@ def test_a_wrong_result_is_named(driver, monkeypatch):
         DeviceProgram, "run", lambda *given: {name: y + 1 for name, y in run(*given).items()}
     )
     report = driver("devices", "--check", status=1)
-    assert "depthwise, float32" in report
+    assert "depthwise, f32" in report
     assert "FAILED: y0: MISMATCH" in report
     assert "Check FAILED" in report

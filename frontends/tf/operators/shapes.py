@@ -9,7 +9,7 @@ from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.limits import checked_pieces
 from ....support.sizes import Size, Span, is_open, required, same
-from ...converting import from_front, matched
+from ...converting import from_front, matched, with_rank
 from ...layers import arranging
 from ...layers.counts import value_if_fixed
 from ..node import Node, converts
@@ -200,7 +200,7 @@ def mirror_pad(node: Node) -> Tensor:
 @converts("DepthToSpace", "SpaceToDepth")
 def move_blocks(node: Node) -> Tensor:
     move = arranging.depth_to_space if node.op_type == "DepthToSpace" else arranging.space_to_depth
-    x = node[0].move_axis(node.channel_axis, 1)
+    x = with_rank(node[0], 4).move_axis(node.channel_axis, 1)
     return move(x, node.required("block_size", "i")).move_axis(1, node.channel_axis)
 
 

@@ -103,7 +103,8 @@ def _channels_first(weights: Tensor) -> Tensor:
 @converts("MaxPool", "MaxPool3D")
 def max_pool(node: Node) -> Tensor:
     x = node[0]
-    if with_length(node.required("ksize", "list"), node[0].rank, "ksize")[node.channel_axis] > 1:
+    window = with_length(node.required("ksize", "list"), max(node[0].rank, 3), "ksize")
+    if window[node.channel_axis] > 1:
         return _pool_over_channels(node)
     window = Window(node, x.shape)
     return window.empty_result(x) or x.apply(graph.PoolOp, "max", window.shape, **window.settings)
