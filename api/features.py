@@ -41,8 +41,9 @@ _PROBES: dict[str, Schedule] = {
 def described(device: Device) -> DeviceDescription:
     """The portable description, with all that the probes confirm."""
     found, likely = device.description, device.likely_features
-    if not any(map(_PROBES.__contains__, likely)):  # a CPU, which lists its own
-        return dataclasses.replace(found, features=likely)
+    if not any(map(_PROBES.__contains__, likely)):
+        features = tuple(name for name in likely if _works_on_a_cpu(device, name))
+        return dataclasses.replace(found, features=features)
     basis = ("ptx",) * ("ptx" in likely)
     for feature in filter(_PROBES.__contains__, likely):
         hoped = dataclasses.replace(found, features=(*(found.features or basis), feature))
@@ -58,10 +59,19 @@ def described(device: Device) -> DeviceDescription:
     return found
 
 
+def _works_on_a_cpu(device: Device, feature: str) -> bool:
+    """A processor lists its own features, but a driver's assembler may not know the newer ones."""
+    if feature not in ("avx_vnni", "neon_dot", "neon_i8mm"):
+        return True
+    basis = ["x86"] if feature == "avx_vnni" else []
+    hoped = dataclasses.replace(device.description, features=(*basis, feature))
+    return _works(device, hoped, None, _SIZE, are_bytes=True)
+
+
 def _works(
     device: Device,
     hoped: DeviceDescription,
-    schedule: Schedule,
+    schedule: Schedule | None,
     depth: int,
     are_bytes: bool = False,
 ) -> bool:
@@ -82,7 +92,7 @@ def _works(
     expected = ReferenceProgram(module.clone()).run({"x": lhs})["y"]
     host.set_device(module, hoped)
     form_regions(module)
-    regions(module)[-1].dispatch.schedule = schedule.as_attribute()
+    regions(module)[-1].dispatch.schedule = schedule and schedule.as_attribute()
     try:
         return np.allclose(built(module, device).run({"x": lhs})["y"], expected, 1e-4, 0)
     except DeviceError:

@@ -21,6 +21,7 @@ _SPELLINGS: dict[tuple[str, str], Collection[int]] = {
 }
 """The widths at which a feature spells a kind of product, the best first."""
 _X86 = {"bf16_dot": "vdpbf16ps", "int8_dot": "vpdpbusd", "avx_vnni": "%{vex%} vpdpbusd"}
+_SDOT, _USDOT = 0x4E809400, 0x4E809C00
 _AVX2 = {"ui8_pairs": ("vpmaddubsw", "short16"), "i16": ("vpmaddwd", "int8")}
 """Each with the type in which its products are added."""
 
@@ -84,12 +85,12 @@ def _instructions(feature: str, kind: str, width: int) -> Iterator[str]:
                 yield f'__asm__("{instruction} %2, %1, %0" : "=x"(p) : "x"(a{half}), "x"(b{half}));'
                 yield f"sums{half} = as_int8(as_{added}(sums{half}) + as_{added}(p));"
         case "neon_i8mm":
-            yield _neon("armv8.6-a+i8mm", "usdot", "sums", "a")
+            yield _neon(_USDOT, "sums", "a")
         case "neon_dot":
             # It takes only signed bytes. All rows share what makes up for the 128 taken from each.
             yield "int4 taken = 0;"
-            yield _neon("armv8.2-a+dotprod", "sdot", "taken", "(uint4)(0x80808080)")
-            yield _neon("armv8.2-a+dotprod", "sdot", "sums", "a ^ 0x80808080")
+            yield _neon(_SDOT, "taken", "(uint4)(0x80808080)")
+            yield _neon(_SDOT, "sums", "a ^ 0x80808080")
             yield "sums -= taken;"
         case _:
             kept = "x" if feature == "avx_vnni" else "v"  # the first 16 registers, or any
@@ -97,9 +98,13 @@ def _instructions(feature: str, kind: str, width: int) -> Iterator[str]:
             yield f'__asm__("{_X86[feature]} %2, %1, %0" : {operands});'
 
 
-def _neon(architecture: str, instruction: str, sums: str, left: str) -> str:
-    """The driver may compile for an older processor, whose assembler lacks the instruction."""
-    text = f".arch {architecture}\\n{instruction} %0.4s, %1.16b, %2.16b"
+def _neon(opcode: int, sums: str, left: str) -> str:
+    """Encoded by hand: PoCL may compile for an older processor, and then drops it without a word.
+
+    The assembler first gets a symbol for each register's number, such as `.Lv3` for `v3`.
+    """
+    numbers = rf".irp r,{','.join(map(str, range(32)))}\n.set .Lv\\r,\\r\n.endr\n"
+    text = f"{numbers}.inst {opcode:#x} | .L%0 | (.L%1 << 5) | (.L%2 << 16)"
     return f'__asm__("{text}" : "+w"({sums}) : "w"({left}), "w"(b));'
 
 

@@ -1,6 +1,7 @@
 """Exported C++ projects build, and give what the compiled program gives."""
 
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -216,3 +217,11 @@ def test_two_models_for_absent_devices_link_into_one_c_program(tmp_path):
     build(".")
     (tmp_path / "second/second_model.weights").unlink()
     assert call("build/both") == "6 an argument is a null pointer"
+
+
+def test_a_project_compiles_for_windows(tmp_path):
+    clave.export_cpp(clave.parse_onnx(decoder(), open_sizes=True), folder := tmp_path / "net")
+    (folder / "CL").symlink_to("/usr/include/CL")
+    flags = "-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{folder}", "-c"
+    call("x86_64-w64-mingw32-g++-posix", *flags, *folder.glob("*.cpp"))
+    assert {path.name for path in Path().glob("*.o")} == {"net_model.o", "run.o"}
