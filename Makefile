@@ -61,6 +61,7 @@ bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/shipped.py
 	$(BIN)/python benchmarks/suppression.py
 	$(BIN)/python benchmarks/calls.py
+	$(BIN)/python benchmarks/threads.py
 	$(BIN)/python benchmarks/start_up.py
 	$(BIN)/python benchmarks/int8.py cpu
 	$(BIN)/python benchmarks/exports.py

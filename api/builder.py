@@ -49,7 +49,7 @@ class Op:
             return b.insert_all(graph.CustomOp.of(self.name, values, self.settings))
         fields = [name for name in self._kind.FIELDS if name not in self._kind.SETTINGS]
         op = self._kind(
-            **dict.fromkeys(fields[:1] or ["operands"] * bool(values), values), **self.settings
+            **dict.fromkeys(fields[:1] or (["operands"] if values else []), values), **self.settings
         )
         try:
             op.verify()

@@ -44,7 +44,7 @@ def described(device: Device) -> DeviceDescription:
     if not any(map(_PROBES.__contains__, likely)):
         features = tuple(name for name in likely if _works_on_a_cpu(device, name))
         return dataclasses.replace(found, features=features)
-    basis = ("ptx",) * ("ptx" in likely)
+    basis = ("ptx",) if "ptx" in likely else ()
     for feature in filter(_PROBES.__contains__, likely):
         hoped = dataclasses.replace(found, features=(*(found.features or basis), feature))
         are_bytes = feature in BYTE_DOTS

@@ -108,7 +108,7 @@ def refuse_unknown(nodes: Iterable[tuple[str, str]]) -> None:
             f"{operator} ({len(own)} node{'s, such as' if own[1:] else ','} {own[0]!r})"
             for operator, own in names.items()
         )
-        raise ModelError(f"unsupported operator{'s' * (len(names) > 1)}: {listed}")
+        raise ModelError(f"unsupported operator{'s' if len(names) > 1 else ''}: {listed}")
 
 
 def refuse_too_many(
@@ -198,7 +198,9 @@ def require_text(message: Any, file: str) -> None:
             continue
         value: Any = getattr(message, described.name)
         is_single = isinstance(value, str | bytes) or hasattr(value, "DESCRIPTOR")
-        for each in [value] * message.HasField(described.name) if is_single else value:
+        if is_single:
+            value = [value] if message.HasField(described.name) else []
+        for each in value:
             if isinstance(each, bytes):
                 raise ModelError(f"{file} is damaged: the name {each[:40]!r} is not UTF-8")
             if not is_text:

@@ -90,7 +90,8 @@ def _lifetime(
     block = cast(Block, buffer.parent)
     users = {block.find_ancestor_op_in_block(use.operation) for use in buffer.result.uses}
     used = [steps[op] for user in users if user for op in user.walk() if op in steps]
-    used += [len(steps)] * any(isinstance(user, host.DownloadOp) for user in users)
+    if any(isinstance(user, host.DownloadOp) for user in users):
+        used.append(len(steps))
     spec = graph.spec_of(buffer.result)
     reads = max((known_at[symbol] for symbol in symbols_of(spec.shape)), default=0)
     return Lifetime(range(min(used), max(used) + 1), spec.typical.nbytes, reads)

@@ -46,7 +46,8 @@ class QuantizeInt4(LossyPass):
         room = sum(x.rows.size for x in matrices) * self.wide_percent / 100
         for matrix in sorted(matrices, key=self._harm, reverse=True):
             is_wide = matrix.rows.size <= room
-            room -= matrix.rows.size * is_wide
+            if is_wide:
+                room -= matrix.rows.size
             bits = 8 if is_wide else 4
             codes, scales = _rounded(matrix.rows, self.block, bits)
             for user in matrix.users:

@@ -49,10 +49,16 @@ def _cpu_flags() -> set[str]:
 
 def gpu_features(name: str, extensions: str, nvidia_version: tuple[int, int]) -> tuple[str, ...]:
     if nvidia_version >= (5, 0):
-        features = "ptx", "shuffle"
-        if nvidia_version < (8, 0):
-            return (*features, *["dp4a"] * (nvidia_version >= (6, 1)))
-        return (*features, "async_copy", "mma", *["wgmma"] * (nvidia_version == (9, 0)), "resident")
+        found = {
+            "ptx": True,
+            "shuffle": True,
+            "dp4a": (6, 1) <= nvidia_version < (8, 0),  # `mma` implies it
+            "async_copy": nvidia_version >= (8, 0),
+            "mma": nvidia_version >= (8, 0),
+            "wgmma": nvidia_version == (9, 0),
+            "resident": nvidia_version >= (8, 0),
+        }
+        return tuple(name for name, is_there in found.items() if is_there)
     listed = [
         feature for feature, extension in _EXTENSIONS.items() if extension in extensions.split()
     ]

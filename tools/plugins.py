@@ -50,9 +50,9 @@ class Plugins:
         joined = self.steps if joins_steps else []
         names = {step.name for step in joined}
         unnamed = (x() for name, x in self._own.items() if name not in names and point_of(x))
-        others = checked_points([kind() for kind in unnamed])
+        others, usage = checked_points([kind() for kind in unnamed]), _Usage()
         with (
-            observing(*[usage := _Usage()] * bool(self._own)),
+            observing(*([usage] if self._own else [])),
             joining(checked_points(joined)),
             joining(others, reports=False),
         ):

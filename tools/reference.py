@@ -52,4 +52,4 @@ def op_facts(op: type[Operation]) -> dict[str, str]:
 def _setting(name: str, field: SettingField) -> str:
     hint = inspect.formatannotation(field.hint)
     hint = re.sub(r"Literal\[(.*)\]", lambda m: m[1].replace("'", "").replace(", ", "|"), hint)
-    return f"{name}{'?' * bool(field.default)}: {hint}"
+    return f"{name}{'?' if field.default else ''}: {hint}"

@@ -58,7 +58,7 @@ class Folder:
         """A setting that is a whole number, a list of them, or absent."""
         value: Any = self._settings.get(name)
         values = cast(
-            list[Any], value if isinstance(value, list) else [value] * (value is not None)
+            list[Any], value if isinstance(value, list) else ([value] if value is not None else [])
         )
         if not all(isinstance(each, int) for each in values):
             raise ModelError(f"{name} in {self.path} should be whole numbers, not {value!r:.60}")

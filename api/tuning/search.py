@@ -102,7 +102,7 @@ class Tuner:
             return {}
 
     def _keep(self, device: str, winners: dict[str, Winner]) -> None:
-        with suppress(*[FileError] * self.is_cache):
+        with suppress(*([FileError] if self.is_cache else [])):
             add_results(self.file, device, winners)
 
     def _check(self, winner: Winner, problem: Problem, device: DeviceDescription) -> None:

@@ -29,7 +29,9 @@ def first_overflow(program: Program, inputs: Mapping[str, Array]) -> Overflow | 
         is_mask = any(x.min(initial=0) in (-largest, -np.inf) for x in operands)
         if count := np.count_nonzero(result == np.inf if is_mask else np.isinf(result)):
             # A cast only makes the operand of the layers that follow.
-            layers = [use.operation for use in op.result.uses] * isinstance(op, graph.CastOp)
+            layers = (
+                [use.operation for use in op.result.uses] if isinstance(op, graph.CastOp) else []
+            )
             nodes = dict.fromkeys(name for each in (op, *layers) for name in node_names(each))
             return Overflow(tuple(nodes), f"{op.name} gives {count} values beyond {largest:g}")
     return None

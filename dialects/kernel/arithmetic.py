@@ -130,7 +130,7 @@ class ArithmeticOp(PureOp):
 def _arithmetic(names: str, arity: int, kinds: str) -> dict[str, type[ArithmeticOp]]:
     types = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float"}
     allowed = " or ".join(types[kind] for kind in kinds)
-    doc = f"Lane by lane, on {arity} {allowed} operand{'s' * (arity > 1)}."
+    doc = f"Lane by lane, on {arity} {allowed} operand{'s' if arity > 1 else ''}."
     members = {"ARITY": arity, "KINDS": kinds, "__module__": __name__, "__doc__": doc}
     return {
         name: op_definition(

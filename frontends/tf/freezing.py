@@ -84,4 +84,6 @@ def _rename(graph: Message, names: Mapping[str, str]) -> None:
         for position, edge in enumerate(node.input):
             source, colon, port = edge.removeprefix("^").partition(":")
             if source in names:
-                node.input[position] = "^" * edge.startswith("^") + names[source] + colon + port
+                node.input[position] = (
+                    ("^" if edge.startswith("^") else "") + names[source] + colon + port
+                )

@@ -109,7 +109,9 @@ class Mask:
         tightest: list[Index] = []
         for margin in self.margins:
             stride = cast(int, margin.stride(lane))
-            ends = [0] * (highest(stride) >= 0) + [lane.high] * (lowest(stride) < 0)
+            ends = [0] if highest(stride) >= 0 else []
+            if lowest(stride) < 0:
+                ends.append(lane.high)
             tightest += (margin.substitute(lane, end) for end in ends)
         return Mask.of(*tightest)
 

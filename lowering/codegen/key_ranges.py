@@ -35,7 +35,7 @@ class KeyRanges:
         is_aligned = first.is_multiple_of(ranged.band) or (
             is_multiple(ranged.band, rows) and first.is_multiple_of(rows)
         )
-        offsets = [*range(0, rows, ranged.band), *[rows - 1] * (not is_aligned)]
+        offsets = [*range(0, rows, ranged.band), *([rows - 1] if not is_aligned else [])]
         last = graph.shape_of(ranged.ranges)[-2] - 1
         bands = [((first + offset) // ranged.band).at_most(last) for offset in offsets]
 

@@ -95,7 +95,10 @@ def _kernels(manifest: Manifest) -> Iterator[str]:
 
 def _needs(manifest: Manifest, device: str) -> str:
     kernels, specs = manifest.kernels.values(), [buffer.spec for buffer in manifest.buffers]
-    features = [*manifest.features, *["float64"] * any(x.dtype is DType.FLOAT64 for x in specs)]
+    features = [
+        *manifest.features,
+        *(["float64"] if any(x.dtype is DType.FLOAT64 for x in specs) else []),
+    ]
     group_size = max((kernel.group_size for kernel in kernels), default=1)
     return braced(
         [

@@ -71,7 +71,8 @@ class HostCode:
         caches = {cache.buffer for cache in self._manifest.caches}
         for number, tenants in self._growing.items():
             rooms = dict.fromkeys(map(self._room, tenants))
-            yield f"grow{'_keeping' * (number in caches)}(buffer[{number}], {braced(rooms)});"
+            grow = "grow_keeping" if number in caches else "grow"
+            yield f"{grow}(buffer[{number}], {braced(rooms)});"
 
     def _room(self, number: int) -> str:
         room = self.sizes(self._manifest.buffers[number].spec.room)
@@ -95,7 +96,7 @@ class HostCode:
     def _uploads(self) -> Iterator[str]:
         for position, (name, n) in enumerate(self._manifest.inputs.items()):
             size, source = self._size(n), f"inputs[{position}]"
-            prefix = "if (!is_stepping) " * (n in self._copied)
+            prefix = "if (!is_stepping) " if n in self._copied else ""
             if name in self._manifest.defaults:
                 yield f"if (!{source}) copy(buffer[{n}], default{n}, {size});"
                 prefix = "else "

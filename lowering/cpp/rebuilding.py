@@ -98,9 +98,11 @@ class Rebuilder:
         """Axes along which it repeats get a stride of zero."""
         stored = compact(array).copy()
         strides = (
-            n // stored.itemsize * (size > 1) for n, size in zip(stored.strides, stored.shape)
+            n // stored.itemsize if size > 1 else 0 for n, size in zip(stored.strides, stored.shape)
         )
-        shape = _shape(TensorSpec.of(array), *[braced(strides)] * (stored.size < array.size))
+        shape = _shape(
+            TensorSpec.of(array), *([braced(strides)] if stored.size < array.size else [])
+        )
         if stored.nbytes <= LARGEST_INLINE:
             data = string_literal(stored.tobytes())
             return f"b.add_constant({{{shape}, {data}}}) /* {stored.ravel().tolist()[:4]} */"
@@ -120,4 +122,4 @@ def _shape(spec: TensorSpec, *strides: str) -> str:
 def _op(name: str, settings: str) -> str:
     is_plain = ')json"' not in settings
     text = f'R"json({settings})json"' if is_plain else string_literal(settings)
-    return f"clave::Op({string_literal(name)}{f', {text}' * (settings != '{}')})"
+    return f"clave::Op({string_literal(name)}{f', {text}' if settings != '{}' else ''})"

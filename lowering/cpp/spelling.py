@@ -15,7 +15,7 @@ def string_literal(data: str | bytes) -> str:
 def float_literal(number: float) -> str:
     if math.isfinite(number):
         return f"{number!r}f"
-    return "NAN" if math.isnan(number) else "-" * (number < 0) + "INFINITY"
+    return "NAN" if math.isnan(number) else ("-" if number < 0 else "") + "INFINITY"
 
 
 def braced(items: Iterable[object]) -> str:

@@ -14,7 +14,7 @@ def signature_comment(manifest: Manifest, sizes: SizeCode) -> Iterator[str]:
         for position, (name, spec) in enumerate(specs.items()):
             yield f" *   {role} {position}: {string_literal(name)}, {in_comment(spec)}"
     for symbol in sizes.symbols:
-        source = ", from data" * sizes.is_from_data(symbol)
+        source = ", from data" if sizes.is_from_data(symbol) else ""
         yield f" *   dimension {string_literal(symbol.name)} {symbol.range}{source}"
 
 

@@ -52,7 +52,8 @@ def _up_to_products(norm: Operation) -> list[Operation]:
         for use in op.results[0].uses:
             user = use.operation
             if isinstance(user, graph.ElementwiseOp | graph.ReshapeOp) and len(found) < MOST_FOLDED:
-                found += [user] * (user not in found)
+                if user not in found:
+                    found.append(user)
             elif use.index or not is_matvec(user):
                 return []
     return found

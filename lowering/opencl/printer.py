@@ -92,7 +92,7 @@ class _KernelPrinter:
         self._changing = _from_memory(function)
         self._in_scope: dict[tuple[object, ...], str | int] = {}
         """What an op gave for these operands, in an earlier round of an unrolled loop."""
-        parameters = ["    const int group"] * is_called
+        parameters = ["    const int group"] if is_called else []
         parameters += (f"    {each}" for each in resident.PARAMETERS if self._is_resident)
         parameters += map(self._parameter, function.body.block.args)
         parameters += [f"    {SIZES_PARAMETER}"] if reads_sizes(function) else []
@@ -119,11 +119,10 @@ class _KernelPrinter:
 
     def _parameter(self, argument: SSAValue) -> str:
         """`restrict` would let a resident part read early, or through a cache that goes stale."""
-        const, restrict = "const " * (not kernel.is_written(argument)), "restrict "
+        const = "" if kernel.is_written(argument) else "const "
+        restrict = "" if self._is_resident else "restrict "
         element = const + spelling.element_name(memory_of(argument))
-        return (
-            f"    __global {element} *{restrict * (not self._is_resident)}{self._declare(argument)}"
-        )
+        return f"    __global {element} *{restrict}{self._declare(argument)}"
 
     def _block(self, block: Block) -> None:
         for op in block.ops:

@@ -65,6 +65,6 @@ def _for_product(op: kernel.MultiplyOp, device: DeviceDescription) -> Iterator[s
     if op.by_rows:
         yield from ("swizzled", row_product_name(op, device.features))
     elif "ptx" not in device.features:
-        yield from ("swizzled", f"team_product_{op.dtype}", *["share_held"] * bool(op.held))
+        yield from ("swizzled", f"team_product_{op.dtype}", *(["share_held"] if op.held else []))
     elif op.team == kernel.WARP:
-        yield from ("swizzled", *["nearest_tf32"] * (op.dtype is DType.FLOAT32))
+        yield from ("swizzled", *(["nearest_tf32"] if op.dtype is DType.FLOAT32 else []))

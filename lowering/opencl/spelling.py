@@ -99,10 +99,12 @@ def expression(op: kernel.PureOp, operands: Sequence[str]) -> str:
         case kernel.BitcastOp():
             return f"as_{type_name(lanes)}({operands[0]})"
         case kernel.SplatOp():
-            return f"({type_name(lanes)})({'-' * (lanes.dtype is DType.BOOL)}{operands[0]})"
+            return f"({type_name(lanes)})({'-' if lanes.dtype is DType.BOOL else ''}{operands[0]})"
         case kernel.ExtractOp():
             digits = "".join(f"{op.start + lane:x}" for lane in range(lanes.width))
-            return f"{'-' * (lanes == Lanes(DType.BOOL))}{_postfixable(operands[0])}.s{digits}"
+            return (
+                f"{'-' if lanes == Lanes(DType.BOOL) else ''}{_postfixable(operands[0])}.s{digits}"
+            )
         case kernel.JoinOp():
             return f"({type_name(lanes)})({', '.join(map(bare, operands))})"
         case kernel.LaneIdsOp():

@@ -75,7 +75,9 @@ class Quotient(_Atom):
         self.operands = self.dividend, self.divisor = dividend, divisor
         self.key = f"({_key(dividend)})/({_key(divisor)})"
         ends, divisors = (lowest(dividend), highest(dividend)), (lowest(divisor), highest(divisor))
-        corners = [end // max(n, 1) for end in ends for n in divisors] + [0] * (0 in divisors)
+        corners = [end // max(n, 1) for end in ends for n in divisors]
+        if 0 in divisors:
+            corners.append(0)
         self.low, self.high = min(corners), max(corners)
 
     def rebuilt(self, *operands: Size) -> Size:

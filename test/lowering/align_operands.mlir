@@ -32,3 +32,21 @@ func.func @aligned_already(%x: tensor<260x260xf32>) -> tensor<260x260xf32> {
   %0 = graph.dot %x, %x : tensor<260x260xf32>
   func.return %0 : tensor<260x260xf32>
 }
+
+// CHECK-LABEL: @a_transposed_bias_is_stored
+// CHECK-NEXT:    graph.transpose
+// CHECK-NEXT:    graph.identity
+func.func @a_transposed_bias_is_stored(%x: tensor<2x8x16xf16>, %bias: tensor<8x8x2xf16>) -> tensor<2x8x16xf16> {
+  %0 = graph.transpose %bias, permutation = [2, 0, 1] : tensor<2x8x8xf16>
+  %1 = graph.attention %x, %x, %x, %0 : tensor<2x8x16xf16>
+  func.return %1 : tensor<2x8x16xf16>
+}
+
+// CHECK-LABEL: @a_bias_whose_keys_stay_together_is_not
+// CHECK-NEXT:    graph.transpose
+// CHECK-NEXT:    graph.attention
+func.func @a_bias_whose_keys_stay_together_is_not(%x: tensor<2x8x16xf16>, %bias: tensor<8x2x8xf16>) -> tensor<2x8x16xf16> {
+  %0 = graph.transpose %bias, permutation = [1, 0, 2] : tensor<2x8x8xf16>
+  %1 = graph.attention %x, %x, %x, %0 : tensor<2x8x16xf16>
+  func.return %1 : tensor<2x8x16xf16>
+}

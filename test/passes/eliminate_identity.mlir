@@ -73,3 +73,15 @@ func.func @casts_that_lose_something(%x: tensor<4xf32>) -> tensor<4xf32> {
   %3 = graph.cast %2 : tensor<4xf32>
   func.return %3 : tensor<4xf32>
 }
+
+// CHECK-LABEL: @halves_are_compared_as_they_are
+// CHECK-NEXT:    graph.compare ne %x, %x
+// CHECK:         graph.compare lt %wide, %other
+func.func @halves_are_compared_as_they_are(%x: tensor<4xf16>, %y: tensor<4xbf16>) -> (tensor<4xi1>, tensor<4xi1>) {
+  %first = graph.cast %x : tensor<4xf32>
+  %0 = graph.compare ne %first, %first : tensor<4xi1>
+  %wide = graph.cast %x : tensor<4xf32>
+  %other = graph.cast %y : tensor<4xf32>
+  %1 = graph.compare lt %wide, %other : tensor<4xi1>
+  func.return %0, %1 : tensor<4xi1>, tensor<4xi1>
+}

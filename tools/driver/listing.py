@@ -52,7 +52,7 @@ def cache(arguments: Namespace) -> None:
     if is_clearing := arguments.action == "clear":
         kernel_cache.clear()
     contents = f"{len(sizes)} built programs, {sum(sizes) / 1e6:.1f} MB"
-    print(f"{kernel_cache.cache_folder()}: {'removed ' * is_clearing}{contents}")
+    print(f"{kernel_cache.cache_folder()}: {'removed ' if is_clearing else ''}{contents}")
 
 
 def completion(arguments: Namespace) -> None:

@@ -94,7 +94,9 @@ def _reduce(program: Program, job: Job, arguments: Namespace, tolerance: Toleran
     with activity("Reducing"):
         fault = find_fault(program, job.inputs, partial(compiled, arguments=arguments), tolerance)
     if fault is None:
-        suspects = f", so the importer or {arguments.against} is at fault" * bool(arguments.against)
+        suspects = (
+            f", so the importer or {arguments.against} is at fault" if arguments.against else ""
+        )
         print(f"\nThe outputs agree with Clave's own reference{suspects}.")
         return
     stem = arguments.model or arguments.file.stem
@@ -105,7 +107,7 @@ def _reduce(program: Program, job: Job, arguments: Namespace, tolerance: Toleran
         inputs = shlex.join(["--input", str(arrays)])
     print(f"\nFirst wrong value  {_listed(fault.nodes[-1:])}: {fault.difference}")
     print(f"At fault           {fault.culprit}")
-    ops = f"{fault.op_count} op{'s' * (fault.op_count > 1)}"
+    ops = f"{fault.op_count} op{'s' if fault.op_count > 1 else ''}"
     print(f"Reproducer         {path}, with {inputs}: {ops}, from {_listed(fault.nodes)}")
 
 

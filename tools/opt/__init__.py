@@ -63,7 +63,10 @@ class ClaveOpt(xDSLOptMain):
         else:
             statistics, switch = watchers.Statistics(), self._switch()
             is_switched = bool(flags.disable_patterns) or flags.rewrite_limit is not None
-            counting = *[statistics] * flags.statistics, *[switch] * is_switched
+            counting = (
+                *([statistics] if flags.statistics else []),
+                *([switch] if is_switched else []),
+            )
             with (
                 self.plugins.in_effect(joins_steps=False),
                 observing(*self._observers(), *counting),

@@ -49,4 +49,6 @@ def mismatches(expected: list[Expectation], error: str | None, name: str) -> lis
     """A part of the input ends at its first error."""
     missed = [each for each in expected if error is None or not each.matches(error)]
     found = [f"{name}:{x.line}: the expected error {x.text!r} did not come" for x in missed]
-    return found + [f"unexpected error: {error}"] * (error is not None and missed == expected)
+    if error is not None and missed == expected:
+        found.append(f"unexpected error: {error}")
+    return found

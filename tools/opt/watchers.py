@@ -108,7 +108,7 @@ class PatternSwitch(Gate):
             self._last = f", the last by {type(pattern).__name__} on {describe(root)}"
 
     def report(self) -> str:
-        return f"{self._count} rewrite{'s' * (self._count != 1)}{self._last}\n"
+        return f"{self._count} rewrite{'s' if self._count != 1 else ''}{self._last}\n"
 
 
 class Statistics(Observer):

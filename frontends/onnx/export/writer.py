@@ -136,7 +136,9 @@ class Writer:
             return self.constant([size])
         if size not in self.sizes:
             terms = [
-                self._fold("Mul", [*map(self._factor, factors), *[self._size(n)] * (n != 1)])
+                self._fold(
+                    "Mul", [*map(self._factor, factors), *([self._size(n)] if n != 1 else [])]
+                )
                 if factors
                 else self._size(n)
                 for factors, n in size.terms.items()

@@ -27,7 +27,7 @@ def roi_align(node: Node) -> Tensor:
     is_mean = node.choice("mode", "avg", "max") == "avg"
     modes = ["half_pixel", "output_half_pixel"][:: 1 if node.opset >= 16 else -1]
     is_centred = node.choice("coordinate_transformation_mode", *modes) == "half_pixel"
-    boxes = node[1].widened() * node.attribute("spatial_scale", 1.0) - 0.5 * is_centred
+    boxes = node[1].widened() * node.attribute("spatial_scale", 1.0) - (0.5 if is_centred else 0)
     left, top, right, bottom = unstacked(boxes.reshape([*boxes.shape, 1, 1]), 1, 4)
     bins = node.attribute("output_height", 1), node.attribute("output_width", 1)
     extents = [e if is_centred else e.maximum(1) for e in (bottom - top, right - left)]

@@ -29,7 +29,8 @@ def gather(node: Node) -> Tensor:
     x, indices, batch = node[0], _indices(node[1]), node.attribute("batch_dims", 0)
     if abs(batch) > indices.rank:
         raise ModelError(f"batch_dims is {batch}, but the indices have {indices.rank} axes")
-    batch += indices.rank * (batch < 0)
+    if batch < 0:
+        batch += indices.rank
     axis = node.axis(2) if node.op_type == "GatherV2" else batch
     if not batch:
         return x.gather(indices, axis=axis)

@@ -30,9 +30,11 @@ class Window:
         image = graph.without_axes(shape, [0, self.channel_axis])
         self.axes = list(map(Axis, image, self.shape, self.strides, self.dilations))
         kind = node.choice("padding", ("SAME", "VALID", "EXPLICIT"))
-        self.padding: Padding = tuple(halves(a.same_padding * (kind == "SAME")) for a in self.axes)
+        self.padding: Padding = tuple(
+            halves(a.same_padding if kind == "SAME" else 0) for a in self.axes
+        )
         listed = node.attribute("explicit_paddings", list[int]())
-        if len(listed) != (expected := 2 * len(shape) * (kind == "EXPLICIT")):
+        if len(listed) != (expected := 2 * len(shape) if kind == "EXPLICIT" else 0):
             raise ModelError(
                 f"with {kind} padding, explicit_paddings should have {expected} entries"
             )

@@ -92,7 +92,9 @@ class TiledAttention(Schedule):
         longest = LINE_BYTES[-1] // unit.staged_dtype(dtype).itemsize
         stages = self.stages if highest(count) > self.keys else 1
         if self.holds_weights:  # which pass through local memory only in the portable spelling
-            weights = Layout(rows * ("ptx" not in device.features), self.keys, self.keys, dtype, 0)
+            weights = Layout(
+                rows if "ptx" not in device.features else 0, self.keys, self.keys, dtype, 0
+            )
         else:
             weights = unit.lhs_layout(rows, self.keys, dtype, math.gcd(self.keys, longest), 1)
         return [

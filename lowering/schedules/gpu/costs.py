@@ -63,7 +63,9 @@ def contraction_cycles(
     step = math.cbrt(products**3 + reads**3 + lines**3) * (1 + 36 / (together * threads))
     work = groups * (steps * step + 0.35 * area * tile.slices) + 1.8 * together * ahead * lines
 
-    wait = math.hypot(BARRIER + 3 * chunks / threads, MEMORY_LATENCY / ahead * (ahead < steps))
+    wait = math.hypot(
+        BARRIER + 3 * chunks / threads, MEMORY_LATENCY / ahead if ahead < steps else 0
+    )
     waits = ceil_div(groups, together) * (steps * wait + START)
     combining = SECOND_KERNEL + 0.12 * groups * area if tile.parts > 1 else 0
     return math.hypot(work, waits) + combining

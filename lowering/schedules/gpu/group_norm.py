@@ -91,7 +91,7 @@ class GroupNorm(Schedule):
         op, threads = cast(graph.GroupNormOp, region.anchor), _group_size(device)
         (batch, pixels, channels), itemsize = (
             op.spec.typical.shape,
-            2 + 2 * (not region.has_half_results),
+            2 if region.has_half_results else 4,
         )
         width = fitting_width(channels, device, region)
         while width > 1 and not _spans(op, width, threads):

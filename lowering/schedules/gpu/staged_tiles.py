@@ -86,5 +86,7 @@ def allocate(
     for layout in layouts:
         starts.append(starts[-1] + layout.stages * layout.size)
     dtype, size = layouts[0].dtype, max(starts[-1], at_least)
-    memory = Memory.allocate(k, "staged", "local", size, dtype, ALIGNMENT * for_tensor_cores)
+    memory = Memory.allocate(
+        k, "staged", "local", size, dtype, ALIGNMENT if for_tensor_cores else 0
+    )
     return [StagedTile(memory, layout, Index(start)) for layout, start in zip(layouts, starts)]

@@ -200,7 +200,8 @@ class _Group:
             most = CHUNK_BYTES // unit.staged_dtype(self.sizes.dtype).itemsize
             self.run = math.gcd(most, tile.team_columns // unit.ACROSS)
         self.shares_memory = unit.staged_dtype(self.sizes.dtype) is DType.FLOAT32
-        shared, layouts = tile.slice_elements * self.shares_memory, tile.layouts(unit, self.sizes)
+        shared = tile.slice_elements if self.shares_memory else 0
+        layouts = tile.layouts(unit, self.sizes)
         self.lhs, self.rhs = allocate(k, layouts, bool(unit.FEATURES), shared)
 
     def emit(self) -> None:

@@ -34,7 +34,7 @@ class Sizes:
     def possible_units(self) -> list[type[Sums]]:
         if self.dtype is not DType.FLOAT32:
             takes_rows = self.dtype.is_half and self.rhs != "wide"
-            return [PlainSums, *[RowSums] * takes_rows, WarpSums, WideSums]
+            return [PlainSums, *([RowSums] if takes_rows else []), WarpSums, WideSums]
         return [PlainSums, WarpSums] if self.tf32 and self.rhs != "wide" else [PlainSums]
 
     def is_wide(self, unit: type[Sums]) -> bool:
@@ -79,7 +79,7 @@ class Tiling:
     @property
     def slice_elements(self) -> int:
         """The sums that the slices exchange."""
-        return self.slices * self.rows * self.columns * (self.slices > 1)
+        return self.slices * self.rows * self.columns if self.slices > 1 else 0
 
     def layouts(self, unit: type[Sums], sizes: Sizes) -> tuple[Layout, Layout]:
         length = self.slices * self.depth

@@ -74,3 +74,29 @@ func.func @sum_with_different_strides(%x: !image, %y: tensor<1x1x8xf32>) -> !ima
   %2 = graph.add %0, %1 : !image
   func.return %2 : !image
 }
+
+// CHECK-LABEL: @a_bias_on_one_piece_of_a_layer
+// CHECK:         graph.constant [5.0, -0.0]
+// CHECK:         graph.add
+// CHECK-COUNT-2: graph.slice
+// CHECK-NEXT:    func.return
+func.func @a_bias_on_one_piece_of_a_layer(%x: !m) -> (tensor<3x1xf32>, tensor<3x1xf32>) {
+  %w = graph.constant [[1.0, 2.0], [3.0, 4.0]] : tensor<2x2xf32>
+  %bias = graph.constant 5.0 : tensor<3x1xf32>
+  %0 = graph.dot %x, %w : !m
+  %1 = graph.slice %0, starts = [0, 0] : tensor<3x1xf32>
+  %2 = graph.slice %0, starts = [0, 1] : tensor<3x1xf32>
+  %3 = graph.add %1, %bias : tensor<3x1xf32>
+  func.return %3, %2 : tensor<3x1xf32>, tensor<3x1xf32>
+}
+
+// CHECK-LABEL: @a_bias_on_a_piece_of_an_input_stays
+// CHECK:         graph.slice
+// CHECK:         graph.add {{.*}} : tensor<3x1xf32>
+func.func @a_bias_on_a_piece_of_an_input_stays(%x: !m) -> (tensor<3x1xf32>, tensor<3x1xf32>) {
+  %bias = graph.constant 5.0 : tensor<3x1xf32>
+  %1 = graph.slice %x, starts = [0, 0] : tensor<3x1xf32>
+  %2 = graph.slice %x, starts = [0, 1] : tensor<3x1xf32>
+  %3 = graph.add %1, %bias : tensor<3x1xf32>
+  func.return %3, %2 : tensor<3x1xf32>, tensor<3x1xf32>
+}

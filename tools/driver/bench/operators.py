@@ -99,7 +99,7 @@ def conv(arguments: Namespace) -> Workload:
 
 def gemm(arguments: Namespace) -> Workload:
     a, work = arguments, _Assembly(arguments)
-    batch = (a.batch,) * (a.batch > 1)
+    batch = (a.batch,) if a.batch > 1 else ()
     lhs = work.operand("a", (*batch, a.k, a.m) if a.transpose_a else (*batch, a.m, a.k))
     shape = (*batch, a.n, a.k) if a.transpose_b else (*batch, a.k, a.n)
     rhs = work.operand("b", shape, is_constant=a.weights == "constant")

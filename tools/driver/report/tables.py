@@ -82,5 +82,5 @@ def _cells(row: Row) -> list[str]:
         f"{row.gb_per_s:.1f}",
         f"{row.of_ceiling:.0%}",
         "+".join(schedules),
-        ", ".join(map(repr, row.nodes[:SHOWN_NODES])) + f" and {more} more" * (more > 0),
+        ", ".join(map(repr, row.nodes[:SHOWN_NODES])) + (f" and {more} more" if more > 0 else ""),
     ]
