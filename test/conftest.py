@@ -20,8 +20,10 @@ def pytest_collection_modifyitems(items):
     """A CPU's driver is slow to build a GPU's kernels, so `make test` has just one of each kind."""
     for item in items:
         like = item.callspec.params.get("like") if hasattr(item, "callspec") else None
-        if like in GPUS and item.path.name != "test_every_schedule.py":
+        is_quick = not item.get_closest_marker("system")
+        if like in GPUS and is_quick and item.path.name != "test_every_schedule.py":
             item.add_marker("system")
+            item.add_marker("like_a_gpu")
 
 
 @pytest.fixture(autouse=True, scope="session")

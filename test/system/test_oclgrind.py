@@ -40,7 +40,7 @@ def findings(tmp_path, *tests):
             "-m",
             "pytest",
             "-qxm",
-            "",
+            "not system or like_a_gpu",
             "-p",
             "under_oclgrind",
             *tests,

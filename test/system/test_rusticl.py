@@ -20,7 +20,7 @@ def test_kernels(suite):
             "-m",
             "pytest",
             "-qxm",
-            "",
+            "not system or like_a_gpu",
             f"test/lowering/test_{suite}.py",
             "-k",
             CASES[suite],

@@ -166,7 +166,11 @@ class _KeptBoxes:
     def append(self, edges: Sequence[Value]) -> Index:
         """Gives the box's rank."""
         rank = self._k.as_index(self.count.value, self._op.shape[2], "rank")
+        vector, lane = divmod(rank, self._width)
         for side, value in enumerate([*edges, _area(*edges)]):
+            with self._k.when(Mask.below(lane, 1)):  # whole vectors are read, so fill each new one
+                ranks = vector * self._width + lanes(self._width)
+                self._memory.store(self._address(side, ranks), value.splat(self._width))
             self._memory.store(self._address(side, rank), value)
         self.count.assign(self.count.value + 1)
         return rank
