@@ -7,6 +7,7 @@ is compiled again when it is called with other weights, or with ones that were c
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ...support.dtypes import Array, DType
 from ...support.sizes.matching import SizeMismatchError
 from .exporting import from_torch, import_torch
 
+_STATIC = "_dynamo_static_input_type"
 MOST_PROGRAMS = 256
 """For one graph. The layers of a model may share it, each with weights of its own."""
 
@@ -29,7 +31,24 @@ def backend(
 ) -> Callable[..., Sequence[Any]]:
     """`options` go to `Program.compile`, and the mode `"max-autotune"` tunes."""
     tuning = {"tune": True} if (mode or "").startswith("max-autotune") else {}
-    return _CompiledGraph(graph, example_inputs, tuning | dict(options or {}))
+    graph, held = _with_weights_as_inputs(graph)
+    compiled = _CompiledGraph(graph, [*held, *example_inputs], tuning | dict(options or {}))
+    return lambda *inputs: compiled(*held, *inputs)
+
+
+def _with_weights_as_inputs(module: Any) -> tuple[Any, list[Any]]:
+    """Under Inductor's setting `freezing`, the graph holds its weights. They become inputs."""
+    torch, graph = import_torch(), module.graph
+    held: list[Any] = []
+    for node in graph.find_nodes(op="get_attr"):
+        if torch.is_tensor(value := attrgetter(node.target)(module)):
+            with graph.inserting_before(next(iter(graph.nodes))):
+                given = graph.placeholder(f"held{len(held)}")
+            given.meta = {"example_value": value, "tensor_dict": {_STATIC: True}}
+            node.replace_all_uses_with(given)
+            graph.erase_node(node)
+            held.insert(0, value)
+    return torch.fx.GraphModule(module, graph) if held else module, held
 
 
 @dataclass(frozen=True)
@@ -116,7 +135,7 @@ class _CompiledGraph:
     def _is_weight(self, tensor: Any, node: Any) -> bool:
         """A parameter, or a buffer, whose address Dynamo takes to be static."""
         marks = node.meta.get("tensor_dict", {})
-        return isinstance(tensor, self._torch.nn.Parameter) or "_dynamo_static_input_type" in marks
+        return isinstance(tensor, self._torch.nn.Parameter) or _STATIC in marks
 
     def _open_axes(self, traced: Any) -> dict[int, Any]:
         symbolic = (

@@ -70,6 +70,31 @@ def test_operators_that_were_spelled_out_come_back_whole(settings, tmp_path):
     assert sorted(kinds_in(tmp_path)) == sorted(each.op_type for each in nodes)
 
 
+@pytest.mark.parametrize(
+    ("settings", "has_states", "kind"),
+    [
+        ({"direction": "forward"}, True, "LSTM"),
+        ({"direction": "reverse"}, False, "LSTM"),
+        ({"direction": "bidirectional"}, False, "LSTM"),
+        ({"direction": "bidirectional"}, True, "LSTM"),
+        ({"direction": "forward", "clip": 0.5}, False, "Loop"),
+        ({"direction": "forward", "input_forget": 1}, False, "Loop"),
+    ],
+)
+@pytest.mark.parametrize("length", [5, "length"])
+def test_an_lstm_comes_back_whole(settings, has_states, kind, length, tmp_path):
+    count = 2 if settings["direction"] == "bidirectional" else 1
+    constants = {"w": random(count, 12, 4), "r": random(count, 12, 3), "b": random(count, 24)}
+    states = {"h": random(count, 2, 3), "c": random(count, 2, 3) + 1} if has_states else {}
+    outputs = ["y", "last", "memory"] if has_states else ["y"]
+    nodes = [node("LSTM", ["x", *constants, "", *states], outputs, hidden_size=3, **settings)]
+    inputs = {"x": random(5, 2, 4), **states}
+    model = make_model(nodes, inputs, outputs, constants, {"x": [length, 2, 4]})
+    program = clave.parse_onnx(model, open_sizes=True).optimize()
+    assert_same(program, written(program, tmp_path), inputs)
+    assert {"LSTM", "Loop"}.intersection(kinds_in(tmp_path)) == {kind}
+
+
 def test_the_bits_of_floats_come_from_arithmetic(tmp_path):
     powers = np.float32(2) ** np.arange(-149, 128, dtype=np.float32)
     sizes = np.concatenate([powers, np.nextafter(powers, 0), np.float32([np.inf, 3.4e38, 0.1])])

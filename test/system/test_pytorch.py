@@ -66,6 +66,15 @@ def test_the_back_end_opens_a_size_that_changes(torch, compiles):
     ]
 
 
+def test_the_back_end_where_inductor_is_set_to_freeze(torch):
+    module, x = network(torch).eval(), torch.randn(2, 3, 5, 5)
+    with import_module("torch._inductor.config").patch(freezing=True):
+        fast = torch.compile(module, backend="clave", options={"target": "ref"})
+        for _ in range(2):
+            torch.testing.assert_close(fast(x), module(x))
+            module[0].weight.mul_(-2)
+
+
 def test_the_back_end_sees_new_weights_sizes_and_graph_breaks(torch):
     layer, x = torch.nn.Linear(3, 3), torch.randn(4, 3)
 

@@ -9,6 +9,7 @@ from ....dialects import graph
 from ....support.dtypes import DType, TensorSpec
 from ....support.sizes import Dim
 from .operators import convert
+from .recurrent import convert_lstm
 from .writer import Writer, element_type
 
 _COUNT = TensorSpec((), DType.INT64)
@@ -24,7 +25,7 @@ def convert_block(w: Writer, block: Block) -> Sequence[SSAValue]:
             case graph.IfOp():
                 w.names.update(zip(op.results, _branch(w, op), strict=True))
             case graph.WhileOp():
-                w.names.update(zip(op.results, _loop(w, op), strict=True))
+                w.names.update(zip(op.results, convert_lstm(w, op) or _loop(w, op), strict=True))
             case _:
                 name = convert(w, op)
                 w.names[op.results[0]] = name

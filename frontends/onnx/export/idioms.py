@@ -11,6 +11,7 @@ from ....dialects import graph
 from ....dialects.graph.splits import split_of
 from ....support.sizes import is_open
 from .layers import average_pool
+from .recurrent import convert_both_directions
 from .resizing import convert_resize
 from .writer import Writer
 
@@ -23,6 +24,8 @@ def convert_idiom(w: Writer, op: Operation) -> str | None:
             return w.node("IsNaN", op.lhs)
         case graph.MulOp():
             return _mean(w, op)
+        case graph.ConcatOp():
+            return convert_both_directions(w, op)
         case graph.SliceOp():
             return _split(w, op)
         case graph.AddOp() | graph.GatherOp():

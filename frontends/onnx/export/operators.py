@@ -86,8 +86,7 @@ def _movement(w: Writer, op: Operation) -> str | None:
             bounds = op.starts, ends, range(len(ends)), op.steps
             return w.node("Slice", op.input, *map(w.vector, bounds))
         case graph.ReverseOp():
-            back, lowest = [-1] * len(op.axes), [int(DType.INT64.lowest)] * len(op.axes)
-            return w.node("Slice", op.input, *map(w.vector, (back, lowest, op.axes, back)))
+            return w.reverse(op.input, op.axes)
         case graph.PadOp():
             widths = w.vector([pair[end] for end in (0, 1) for pair in op.widths])
             return w.node("Pad", op.input, widths, op.value, mode=op.mode)

@@ -108,6 +108,10 @@ class Writer:
             self._transposed[result := self.node("Transpose", source, perm=both)] = source, both
         return result
 
+    def reverse(self, x: SSAValue | str, axes: Sequence[int]) -> str:
+        back, ends = [-1] * len(axes), [int(DType.INT64.lowest)] * len(axes)
+        return self.node("Slice", x, *map(self.vector, (back, ends, axes, back)))
+
     def vector(self, sizes: Sequence[Size]) -> str:
         if not any(isinstance(size, Dim) for size in sizes):
             return self.constant(sizes)
