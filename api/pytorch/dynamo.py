@@ -4,6 +4,7 @@ Dynamo hands over a graph that takes the weights as inputs. They become constant
 is compiled again when it is called with other weights, or with ones that were changed in place.
 """
 
+import copy
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ def backend(
 
 def _with_weights_as_inputs(module: Any) -> tuple[Any, list[Any]]:
     """Under Inductor's setting `freezing`, the graph holds its weights. They become inputs."""
-    torch, graph = import_torch(), module.graph
+    torch, graph = import_torch(), copy.deepcopy(module.graph)  # Dynamo goes on using its own
     held: list[Any] = []
     for node in graph.find_nodes(op="get_attr"):
         if torch.is_tensor(value := attrgetter(node.target)(module)):

@@ -75,7 +75,10 @@ def _apply(w: Writer, op: graph.ElementwiseOp, x: list[str]) -> str | None:
         case graph.NotOp() | graph.AndOp() | graph.OrOp() | graph.XorOp():
             return w.node(kind if is_bool else f"Bitwise{kind}", *x)
         case graph.ShlOp() | graph.ShrOp():
-            return _shifted(w, x[0], x[1], dtype, "LEFT" if kind == "Shl" else "RIGHT")
+            direction, count = "LEFT" if kind == "Shl" else "RIGHT", graph.splat_of(op.rhs)
+            if dtype in (DType.UINT32, DType.UINT64) and count is not None and count < dtype.bits:
+                return w.node("BitShift", *x, direction=direction)
+            return _shifted(w, x[0], x[1], dtype, direction)
         case graph.RemOp():
             return w.node("Mod", *x, fmod=1)
         case graph.RsqrtOp():

@@ -25,8 +25,8 @@ class Writer:
     def __init__(self, inputs: Mapping[str, SSAValue], outputs: Iterable[str]) -> None:
         self.names = {value: name for name, value in inputs.items()}
         self.arrays: dict[str, Array] = {}
-        self.sizes: dict[Size, str] = {}
-        """Each as a vector of one int64."""
+        self.sizes: dict[Size | Shape, str] = {}
+        """Each as a vector of int64."""
         self._inputs, self._nodes = set(inputs), list[NodeProto]()
         self._captured = set[str]()
         """The names that nested graphs use."""
@@ -115,7 +115,10 @@ class Writer:
     def vector(self, sizes: Sequence[Size]) -> str:
         if not any(isinstance(size, Dim) for size in sizes):
             return self.constant(sizes)
-        return self.node("Concat", *map(self._size, sizes), axis=0)
+        if (key := tuple(sizes)) not in self.sizes:
+            names = list(map(self._size, sizes))
+            self.sizes[key] = self.node("Concat", *names, axis=0) if names[1:] else names[0]
+        return self.sizes[key]
 
     def finish(self, outputs: Mapping[str, SSAValue]) -> tuple[list[NodeProto], dict[str, Array]]:
         """Gives the outputs their names, and keeps only what they need."""
