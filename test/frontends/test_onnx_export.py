@@ -61,7 +61,8 @@ def test_operators_that_were_spelled_out_come_back_whole(settings, tmp_path):
         node("AveragePool", ["b"], ["c"], kernel_shape=[2, 2]),
         node("Split", ["c"], ["d", "e"], axis=1, num_outputs=2),
         node("GlobalAveragePool", ["d"], ["y"]),
-        node("IsNaN", ["e"], ["z"]),
+        node("LeakyRelu", ["e"], ["f"], alpha=0.2),
+        node("IsNaN", ["f"], ["z"]),
     ]
     constants = {"scales": np.float32([1, 1, 2, 3]), "low": np.float32(-1), "high": np.float32(1)}
     model = make_model(nodes, inputs := {"x": random(1, 4, 5, 3)}, ["y", "z"], constants)

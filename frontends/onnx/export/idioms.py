@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ....dialects import graph
 from ....dialects.graph.splits import split_of
+from ....support.dtypes import DType
 from ....support.sizes import is_open
 from .layers import average_pool
 from .recurrent import convert_both_directions
@@ -24,6 +25,8 @@ def convert_idiom(w: Writer, op: Operation) -> str | None:
             return w.node("IsNaN", op.lhs)
         case graph.MulOp():
             return _mean(w, op)
+        case graph.SelectOp():
+            return _leaky_relu(w, op)
         case graph.ConcatOp():
             return convert_both_directions(w, op)
         case graph.SliceOp():
@@ -42,6 +45,18 @@ def _clip(w: Writer, op: graph.MinOp) -> str | None:
     if low is None or not low <= high or not op.lhs.has_one_use():
         return None
     return w.node("Clip", inner.operands[0], w.constant(low, dtype), w.constant(high, dtype))
+
+
+def _leaky_relu(w: Writer, op: graph.SelectOp) -> str | None:
+    condition, scaled, x = op.operands
+    test, product = condition.owner, scaled.owner
+    if not isinstance(test, graph.CompareOp) or not isinstance(product, graph.MulOp):
+        return None
+    is_negative = test.kind == "lt" and test.lhs is x and graph.splat_of(test.rhs) == 0
+    slope = graph.splat_of(product.rhs) if product.lhs is x else None
+    if not is_negative or slope is None or op.spec.dtype is not DType.FLOAT32:
+        return None
+    return w.node("LeakyRelu", x, alpha=float(slope))
 
 
 def _mean(w: Writer, op: graph.MulOp) -> str | None:

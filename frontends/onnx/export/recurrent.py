@@ -94,7 +94,7 @@ def _lstm_of(loop: graph.WhileOp) -> _Lstm | None:
 
 def _matched(loop: graph.WhileOp) -> _Lstm:
     block = loop.body.block
-    yielded = block.last_op.operands if block.last_op else ()
+    yielded = [*block.last_op.operands] if block.last_op else []
     _require((loop.state_count.data, len(yielded)) == (2, 4) and loop.or_fail is None)
     (counter, hidden, memory, *fixed), (goes_on, output, new_memory, row) = block.args, yielded
     _require(row is output and all(graph.splat_of(x) == 1 for x in (loop.condition, goes_on)))
@@ -110,7 +110,7 @@ def _matched(loop: graph.WhileOp) -> _Lstm:
     terms, bias = _terms(sums)
     lookup, product = _pair(terms, graph.GatherOp, graph.DotOp)
     _require(product.lhs is hidden and lookup.input in fixed and lookup.axis == 0)
-    projected = loop.inputs[2 + [*fixed].index(lookup.input)]
+    projected = next(x for x, inside in zip(loop.inputs[2:], fixed) if inside is lookup.input)
     steps, *_ = shape = graph.shape_of(projected)
     _require(len(shape) == 3 and len(lookup.indices) == 1 and same(steps, loop.limit.data))
     if is_reverse := lookup.indices[0] is not counter:
