@@ -88,7 +88,12 @@ class GatherOp(IndexedOp):
 
     def compute(self, x: Array, *indices: Array) -> Array:
         self.check_range(indices)
-        return x[(*(slice(None),) * self.axis, *indices)]
+        return x[(*(slice(None),) * self.axis, *_as_positions(indices))]
+
+
+def _as_positions(indices: Sequence[Array]) -> list[Array]:
+    """NumPy cannot index with integers of fewer than 8 bits."""
+    return [index.astype(np.intp, copy=False) for index in indices]
 
 
 ScatterKind = Literal["set", "add", "mul", "max", "min"]
@@ -123,7 +128,8 @@ class ScatterOp(IndexedOp):
 
     def compute(self, x: Array, updates: Array, *indices: Array) -> Array:
         self.check_range(indices)
-        result, at = x.copy(), (*np.indices(indices[0].shape, sparse=True)[: self.axis], *indices)
+        batch = np.indices(indices[0].shape, sparse=True)[: self.axis]
+        result, at = x.copy(), (*batch, *_as_positions(indices))
         if self.kind == "set":
             result[at] = updates
         else:

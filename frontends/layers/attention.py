@@ -89,7 +89,7 @@ def as_bias(keep: Tensor, like: Tensor, masked: float = -math.inf) -> Tensor:
 def usually_scaled(query: Tensor) -> tuple[Tensor, float]:
     """A query and a scale that together divide by the root of the depth, which may be open."""
     if not is_open([depth := query.shape[3]]):
-        return query, depth**-0.5
+        return query, max(depth, 1) ** -0.5
     return query * query.builder.constant(depth, query.dtype).apply(graph.RsqrtOp), 1.0
 
 

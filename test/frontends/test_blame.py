@@ -30,6 +30,13 @@ def test_users_are_told_whose_fault_it_is(broken_in_a_branch, monkeypatch):
         clave.parse_onnx(broken_in_a_branch)
 
 
+def test_indices_of_two_bits_are_no_crash():
+    constants = {"at": np.array([2, 0]).astype(clave.DType.UINT2.numpy)}
+    x = np.float32([5, 6, 7])
+    model = make_model([node("Gather", ["x", "at"], ["y"])], {"x": x}, constants=constants)
+    assert clave.parse_onnx(model).compile("ref").run({"x": x})["y"].tolist() == [7, 5]
+
+
 @pytest.mark.parametrize(
     ("operator", "constants", "attributes", "message"),
     [

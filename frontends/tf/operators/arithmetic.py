@@ -81,7 +81,7 @@ def classify(node: Node) -> Tensor:
 
 @converts(*BINARY)
 def binary(node: Node) -> Tensor:
-    return reduce(lambda a, b: a.combine(BINARY[node.op_type], b), node.inputs)
+    return reduce(lambda a, b: a.combine(BINARY[node.op_type], b), node.inputs[1:], node[0])
 
 
 @converts(*PAIRS)

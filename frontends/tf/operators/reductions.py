@@ -51,7 +51,7 @@ def running_total(node: Node) -> Tensor:
 def top_k(node: Node) -> list[Tensor]:
     node.ignore("sorted")  # if not, any order will do
     k = count_of(node.builder, node[1])
-    values, positions = selection.top_k(node[0], k, node[0].rank - 1)
+    values, positions = selection.top_k(node[0], k, from_front(-1, node[0].rank))
     return [values, positions.cast(node.dtype("index_type", DType.INT32))]
 
 

@@ -201,12 +201,19 @@ def mirror_pad(node: Node) -> Tensor:
 def move_blocks(node: Node) -> Tensor:
     move = arranging.depth_to_space if node.op_type == "DepthToSpace" else arranging.space_to_depth
     x = with_rank(node[0], 4).move_axis(node.channel_axis, 1)
-    return move(x, node.required("block_size", "i")).move_axis(1, node.channel_axis)
+    (size,) = _block([node.required("block_size", "i")])
+    return move(x, size).move_axis(1, node.channel_axis)
+
+
+def _block(sizes: list[int]) -> list[int]:
+    if not is_open(sizes) and min(sizes, default=1) < 1:
+        raise ModelError(f"a block's sizes should be positive, not {sizes}")
+    return sizes
 
 
 @converts("SpaceToBatchND")
 def space_to_batch(node: Node) -> Tensor:
-    block = node.integers(1)
+    block = _block(node.integers(1))
     rest = node[0].rank - 1 - len(block)
     x = node[0].pad([(0, 0), *_pairs(node, 2), *[(0, 0)] * rest])
     coarse = [size // step for size, step in zip(x.shape[1:], block)]
@@ -218,7 +225,7 @@ def space_to_batch(node: Node) -> Tensor:
 
 @converts("BatchToSpaceND")
 def batch_to_space(node: Node) -> Tensor:
-    block, count = node.integers(1), node[1].spec.size
+    block, count = _block(node.integers(1)), node[1].spec.size
     x = node[0].reshape([*block, node[0].shape[0] // math.prod(block), *node[0].shape[1:]])
     pairs = [axis for n in range(count) for axis in (count + 1 + n, n)]
     x = x.transpose([count, *pairs, *range(2 * count + 1, x.rank)])
