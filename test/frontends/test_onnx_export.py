@@ -96,6 +96,28 @@ def test_an_lstm_comes_back_whole(settings, has_states, kind, length, tmp_path):
     assert {"LSTM", "Loop"}.intersection(kinds_in(tmp_path)) == {kind}
 
 
+def test_merged_convolutions_are_taken_apart(tmp_path):
+    constants = {"a": random(3, 4, 1, 1), "b": random(5, 4, 1, 1), "c": random(3), "d": random(5)}
+    nodes = [node("Conv", ["x", "a", "c"], ["p"]), node("Conv", ["x", "b", "d"], ["q"])]
+    nodes += node("Relu", ["p"], ["y"]), node("Relu", ["q"], ["z"])
+    model = make_model(nodes, inputs := {"x": random(1, 4, 6, 6)}, ["y", "z"], constants)
+    program = clave.parse_onnx(model).optimize()
+    assert str(program).count("graph.conv") == 1
+    assert_same(program, written(program, tmp_path), inputs)
+    assert sorted(kinds_in(tmp_path)) == ["Conv", "Conv", "Relu", "Relu"]
+
+
+def test_an_average_before_a_convolution_stays_one_node(tmp_path):
+    nodes = [
+        node("AveragePool", ["x"], ["p"], kernel_shape=[3, 3]),
+        node("Conv", ["p", "w"], ["y"]),
+    ]
+    model = make_model(nodes, inputs := {"x": random(1, 4, 6, 6)}, ["y"], {"w": random(3, 4, 1, 1)})
+    program = clave.parse_onnx(model).optimize()
+    assert_same(program, written(program, tmp_path), inputs)
+    assert kinds_in(tmp_path) == ["AveragePool", "Conv"]
+
+
 def test_the_bits_of_floats_come_from_arithmetic(tmp_path):
     powers = np.float32(2) ** np.arange(-149, 128, dtype=np.float32)
     sizes = np.concatenate([powers, np.nextafter(powers, 0), np.float32([np.inf, 3.4e38, 0.1])])

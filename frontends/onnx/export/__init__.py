@@ -18,6 +18,7 @@ from ....support.files import replacing
 from ...simpler_ops import spell_out
 from .blocks import convert_block, declaration
 from .operators import is_native
+from .unmerging import restore_averages, unmerge_convolutions
 from .writer import Writer
 
 OPSET, IR_VERSION = 21, 10
@@ -56,6 +57,8 @@ def _external(
 
 def _model_and_weights(module: ModuleOp) -> tuple[onnx.ModelProto, dict[str, Array]]:
     function = graph.main_function(module.clone())
+    unmerge_convolutions(function)
+    restore_averages(function)
     spell_out(function, is_native)
     _fold_constants(function)
     inputs, outputs = graph.named_inputs(function), graph.named_outputs(function)
