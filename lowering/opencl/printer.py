@@ -81,8 +81,8 @@ class _KernelPrinter:
         require_buildable(function.body.block)
         self._lines: list[str] = []
         self._is_called, self._sizes, self._function = is_called, sizes, function
-        self._is_resident = is_called and target_device(function).kind == "gpu"
         self._device = target_device(function)
+        self._is_resident = is_called and self._device.kind == "gpu"
         self._features = self._device.features
         self._instructions = ptx if "ptx" in self._features else portable
         self._outlives_tile = cache(_outlives_tile)

@@ -30,11 +30,10 @@ def op(arguments: Namespace) -> None:
 def devices(arguments: Namespace) -> int | None:
     from ...runtime.devices import choose_device, list_devices
 
-    default = choose_device(wanted=arguments.device)
     if arguments.check:
         from .checking_device import check_device
 
-        return check_device(default)
+        return check_device(choose_device(wanted=arguments.device))
     for index, device in enumerate(list_devices()):
         memory = f"{device.handle.global_mem_size / 2**30:.1f} GiB"
         units = device.description.compute_units
@@ -43,7 +42,7 @@ def devices(arguments: Namespace) -> int | None:
             from ...api.features import described
 
             print(f"   Features that work: {', '.join(described(device).features) or 'none'}")
-    print(f"Default: {list_devices().index(default)}")
+    print(f"Default: {list_devices().index(choose_device(wanted=arguments.device))}")
     return None
 
 

@@ -21,8 +21,6 @@ def unmerge_convolutions(function: FuncOp) -> None:
     for source in sources:
         axis, pieces = split_of(source) or (None, [])
         for op in pieces if axis == 1 else []:
-            if is_open([op.starts[1], op.shape[1]]):
-                continue
             b = graph.GraphBuilder(Builder(InsertPoint.before(op)))
             if alone := _channels(b, source, slice(op.starts[1], op.starts[1] + op.shape[1])):
                 Rewriter.replace_op(op, [], [alone.value])

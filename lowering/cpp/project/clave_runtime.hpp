@@ -163,7 +163,6 @@ class Device {
   }
 };
 
-// GPUs come first.
 #ifdef __linux__
 // PoCL is much faster with pinned threads, but pins them to cores 0, 1, ... regardless. It reads
 // the variable while its devices are first listed, and child processes should not inherit it.
@@ -183,6 +182,7 @@ class PinningThreads {
 };
 #endif
 
+// GPUs come first.
 inline std::vector<Device> start_devices() {
 #ifdef __linux__
   const PinningThreads pinning;

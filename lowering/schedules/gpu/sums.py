@@ -99,19 +99,29 @@ class Sums(ABC):
         return value
 
 
-class PlainSums(Sums):
-    """Multiply-adds on float32 or on words of four bytes, which any device has.
-
-    Work-items lie in Z order: local memory then serves their reads in the fewest cycles.
-    """
-
-    RUN, ROWS, ACROSS_BITS = 4, 8, (1, 4)
+class _VectorSums(Sums):
+    """With a register for each vector."""
 
     def __init__(
         self, k: KernelBuilder, member: Index, rows: int, columns: int, dtype: DType
     ) -> None:
         super().__init__(k, member, rows, columns, dtype)
         self._tile = k.tile("sum", k.constant(0, dtype).splat(self.RUN), *self.shape)
+
+    def __getitem__(self, at: tuple[Index, ...]) -> Value:
+        return self._tile[at]
+
+    def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
+        self._tile[at] = value
+
+
+class PlainSums(_VectorSums):
+    """Multiply-adds on float32 or on words of four bytes, which any device has.
+
+    Work-items lie in Z order: local memory then serves their reads in the fewest cycles.
+    """
+
+    RUN, ROWS, ACROSS_BITS = 4, 8, (1, 4)
 
     @classmethod
     def staged_dtype(cls, dtype: DType) -> DType:
@@ -128,12 +138,6 @@ class PlainSums(Sums):
     def row(self, i: Index) -> Index:
         high, _, low, _ = unflatten(self.member, (4, 2, 2, 2))
         return i * self.ROWS + high * 2 + low
-
-    def __getitem__(self, at: tuple[Index, ...]) -> Value:
-        return self._tile[at]
-
-    def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
-        self._tile[at] = value
 
     def add_product(self, lhs: StagedTile, rhs: StagedTile, is_wide: bool) -> None:
         k, (rows, vectors), length = self.k, self.shape, lhs.layout.chunk
@@ -210,25 +214,13 @@ class WarpSums(Sums):
         )
 
 
-class RowSums(Sums):
+class RowSums(_VectorSums):
     """The matrix units of AMD and Intel, which give a work-item neighbouring columns of one row."""
 
     RUN, ROWS, ACROSS, ACROSS_BITS, FEATURES = 8, 16, 2, (16,), ("wmma", "dpas")
 
-    def __init__(
-        self, k: KernelBuilder, member: Index, rows: int, columns: int, dtype: DType
-    ) -> None:
-        super().__init__(k, member, rows, columns, dtype)
-        self._tile = k.tile("sum", k.constant(0, dtype).splat(self.RUN), *self.shape)
-
     def row(self, i: Index) -> Index:
         return i * self.ROWS + self.member % self.ROWS
-
-    def __getitem__(self, at: tuple[Index, ...]) -> Value:
-        return self._tile[at]
-
-    def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
-        self._tile[at] = value
 
     def add_product(self, lhs: StagedTile, rhs: StagedTile, is_wide: bool) -> None:
         corners = self.k.index(lhs.corner).ssa, self.k.index(rhs.corner).ssa
