@@ -1,4 +1,5 @@
 // RUN: clave-opt %s -p decompose | filecheck %s
+// RUN: clave-opt %s -p 'describe-device{like=avx2},decompose' | filecheck %s --check-prefix CPU
 
 !m = tensor<2x3xf32>
 
@@ -12,13 +13,25 @@ func.func @rows_have_a_schedule_and_columns_do_not(%x: !m) -> !m {
   func.return %1 : !m
 }
 
+// CPU-LABEL:   @halves_are_computed_in_float32
+// CPU-NEXT:      graph.cast %x : tensor<4xf32>
+// CPU:           graph.erf {{.*}} : tensor<4xf32>
+// CPU:           graph.cast {{.*}} : tensor<4xf16>
+// A GPU needs only a half's precision, for which one exponential will do.
 // CHECK-LABEL: @halves_are_computed_in_float32
-// CHECK-NEXT:    graph.cast %x : tensor<4xf32>
-// CHECK:         graph.erf {{.*}} : tensor<4xf32>
-// CHECK:         graph.cast {{.*}} : tensor<4xf16>
+// CHECK-NOT:     graph.erf
+// CHECK:         graph.exp {{.*}} : tensor<4xf32>
+// CHECK-NOT:     graph.erf
 func.func @halves_are_computed_in_float32(%x: tensor<4xf16>) -> tensor<4xf16> {
   %0 = graph.gelu erf %x : tensor<4xf16>
   func.return %0 : tensor<4xf16>
+}
+
+// CHECK-LABEL: @float32_keeps_its_erf
+// CHECK:         graph.erf
+func.func @float32_keeps_its_erf(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = graph.gelu erf %x : tensor<4xf32>
+  func.return %0 : tensor<4xf32>
 }
 
 // CHECK-LABEL: @nothing_to_reduce
