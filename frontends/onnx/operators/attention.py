@@ -5,6 +5,7 @@ from functools import reduce
 
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.errors import ModelError
 from ...converting import with_rank
 from ...layers import attention as heads
 from ...layers.arranging import of_shape
@@ -24,6 +25,8 @@ def attention(node: Node) -> list[Tensor]:
     if not node.has("scale"):
         operands[0], scale = heads.usually_scaled(operands[0])
     softcap, step = node.attribute("softcap", 0.0), node.attribute("qk_matmul_output_mode", 0)
+    if step not in range(4):
+        raise ModelError(f"qk_matmul_output_mode should be 0, 1, 2 or 3, not {step}")
     if softcap > 0 or node.wants(3):
         *steps, result = heads.attend_in_steps(
             *operands[:3], scale=scale, biases=biases, softcap=softcap
