@@ -131,6 +131,10 @@ class _Converter:
                 twin = b.insert(owner.with_(input=self._twin(owner.input, views - 1)))
             elif isinstance(owner, graph.UnpackOp):
                 twin = b.insert(owner.with_(dtype=self._dtype))
+            elif views and value in self._masks and isinstance(owner, graph.SelectOp):
+                # Attention computes a mask for each score, so its two values are narrowed first.
+                sides = (self._twin(x, views - 1) for x in (owner.on_true, owner.on_false))
+                twin = b.insert(owner.with_operands([owner.operands[0], *sides]))
             elif value in self._masks:
                 largest = self._dtype.limits.largest
                 twin = (

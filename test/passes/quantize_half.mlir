@@ -44,6 +44,18 @@ func.func @a_mask_saturates(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
   func.return %0 : tensor<2x2xf32>
 }
 
+// CHECK-LABEL: @a_selected_mask_has_its_two_values_narrowed
+// CHECK:         graph.constant -65500.0 : tensor<2x2xf16>
+// CHECK:         [[MASK:%\w+]] = graph.select %keep, {{.*}} : tensor<2x2xf16>
+// CHECK:         graph.attention {{.*}}[[MASK]]
+func.func @a_selected_mask_has_its_two_values_narrowed(%x: tensor<2x2xf32>, %keep: tensor<2x2xi1>) -> tensor<2x2xf32> {
+  %zero = graph.constant 0.0 : tensor<2x2xf32>
+  %lowest = graph.constant -3.0e38 : tensor<2x2xf32>
+  %mask = graph.select %keep, %zero, %lowest : tensor<2x2xf32>
+  %0 = graph.attention %x, %x, %x, %mask : tensor<2x2xf32>
+  func.return %0 : tensor<2x2xf32>
+}
+
 // CHECK-LABEL: @positions_stay_exact
 // CHECK-NOT:     f16
 // CHECK:         func.return
