@@ -15,7 +15,7 @@ from ..dialects.kernel import CHUNK_BYTES
 from ..passes.driver import PatternPass, apply_patterns
 from ..passes.matching import producer, replace, sole_user, tensor
 from ..support.dtypes import DType
-from ..support.sizes import Dim, highest, typical
+from ..support.sizes import Dim, highest, is_open, typical
 from .fusion.masks import is_recomputed, transposes_in
 from .schedules.cpu.attention import RegisterAttention
 from .summarize_masks import has_long_mask, unbroadcast
@@ -23,6 +23,7 @@ from .summarize_masks import has_long_mask, unbroadcast
 FEWEST_PRODUCTS = 1 << 24
 """Below that, reading element by element costs less than another launch."""
 MOST_UNFOLDED = 64
+SHALLOW = 256
 
 
 class UnfoldNarrowConv(RewritePattern):
@@ -83,6 +84,34 @@ class PadDepth(RewritePattern):
             operands = (op.lhs, -1 - op.transpose_lhs), (op.rhs, -2 + op.transpose_rhs)
             padded = [_padded(tensor(rewriter, x), axis, _chunk(op)).value for x, axis in operands]
             replace(rewriter, op, op.with_operands(padded))
+
+
+class PadColumns(RewritePattern):
+    """And for the columns of a shallow dot on a GPU, which spends its time on storing them.
+
+    Its readers must be views, which cut the padding off for nothing.
+    """
+
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
+        (depth, columns), chunk = op.rhs_shape[-2:], _chunk(op)
+        if target_device(op).kind != "gpu" or is_open([depth, columns]) or columns % chunk == 0:
+            return
+        are_views = all(isinstance(x.operation, graph.ViewOp | graph.PadOp) for x in op.result.uses)
+        if are_views and depth <= SHALLOW <= columns and _is_large(op, depth):
+            axis, (source, axes) = (
+                graph.spec_of(op.rhs).rank - 1 - op.transpose_rhs,
+                unbroadcast(op.rhs),
+            )
+            if axis not in axes:
+                return
+            rhs = _padded(tensor(rewriter, source), axes.index(axis), chunk)
+            shape = list(graph.shape_of(op.rhs))
+            shape[axis] = columns + -columns % chunk
+            wider = rhs.builder.insert(op.with_(rhs=rhs.broadcast(shape, axes).value))
+            replace(rewriter, op, wider.narrow(wider.rank - 1, 0, columns))
 
 
 class StoreMaskByKey(RewritePattern):
@@ -181,7 +210,7 @@ class AlignOperands(PatternPass):
     """
 
     name = "align-operands"
-    patterns = (UnfoldNarrowConv(), PadChannels(), PadDepth())
+    patterns = (UnfoldNarrowConv(), PadChannels(), PadDepth(), PadColumns())
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, [*self.patterns, StoreMaskByKey(), StoreBiasByQuery()])

@@ -33,6 +33,23 @@ func.func @aligned_already(%x: tensor<260x260xf32>) -> tensor<260x260xf32> {
   func.return %0 : tensor<260x260xf32>
 }
 
+// CHECK-LABEL: @ragged_columns_that_a_view_reads
+// CHECK:         graph.dot {{.*}} : tensor<1024x264xf16>
+// CHECK-NEXT:    graph.slice {{.*}} : tensor<1024x259xf16>
+func.func @ragged_columns_that_a_view_reads(%x: tensor<1024x64xf16>, %y: tensor<64x259xf16>) -> tensor<259x1024xf16> {
+  %0 = graph.dot %x, %y : tensor<1024x259xf16>
+  %1 = graph.reshape %0 : tensor<259x1024xf16>
+  func.return %1 : tensor<259x1024xf16>
+}
+
+// CHECK-LABEL: @ragged_columns_with_an_epilogue
+// CHECK-NEXT:    graph.dot {{.*}} : tensor<1024x259xf16>
+func.func @ragged_columns_with_an_epilogue(%x: tensor<1024x64xf16>, %y: tensor<64x259xf16>) -> tensor<1024x259xf16> {
+  %0 = graph.dot %x, %y : tensor<1024x259xf16>
+  %1 = graph.relu %0 : tensor<1024x259xf16>
+  func.return %1 : tensor<1024x259xf16>
+}
+
 // CHECK-LABEL: @a_transposed_bias_is_stored
 // CHECK-NEXT:    graph.transpose
 // CHECK-NEXT:    graph.identity
