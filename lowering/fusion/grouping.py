@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import graph
+from ...dialects.host import target_device
 from ...dialects.locations import describe
-from ...passes.matching import is_used_once
+from ...passes.matching import is_used_once, sole_user
 from ...support.dtypes import DType
 from ...support.errors import IRError
 from ...support.sizes import Symbol, is_at_most, symbols_of
@@ -23,7 +24,7 @@ from .one_row import folded_norms, is_read_once, waits_for_sibling
 
 MOST_BUFFERS = 64
 """Leaves room below the 128 arguments that every device allows."""
-LONGEST_EPILOGUE = 24
+LONGEST_EPILOGUE = 28
 DEEPEST_PROLOGUE = 32
 
 HostOp = graph.ControlOp | graph.CustomOp | graph.BindOp
@@ -142,6 +143,7 @@ def _form_epilogues(
                 groups[stage].own.append(op)
         stages.update(dict.fromkeys(op.results, stage))
     for group in groups:
+        _drop_second_results(group)
         _drop_trailing_views(group)
     return groups, stages
 
@@ -166,6 +168,26 @@ def _trims_edges(op: graph.SliceOp) -> bool:
 
 def _symbols(op: Operation) -> tuple[Symbol, ...]:
     return symbols_of(graph.open_sizes_of(op))
+
+
+def _drop_second_results(group: Group) -> None:
+    """Leaves the last cheap ops to their one reader, if what they start from is stored too.
+
+    Such is `x * cos` in a rotary embedding, which would otherwise be written beside `x`.
+    """
+    tail = group.own[1:][-1:]
+    while tail and isinstance(tail[-1], graph.MulOp | graph.CastOp):
+        if not is_used_once(tail[-1].result) or _leaves_graph(tail[-1]):
+            return
+        sources = {x.owner for x in tail[-1].operands}.intersection(group.own)
+        if len(sources) != 1:
+            return
+        source = next(op for op in group.own if op in sources)
+        if any(use.operation not in group.own for use in source.result.uses):
+            if isinstance(sole_user(tail[0].result), graph.ElementwiseOp):
+                group.own = [op for op in group.own if op not in tail]
+            return
+        tail.append(source)
 
 
 def _drop_trailing_views(group: Group) -> None:
@@ -196,6 +218,8 @@ def _can_rematerialize(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
     if len(readers) != 1 or _leaves_graph(op):
         return False
     (access,) = readers
+    if access.as_mask and isinstance(op, graph.IdentityOp):
+        return False  # `align-operands` put it there, to have the mask stored in another order
     if access.skips and isinstance(op, graph.GatherOp) and not graph.is_constant(op.indices[0]):
         return False  # each of its indices has to be checked
     return not access.repeats and access.group.buffers + len(op.operands) <= MOST_BUFFERS
@@ -248,6 +272,8 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
     # One work-group reads a query, at its start, and few boxes ever get their turn.
     is_seldom = isinstance(op, graph.AttentionOp | graph.SuppressOp)
     is_staged = position == 0 and (is_seldom or _is_rounded_once(op) or is_read_once(op))
+    is_mask = isinstance(op, graph.AttentionOp) and position == 3
+    is_staged |= is_mask and target_device(op).kind == "gpu"  # each score is computed once
     is_folded_norm = isinstance(op, Norm) and op not in access.group.own
     repeats = (
         is_folded_norm
@@ -266,7 +292,6 @@ def _onward(access: _Access, op: graph.GraphOp, position: int) -> _Access:
         position == 0 and not is_at_most(graph.spec_of(op.input).size, op.spec.size)
     )
     through = *access.through, op
-    is_mask = isinstance(op, graph.AttentionOp) and position == 3
     as_mask = is_mask or isinstance(op, graph.ReduceOp)
     flags = access.repeats or repeats, access.skips or skips, access.as_mask or as_mask
     return _Access(access.group, through, *flags)

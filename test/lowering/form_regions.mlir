@@ -49,6 +49,20 @@ func.func @two_results(%x: !m) -> (!m, !m) {
   func.return %0, %1 : !m, !m
 }
 
+// As in a rotary embedding. The product is stored in any case, so its reader multiplies it.
+// CHECK-LABEL: @no_cheap_second_result
+// CHECK:           [[DOT:%\w+]] = graph.dot
+// CHECK-NEXT:      host.yield [[DOT]]{{$}}
+// CHECK:           graph.mul
+// CHECK:           graph.add
+func.func @no_cheap_second_result(%x: !m, %cos: !m) -> !m {
+  %0 = graph.dot %x, %x : !m
+  %1 = graph.mul %0, %cos : !m
+  %2 = graph.reverse %0, axes = [1] : !m
+  %3 = graph.add %1, %2 : !m
+  func.return %3 : !m
+}
+
 // The sum needs two elements of the product at once.
 // CHECK-LABEL: @not_an_epilogue
 // CHECK:           graph.dot
