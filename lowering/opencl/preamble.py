@@ -45,6 +45,36 @@ static inline {words} to_halves{n}(float{n} x) {{
   return as_{words}(halves);
 }}
 """
+# Assembly hides from NVIDIA's compiler what the words hold, so that it moves all four at once.
+_WHOLE = """\
+static inline uint opaque(uint word) {
+  asm("mov.b32 %0, %0;" : "+r"(word));
+  return word;
+}
+static inline uint4 whole(uint4 words) {
+  return (uint4)(opaque(words.s0), opaque(words.s1), opaque(words.s2), opaque(words.s3));
+}
+"""
+_WHOLE_HALVES = """\
+static inline float2 from_word(uint word) {
+  float low, high;
+  asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
+      : "=f"(low), "=f"(high) : "r"(word));
+  return (float2)(low, high);
+}
+static inline uint to_word(float2 x) {
+  uint word;
+  asm("{ .reg .b16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h}; }"
+      : "=r"(word) : "f"(x.s0), "f"(x.s1));
+  return word;
+}
+static inline float8 from_whole_halves(uint4 w) {
+  return (float8)(from_word(w.s0), from_word(w.s1), from_word(w.s2), from_word(w.s3));
+}
+static inline uint4 to_whole_halves(float8 x) {
+  return (uint4)(to_word(x.s01), to_word(x.s23), to_word(x.s45), to_word(x.s67));
+}
+"""
 _SWIZZLED = """\
 static inline uint swizzled(uint line, uint chunk, uint bytes) {
   return line * bytes + (chunk ^ line * bytes / 128 % (bytes / 16)) * 16;
@@ -122,6 +152,8 @@ _DEFINITIONS = {
         f"halves{n}": _HALVES.format(n=n, words=words)
         for n, words in {2: "uint", 4: "uint2", 8: "uint4", 16: "uint8"}.items()
     },
+    "whole": _WHOLE,
+    "whole_halves": _WHOLE_HALVES,
     **DOT_FUNCTIONS,
     "shuffled": _SHUFFLED,
     "nearest_tf32": _NEAREST_TF32,

@@ -171,8 +171,12 @@ class _KernelPrinter:
                 memory = memory_of(op.memory)
                 pointer = f"__{memory.space} const {spelling.element_name(memory)} *"
                 self._line(f"{pointer}{self._declare(op.result)} = {' + '.join(operands)};")
+            case kernel.LoadOp() if "ptx" in self._features and ptx.would_be_split(op):
+                self._load(op, ptx.whole_load(op, *operands))
             case kernel.LoadOp():
                 self._load(op, spelling.load(op, *operands))
+            case kernel.StoreOp() if "ptx" in self._features and ptx.would_be_split(op):
+                self._line(ptx.whole_store(op, *operands))
             case kernel.StoreOp():
                 self._line(spelling.store(op, *operands))
             case kernel.PrefetchOp() if "ptx" in self._features:
@@ -258,8 +262,10 @@ class _KernelPrinter:
     def _loop(self, op: kernel.ForOp) -> None:
         (counter,), count = op.body.block.args, self._values[op.count]
         if op.unroll is None:
-            if self._device.registers and any(isinstance(x, kernel.BarrierOp) for x in op.walk()):
-                self._line("#pragma unroll 1")  # AMD's compiler would unroll it, and then spill
+            # AMD's compiler would unroll it and spill. NVIDIA's would take a minute over it.
+            spills = self._device.registers and kernel.BarrierOp in map(type, op.walk())
+            if spills or ("ptx" in self._features and any(map(ptx.is_hidden, op.walk()))):
+                self._line("#pragma unroll 1")
             name, type_ = self._declare(counter), type_name(lanes_of(counter))
             self._nested(f"for ({type_} {name} = 0; {name} < {count}; {name}++)", op.body.block)
         elif isinstance(count, int):

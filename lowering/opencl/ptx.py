@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 
 from ...dialects import kernel
 from ...support.dtypes import DType
-from .spelling import lanes_in, registers, type_name
+from .spelling import bare, lanes_in, registers, type_name
 from .sub_groups import shuffle
 
 HIDDEN = "//sm_90a "
@@ -80,6 +80,35 @@ def approximation(op: kernel.ArithmeticOp, operand: str) -> str:
     lanes = kernel.lanes_of(op.result)
     calls = (f"{APPROXIMATIONS[op.operation]}_approx({x})" for x in lanes_in(operand, lanes.width))
     return f"({type_name(lanes)})({', '.join(calls)})"
+
+
+def would_be_split(op: kernel.LoadOp | kernel.StoreOp) -> bool:
+    """Whether it moves 16 bytes of narrow elements, which the driver would move in two or four.
+
+    Each store would then fill only a part of the cache's sectors, at a fraction of the speed.
+    """
+    stored = kernel.memory_of(op.memory)
+    if isinstance(op, kernel.LoadOp) and op.words:
+        return False
+    width = op.width if isinstance(op, kernel.LoadOp) else kernel.lanes_of(op.value).width
+    is_chunk = op.aligned and width * stored.dtype.itemsize == kernel.CHUNK_BYTES
+    return is_chunk and width > 4 and stored.space != "private"
+
+
+def whole_load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) -> str:
+    stored = kernel.memory_of(op.memory)
+    words = f"*(const __{stored.space} uint4 *)({memory} + {index})"
+    words = words if mask is None else f"{mask} ? {words} : (uint4)(0)"
+    if stored.dtype is DType.FLOAT16:
+        return f"from_whole_halves({words})"
+    return f"as_{type_name(kernel.lanes_of(op.result))}(whole({words}))"
+
+
+def whole_store(op: kernel.StoreOp, memory: str, index: str, value: str) -> str:
+    stored = kernel.memory_of(op.memory)
+    is_half = stored.dtype is DType.FLOAT16
+    words = f"to_whole_halves({bare(value)})" if is_half else f"whole(as_uint4({bare(value)}))"
+    return f"*(__{stored.space} uint4 *)({memory} + {index}) = {words};"
 
 
 def prefetch(memory: str, index: str) -> str:

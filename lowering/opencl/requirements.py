@@ -19,6 +19,8 @@ def requirements(op: Operation, device: DeviceDescription) -> Iterator[str]:
     match op:
         case host.ChainOp():
             yield "join_resident" if device.kind == "gpu" else "join_chain"
+        case kernel.LoadOp() | kernel.StoreOp() if has_ptx and ptx.would_be_split(op):
+            yield "whole_halves" if kernel.memory_of(op.memory).dtype is DType.FLOAT16 else "whole"
         case kernel.LoadOp() | kernel.StoreOp() if width := spelling.halves_at_once(op):
             yield f"halves{width}"
         case kernel.PrefetchOp() if not has_ptx:
