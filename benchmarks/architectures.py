@@ -4,10 +4,12 @@ They take turns at PyTorch's two exporters, and at being exported in float16 or 
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from model_kinds import Inputs
@@ -60,7 +62,10 @@ class Architecture:
 
         like = next(module.parameters())
         options = {"verbose": False} if self.dynamo else {"opset_version": 17}
-        with torch.no_grad():
+        # The older exporter cannot share key heads, so the library has to repeat them itself.
+        sharing = "transformers.integrations.sdpa_attention.use_gqa_in_sdpa"
+        repeating = nullcontext() if self.dynamo else mock.patch(sharing, return_value=False)
+        with torch.no_grad(), repeating:
             torch.onnx.export(
                 module,
                 tuple(self.tensors(like.device, like.dtype)),
@@ -167,6 +172,28 @@ def dit(depth: Depth) -> Any:
     return diffusers.DiTTransformer2DModel(num_layers=depth(8), sample_size=64)
 
 
+def sd3(depth: Depth) -> Any:
+    import diffusers
+
+    return diffusers.SD3Transformer2DModel(sample_size=64, num_layers=depth(6))
+
+
+def bart(depth: Depth) -> Any:
+    import transformers
+
+    sizes = {"encoder_layers": depth(6), "decoder_layers": depth(6), "vocab_size": 1024}
+    return transformers.BartModel(transformers.BartConfig(use_cache=False, **sizes))
+
+
+def dpt(depth: Depth) -> Any:
+    import transformers
+
+    layers = 2 * depth(6)
+    taken = [layers * quarter // 4 - 1 for quarter in (1, 2, 3, 4)]
+    config = transformers.DPTConfig(num_hidden_layers=layers, backbone_out_indices=taken)
+    return transformers.DPTForDepthEstimation(config)
+
+
 def normal(**shapes: tuple[int, ...]) -> Callable[[], Inputs]:
     def inputs() -> Inputs:
         random = np.random.default_rng(0)
@@ -198,6 +225,15 @@ def unet_inputs() -> Inputs:
 def dit_inputs() -> Inputs:
     conditions = {"timestep": np.full(4, 500), "class_labels": np.arange(4)}
     return normal(hidden_states=(4, 4, 64, 64))() | conditions
+
+
+def sd3_inputs() -> Inputs:
+    text = {"encoder_hidden_states": (2, 154, 4096), "pooled_projections": (2, 2048)}
+    return normal(hidden_states=(2, 16, 64, 64), **text)() | {"timestep": np.array([500, 500])}
+
+
+def bart_inputs() -> Inputs:
+    return tokens(8, 512)() | {"decoder_input_ids": tokens(8, 128)()["input_ids"]}
 
 
 BASE = {"hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072}
@@ -257,5 +293,9 @@ ARCHITECTURES = {
             "segformer", staged("SegformerForSemanticSegmentation", (2, 2, 2, 2)), images(8, 512)
         ),
         Architecture("detr", detr, images(4, 800)),
+        Architecture("phi", decoder("PhiModel", 6, 2560, (32, 32), 10240), tokens(2, 1024)),
+        Architecture("bart", bart, bart_inputs, dynamo=True),
+        Architecture("sd3", sd3, sd3_inputs, dynamo=True, exported_as_half=True),
+        Architecture("dpt", dpt, images(4, 384)),
     ]
 }

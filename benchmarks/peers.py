@@ -61,7 +61,7 @@ def pytorch_module(module: Any, arrays: list[Any], half: bool, compiled: bool = 
     torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
     dtype, last = torch.float16 if half else torch.float32, torch.channels_last
     module = module.cuda().to(dtype, memory_format=last)
-    module = torch.compile(module) if compiled else module
+    module = torch.compile(module, dynamic=False) if compiled else module
     arrays = [x.to(dtype) if x.is_floating_point() else x for x in arrays]
     arrays = [x.to(memory_format=last) if x.ndim == 4 else x for x in arrays]
     graph, output = captured(lambda: module(*arrays))
