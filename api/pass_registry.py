@@ -60,6 +60,7 @@ _PLACES = {
     "make-state": "lowering.make_state:MakeState",
     "specialize-one-token": "lowering.specialize_one_token:SpecializeOneToken",
     "form-regions": "lowering.fusion:FormRegions",
+    "choose-resident": "lowering.choose_resident:ChooseResident",
     "choose-schedules": "lowering.choose_schedules:ChooseSchedules",
     "pack-weights": "lowering.pack_weights:PackWeights",
     "emit-kernels": "lowering.emit_kernels:EmitKernels",

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import graph, host, kernel
 from ..dialects.host import target_device
+from ..dialects.sizes import count_attribute
 from ..support.chains import MOST_BUFFERS, MOST_GROUPS, MOST_RESIDENT_BUFFERS
-from ..support.sizes import highest, typical
+from ..support.sizes import Size, highest, typical
 from .host_kernels import HostKernels
 from .plan_state import copying_launches
 from .resident import fits_a_worker
@@ -26,8 +28,9 @@ class ChainLaunches(ModulePass):
     """On a device with `chains`, merges runs of launches and copies, and whole counted loops.
 
     A CPU driver puts its threads to sleep after each launch, and waking them takes longer than a
-    small kernel does. A GPU's takes longer over a launch than a kernel of one row does, so there
-    it merges those of each function that is marked as resident.
+    small kernel does. A GPU's takes longer over a launch than a short kernel does, so there it
+    merges those of each function that is marked as resident. If that holds only at some sizes,
+    each launch of a chain gets a twin that runs by itself at the others.
     """
 
     name = "chain-launches"
@@ -36,17 +39,40 @@ class ChainLaunches(ModulePass):
         kernels, device = HostKernels(op), target_device(op)
         for function in graph.functions(op):
             if host.is_resident(function) if device.kind == "gpu" else "chains" in device.features:
-                _Chainer(op, kernels, copying_launches(function)).chain(function.body.block)
+                is_done = any(isinstance(inner, host.ChainOp) for inner in function.body.ops)
+                if not (is_done and device.kind == "gpu"):
+                    _Chainer(op, kernels, function).chain(function.body.block)
+                    _add_separate_launches(op, function, host.resident_if(function))
+
+
+def _add_separate_launches(module: ModuleOp, function: FuncOp, is_resident: Size) -> None:
+    """A kernel is either launched or called, so it needs a copy. The idle one has no groups."""
+    if is_resident == 1:
+        return
+    chains = [op for op in function.body.ops if isinstance(op, host.ChainOp)]
+    called = {launch.kernel_name for chain in chains for launch in chain.launches}
+    for part in [op for op in module.ops if isinstance(op, kernel.FuncOp)]:
+        if (name := part.sym_name.data) in called:
+            alone, groups = part.clone(), part.groups.data
+            alone.sym_name = StringAttr(f"{name}_alone")
+            alone.groups = count_attribute(groups * (1 - is_resident))
+            part.groups = count_attribute(groups * is_resident)
+            module.body.block.add_op(alone)
+    for chain in chains:
+        twins = [host.LaunchOp(f"{x.kernel_name}_alone", x.buffers) for x in chain.launches]
+        for twin, launch in zip(twins, chain.launches):
+            twin.location = launch.location
+        Rewriter.insert_op(twins, InsertPoint.after(chain))
 
 
 class _Chainer:
     """The launches that a state leaves out, which are `optional`, get chains of their own."""
 
-    def __init__(self, module: ModuleOp, kernels: HostKernels, optional: set[Operation]) -> None:
-        self._kernels, self._optional = kernels, optional
+    def __init__(self, module: ModuleOp, kernels: HostKernels, function: FuncOp) -> None:
+        self._kernels, self._optional = kernels, copying_launches(function)
         functions = [op for op in module.ops if isinstance(op, kernel.FuncOp)]
-        is_gpu = (device := target_device(module)).kind == "gpu"
-        is_callable = partial(fits_a_worker, device=device) if is_gpu else _is_callable
+        is_gpu = target_device(module).kind == "gpu"
+        is_callable = partial(fits_a_worker, caller=function) if is_gpu else _is_callable
         self._apart = {op.sym_name.data for op in functions if not is_callable(op)}
         self._most_groups = max((typical(op.groups.data) for op in functions), default=1)
         most = MOST_RESIDENT_BUFFERS if is_gpu else MOST_BUFFERS

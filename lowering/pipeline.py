@@ -14,6 +14,7 @@ from ..passes.int8.folding import FoldQuantized
 from ..passes.joining import joined_at
 from .align_operands import AlignOperands
 from .chain_launches import ChainLaunches
+from .choose_resident import ChooseResident
 from .choose_schedules import ChooseSchedules
 from .compact_weights import CompactWeights
 from .decompose import Decompose
@@ -47,6 +48,7 @@ STEPS: tuple[type[ModulePass], ...] = (
     SummarizeMasks,
     PairGates,
     FormRegions,
+    ChooseResident,
     ChooseSchedules,
     PackWeights,
     EmitKernels,

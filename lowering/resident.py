@@ -6,7 +6,6 @@ from xdsl.ir import Operation, SSAValue
 
 from ..dialects import graph, host, kernel
 from ..dialects.host import target_device
-from ..support.device import DeviceDescription
 from ..support.sizes import typical
 from .codegen.coordinates import Mask
 from .codegen.index import Index
@@ -14,20 +13,38 @@ from .codegen.region_kernel import RegionKernel
 
 WORKER_SIZE = 512
 """Work-items. They leave each 128 registers, and can have enough loads in flight for any memory."""
+PER_UNIT = 1
+EARLY = True
 USUAL_GROUP_SIZE = 256
+SCHEDULER_BYTES = 6 * 1024
+"""Of local memory: the table of parts, and what alignment may waste."""
 SECTOR_BYTES = 32
 """That one prefetch is sure to bring."""
 MOST_WAVES = 16
 """Of tasks. The hardware deals out more than that faster than the workers do."""
 
 
-def worker_size(device: DeviceDescription) -> int:
-    return min(WORKER_SIZE, 1 << device.max_group_size.bit_length() - 1)
+def worker_size(op: Operation) -> int:
+    """Of the resident launch around `op`."""
+    most = 1 << target_device(op).max_group_size.bit_length() - 1
+    return min(host.asked_worker_size(op) or WORKER_SIZE, most)
+
+
+def worker_count(op: Operation) -> int:
+    return target_device(op).compute_units * (PER_UNIT if host.asked_worker_size(op) else 1)
+
+
+def required_group_size(op: Operation) -> int:
+    """That with which a tiled kernel of `op` can be part of its function's resident launch, or 0.
+
+    The largest workers have too few registers for tiles, which therefore stay apart from them.
+    """
+    return worker_size(op) if host.asked_worker_size(op) else 0
 
 
 def group_size(op: Operation) -> int:
     """For a kernel of `op` whose work-items meet at barriers."""
-    size = worker_size(target_device(op))
+    size = worker_size(op)
     return size if host.is_resident(op) else min(size, USUAL_GROUP_SIZE)
 
 
@@ -43,11 +60,11 @@ def await_inputs(k: RegionKernel, item: Index) -> None:
     k.insert(kernel.AwaitInputsOp())
 
 
-def fits_a_worker(function: kernel.FuncOp, device: DeviceDescription) -> bool:
+def fits_a_worker(function: kernel.FuncOp, caller: Operation) -> bool:
     """A barrier holds up the whole worker, so only groups without one may be smaller than it."""
-    size, own = worker_size(device), function.group_size.data
+    size, own = worker_size(caller), function.group_size.data
     fits = own == size or (size % own == 0 and not _cooperates(function))
-    return fits and typical(function.groups.data) * own <= MOST_WAVES * device.compute_units * size
+    return fits and typical(function.groups.data) * own <= MOST_WAVES * worker_count(caller) * size
 
 
 def step_starts(

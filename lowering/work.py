@@ -34,7 +34,7 @@ def work_attributes(k: RegionKernel) -> dict[str, Attribute]:
         "kind": StringAttr(_kind(region) if is_main else k.name),
         "schedule": StringAttr(str(schedule.data) if schedule else ""),
         "operations": IntegerAttr(
-            min(typical(_operations(region)), 2**63 - 1) if is_main else 0, 64
+            min(typical(operations_of(region)), 2**63 - 1) if is_main else 0, 64
         ),
         "bytes": IntegerAttr(moved, 64),
     }
@@ -72,7 +72,7 @@ def _kind(region: Region) -> str:
     return "gather" if region.indexed_ops else "copy" if region.title == "copy" else "elementwise"
 
 
-def _operations(region: Region) -> int:
+def operations_of(region: Region) -> int:
     """A multiplication and an addition are two, and any other function of an element is one."""
     around = sum(op.spec.size for op in region.ops if isinstance(op, graph.ElementwiseOp))
     match anchor := region.anchor:

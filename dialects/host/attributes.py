@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Data, Operation
+from xdsl.ir import Attribute, Data, Operation
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
@@ -22,6 +22,8 @@ _DEVICE = "host.device"
 _EXTENTS = "host.extents"
 _ONLY_IF = "host.only_if"
 _RESIDENT = "host.resident"
+_RESIDENT_IF = "host.resident_if"
+_WORKER_SIZE = "host.worker_size"
 
 
 @irdl_attr_definition
@@ -94,13 +96,33 @@ def set_only_if(function: FuncOp, condition: Size) -> None:
 
 def is_resident(op: Operation | None) -> bool:
     """Whether the function at or around `op` should run in one launch, on a GPU."""
+    return _of_function(op, _RESIDENT) is not None
+
+
+def resident_if(function: FuncOp) -> Size:
+    """1 at the sizes at which a resident function runs in one launch, and 0 at the others."""
+    attribute = function.attributes.get(_RESIDENT_IF)
+    return attribute.data if isinstance(attribute, SizeAttr) else 1
+
+
+def asked_worker_size(op: Operation) -> int | None:
+    """The work-items of each group of the resident launch around `op`, if its function says."""
+    attribute = _of_function(op, _WORKER_SIZE)
+    return attribute.value.data if isinstance(attribute, IntegerAttr) else None
+
+
+def set_resident(function: FuncOp, worker_size: int | None = None, only_if: Size = 1) -> None:
+    function.attributes[_RESIDENT] = UnitAttr()
+    if worker_size is not None:
+        function.attributes[_WORKER_SIZE] = IntegerAttr(worker_size, 64)
+    if only_if != 1:
+        function.attributes[_RESIDENT_IF] = SizeAttr(only_if)
+
+
+def _of_function(op: Operation | None, name: str) -> Attribute | None:
     while op is not None and not isinstance(op, FuncOp):
         op = op.parent_op()
-    return op is not None and _RESIDENT in op.attributes
-
-
-def set_resident(function: FuncOp) -> None:
-    function.attributes[_RESIDENT] = UnitAttr()
+    return None if op is None else op.attributes.get(name)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ a GPU in `resident.py`.
 """
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from importlib.resources import files
 
 from xdsl.dialects.builtin import ModuleOp
@@ -16,7 +16,7 @@ from ...dialects.host import target_device
 from ...support.chains import COUNTER_STRIDE
 from ...support.sizes import highest
 from ..chain_launches import allocation
-from ..resident import step_starts, worker_size
+from ..resident import step_starts, worker_count, worker_size
 from . import resident
 from .chain_signature import chain_signature
 from .sizes import SIZES, reads_sizes, size_table
@@ -72,6 +72,7 @@ def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
     is_gpu = target_device(module).kind == "gpu"
     bodies: list[_Body] = []
     found: dict[host.ChainOp, ChainKernel] = {}
+    residents: dict[tuple[Part, ...], ChainKernel] = {}
     placed: dict[host.ChainOp, tuple[_Body, int, list[SSAValue]]] = {}
     for chain in (op for op in module.walk() if isinstance(op, host.ChainOp)):
         buffers = {allocation(x): x for launch in chain.launches for x in launch.buffers}
@@ -88,8 +89,10 @@ def chain_kernels(module: ModuleOp) -> dict[host.ChainOp, ChainKernel]:
             for launch in chain.launches
         )
         if is_gpu:
-            name = f"chain_of_{len(parts)}_{len(found)}"
-            found[chain] = _on_gpu(name, chain, parts, [*buffers.values()], functions, is_open)
+            name, own = f"chain_of_{len(parts)}_{len(found)}", (*buffers.values(),)
+            if parts not in residents:
+                residents[parts] = _on_gpu(name, chain, parts, own, functions, is_open)
+            found[chain] = replace(residents[parts], buffers=own)
         else:
             body = _body_for(bodies, parts, len(buffers), may_share=is_open)
             placed[chain] = body, body.firsts[parts], list(buffers.values())
@@ -114,7 +117,7 @@ def _on_gpu(
     functions: dict[str, kernel.FuncOp],
     is_open: bool,
 ) -> ChainKernel:
-    size = worker_size(device := target_device(chain))
+    size = worker_size(chain)
     called = {part.function: functions[part.function] for part in parts}
     awaiting = {n for n, f in called.items() if kernel.AwaitInputsOp in map(type, f.body.ops)}
     tasks = [
@@ -128,8 +131,8 @@ def _on_gpu(
     ]
     local_bytes = max(resident.local_offsets(function)[1] for function in called.values())
     parameters = [f"buffer{n}" for n in range(len(buffers))]
-    text = resident.print_resident(name, parameters, tasks, size, local_bytes, is_open)
-    workers = device.compute_units
+    alignment, workers = resident.local_alignment(called.values()), worker_count(chain)
+    text = resident.print_resident(name, parameters, tasks, size, local_bytes, is_open, alignment)
     return ChainKernel(name, text, workers, (*called,), 0, (*buffers,), is_open, size, local_bytes)
 
 

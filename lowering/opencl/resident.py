@@ -17,6 +17,7 @@ _SOURCE = files(__name__.rpartition(".")[0]).joinpath("resident.cl").read_text("
 PARAMETERS = "__local const Worker *worker", "__local uchar *shared"
 """That a part takes after its group. OpenCL lets only a kernel declare local memory."""
 _ALIGNMENT = 128
+"""The least, of a local array."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,14 @@ def local_offsets(function: kernel.FuncOp) -> tuple[dict[Operation, int], int]:
     end = 0
     for op in function.body.ops:
         if isinstance(op, kernel.AllocOp) and op.space == "local":
-            offsets[op] = end + -end % _ALIGNMENT
+            offsets[op] = end + -end % max(_ALIGNMENT, op.alignment)
             end = offsets[op] + op.size * op.dtype.itemsize
     return offsets, end
+
+
+def local_alignment(functions: Iterable[kernel.FuncOp]) -> int:
+    arrays = (op for each in functions for op in each.body.ops if isinstance(op, kernel.AllocOp))
+    return max([_ALIGNMENT, *(op.alignment for op in arrays)])
 
 
 def print_resident(
@@ -54,6 +60,7 @@ def print_resident(
     group_size: int,
     local_bytes: int,
     is_open: bool = False,
+    alignment: int = _ALIGNMENT,
 ) -> str:
     table = "".join(
         f"    parts[{n}] = (Part){{{_tasks(part)}, {int(part.starts_step)}}};\n"
@@ -67,7 +74,7 @@ def print_resident(
     calls = _cases(_call(part, group_size) for part in callers)
     return f"""\
 {chain_signature(name, buffers, is_open, group_size)} {{
-  __local uchar shared[{max(local_bytes, 1)}] __attribute__((aligned({_ALIGNMENT})));
+  __local uchar shared[{max(local_bytes, 1)}] __attribute__((aligned({alignment})));
   __local Part parts[{len(parts)}];
   __local Worker worker;
   if (IS_DRAWING) {{

@@ -26,7 +26,7 @@ from .base import Launches, PackingSchedule, Schedule, ceil_div, divisors
 from .contraction import is_tiled_contraction
 from .spread import each_vector, fitting_width
 
-MOST_TAPS = 7
+MOST_TAPS, MOST_GPU_TAPS = 7, 32
 UNROLLED_TAPS = 9
 
 
@@ -57,7 +57,8 @@ class Depthwise(PackingSchedule):
         op = cast(graph.ConvOp, region.anchor)
         *_, row, channels = typical_shape(region.shape)
         most = 8 if device.vector_registers >= 32 else 4
-        taps = max(divisors(op.window_shape[-1], MOST_TAPS)) if op.dilations[-1] == 1 else 1
+        most_taps = MOST_GPU_TAPS if device.kind == "gpu" else MOST_TAPS
+        taps = max(divisors(op.window_shape[-1], most_taps)) if op.dilations[-1] == 1 else 1
         return cls(fitting_width(channels, device), ceil_div(row, ceil_div(row, most)), taps)
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:

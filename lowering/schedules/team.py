@@ -34,7 +34,8 @@ def team_sizes(
     group_size = min(GROUP_SIZE, 1 << device.max_group_size.bit_length() - 1)
     threads = min(group_size, power_of_two_above(ceil_div(steps, STEPS_WORTH_A_THREAD)))
     if host.is_resident(region.dispatch):  # only a whole worker may meet at a barrier
-        return threads, worker_size(device) // threads
+        threads = min(threads, worker := worker_size(region.dispatch))
+        return threads, worker // threads
     return threads, min(group_size // threads, power_of_two_above(tasks))
 
 

@@ -14,6 +14,7 @@ from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ....support.sizes import highest, typical
 from ...region import Region
+from ...resident import required_group_size
 from ..base import Launches, Schedule, ceil_div
 from .attention_group import AttentionGroup
 from .costs import AttentionShape, attention_cycles
@@ -183,5 +184,7 @@ def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> lis
             found = [each for each in found if each.keys * (columns or width) <= most * each.teams]
         found += [replace(each, overlap=1) for each in found if each.can_overlap(op)]
         if fitting := [schedule for schedule in found if schedule.fits(op, device)]:
-            return sorted(fitting, key=lambda schedule: schedule.cost(op, device))
+            threads = required_group_size(op)
+            joining = [each for each in fitting if each.teams * each.SUMS.TEAM == threads]
+            return sorted(joining or fitting, key=lambda schedule: schedule.cost(op, device))
     return []

@@ -259,10 +259,11 @@ class AttentionGroup:
         k, result, (*_, queries, width) = self.k, self.result, self.op.spec.shape
         with k.loop(result.shape[0], unroll=True) as i:
             total, row = result.across_row("add", self.softmax.totals[i]), self._row(result, i)
-            with k.when(Mask.below(row, queries)), k.loop(result.shape[1], unroll=True) as j:
-                column = self.first_column + result.column(j, result.RUN)
-                value = self.softmax.finished(result[i, j], total)
-                k.store((*self.batch, row, column), value, Mask.below(column, width))
+            with k.loop(result.stored_vectors, unroll=True) as j:
+                offset, sums = result.to_store(i, j)
+                column, value = self.first_column + offset, self.softmax.finished(sums, total)
+                inside = Mask.below(row, queries) & Mask.below(column, width)
+                k.store((*self.batch, row, column), value, inside)
 
     def _row(self, sums: Sums, i: Index) -> Index:
         return self.first_row + self.team_row + sums.row(i)

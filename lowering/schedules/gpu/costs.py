@@ -39,7 +39,11 @@ _SPEEDS: dict[type[Sums], _Speed] = {
 
 
 def contraction_cycles(
-    unit: type[Sums], tile: Tiling, sizes: Sizes, device: DeviceDescription
+    unit: type[Sums],
+    tile: Tiling,
+    sizes: Sizes,
+    device: DeviceDescription,
+    most_together: int | None = None,
 ) -> float:
     """A compute unit is bound by the work of all its groups, or by the waits of each in turn."""
     speed, size = _SPEEDS[unit], unit.staged_dtype(sizes.dtype).itemsize
@@ -47,7 +51,7 @@ def contraction_cycles(
     tiles = sizes.batch * ceil_div(sizes.m, tile.rows) * ceil_div(sizes.n, tile.columns)
     groups = ceil_div(tile.parts * tiles, device.compute_units)
     sums, local_bytes = tile.team_rows * tile.team_columns, tile.local_bytes(unit, sizes)
-    together = min(groups, _resident(unit, threads, sums, local_bytes, device))
+    together = min(groups, most_together or _resident(unit, threads, sums, local_bytes, device))
 
     bytes_factor = size / (4 if unit is PlainSums else 2)
     length, area = tile.depth * tile.slices, tile.rows * tile.columns

@@ -28,6 +28,7 @@ from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel
 from ...codegen.values import Value
 from ...region import Region
+from ...resident import required_group_size
 from ..base import Launches, Schedule, ceil_div, divisors
 from ..spread import fitting_width
 from ..team import GROUP_SIZE, LOADS_IN_FLIGHT, Team
@@ -88,7 +89,9 @@ class GroupNorm(Schedule):
     @classmethod
     def _ranked(cls, region: Region, device: DeviceDescription) -> list[Self]:
         """Spans of a cache line come first, unless narrower ones save a launch or much merging."""
-        op, threads = cast(graph.GroupNormOp, region.anchor), _group_size(device)
+        op = cast(graph.GroupNormOp, region.anchor)
+        if not _spans(op, 1, threads := required_group_size(op)):
+            threads = _group_size(device)
         (batch, pixels, channels), itemsize = (
             op.spec.typical.shape,
             2 if region.has_half_results else 4,

@@ -9,7 +9,7 @@ from ....dialects.kernel import WARP
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ...codegen.builder import KernelBuilder, Tile
-from ...codegen.coordinates import unflatten
+from ...codegen.coordinates import Mask, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import shuffled
 from ...codegen.values import Value, add_products
@@ -91,6 +91,15 @@ class Sums(ABC):
 
     def wait(self, pending: int = 0, others: bool = False) -> None:  # noqa: B027
         """For the products in the background, except the last `pending`: its own, or `others`."""
+
+    @property
+    def stored_vectors(self) -> int:
+        """In a row, as `to_store` gives them."""
+        return self.shape[1]
+
+    def to_store(self, i: Index, j: Index) -> tuple[Index, Value]:
+        """The columns and the sums of a vector. All the work-items of the group must ask for it."""
+        return self.column(j, self.RUN), self[i, j]
 
     def across_row(self, operation: str, value: Value) -> Value:
         """Combines a value of each work-item that shares these rows."""
@@ -192,6 +201,19 @@ class WarpSums(Sums):
     def __setitem__(self, at: tuple[Index, ...], value: Value) -> None:
         for lane in range(self.RUN):
             self._tile[*at, Index(lane)] = value.splat(self.RUN).extract(lane)
+
+    @property
+    def stored_vectors(self) -> int:
+        return self.shape[1] // 2
+
+    def to_store(self, i: Index, j: Index) -> tuple[Index, Value]:
+        """Neighbours swap pairs. A row's halves would otherwise fill only half a cache sector."""
+        k, (pair, odd) = self.k, divmod(self.member % self.ACROSS, 2)
+        is_odd, first, second = k.condition(Mask.of(odd - 1)), self[i, 2 * j], self[i, 2 * j + 1]
+        sent = is_odd.select(first, second)
+        got = k.join([shuffled(sent.extract(lane), 1) for lane in range(self.RUN)])
+        halves = is_odd.select(got, first), is_odd.select(second, got)
+        return j * 16 + odd * 8 + pair * 4 + lanes(4), k.join(halves)
 
     def add_product(self, lhs: StagedTile, rhs: StagedTile, is_wide: bool) -> None:
         self._multiply(lhs, rhs, lhs.layout.line, is_wide)

@@ -21,12 +21,14 @@ from ....dialects.kernel import CHUNK_BYTES, LINE_BYTES
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ....support.sizes import Dim, is_open, maximum, minimum, typical_shape
+from ... import resident
 from ...codegen.coordinates import Coordinates, Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel, Slot
 from ...codegen.values import Value
 from ...region import Region
+from ...resident import await_inputs, required_group_size
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
 from ..contraction import Contraction, contraction_of, is_tiled_contraction, packed_argument
 from ..spread import each_vector, fitting_width
@@ -138,14 +140,23 @@ def packed_length(length: int, dtype: DType) -> int:
 
 
 def _ranked(region: Region, device: DeviceDescription) -> list[Tiled]:
-    return _best_tiles(_sizes(region, region.has_constant_weights), device)
+    sizes = _sizes(region, region.has_constant_weights)
+    return _best_tiles(sizes, device, required_group_size(region.dispatch))
 
 
 @lru_cache(maxsize=256)
-def _best_tiles(sizes: Sizes, device: DeviceDescription) -> list[Tiled]:
+def _best_tiles(sizes: Sizes, device: DeviceDescription, worker_size: int) -> list[Tiled]:
+    """With a `worker_size`, for a resident launch, whose workers take one tile at a time."""
     kinds = {kind.SUMS: kind for kind in (LocalTile, MmaTile, RowMmaTile, WgmmaTile)}
     found = possible_tilings(sizes, device)
-    found.sort(key=lambda each: contraction_cycles(*each, sizes, device))
+    room = device.local_memory // resident.PER_UNIT - resident.SCHEDULER_BYTES
+    joining = [
+        (unit, tiling)
+        for unit, tiling in found
+        if tiling.threads(unit) == worker_size and tiling.local_bytes(unit, sizes) <= room
+    ]
+    found, most_together = (joining, resident.PER_UNIT) if joining else (found, None)
+    found.sort(key=lambda each: contraction_cycles(*each, sizes, device, most_together))
     return [kinds[unit](**vars(tiling)) for unit, tiling in found[:MOST_RANKED]]
 
 
@@ -206,7 +217,7 @@ class _Group:
 
     def emit(self) -> None:
         k, workers = self.k, self.tile.workers
-        self._pipeline(self._place(self.group)).start()
+        self._start()
         if not workers:
             self._multiply(self.group)
             self._finish()
@@ -218,6 +229,21 @@ class _Group:
             with k.when(Mask.below(number + workers, self.tiles)):
                 self._pipeline(self._place(k.below(number + workers, self.tiles))).start()
             self._finish()
+
+    def _start(self) -> None:
+        """In a resident launch, weights are on their way while earlier kernels still run."""
+        k, pipeline = self.k, self._pipeline(self._place(self.group))
+        if (
+            resident.EARLY
+            and self.tile.packed
+            and required_group_size(k.region.dispatch) == k.group_size
+        ):
+            inputs, weights = pipeline.feeds
+            pipeline.start_early(weights)
+            await_inputs(k, self.item)
+            pipeline.start([inputs])
+        else:
+            pipeline.start()
 
     def _place(self, number: Index) -> _Place:
         part, batch, band, panel, offset = unflatten(number, self.grid)
@@ -237,13 +263,10 @@ class _Group:
         depth, pipeline = self.slice * tile.depth, self._pipeline(self.place)
         corner = (depth, self.team_column) if self.is_wide else (self.team_column, depth)
         with pipeline.loop() as step:
-            if not unit.IS_BACKGROUND:
-                pipeline.fetch_ahead(step)
+            pipeline.fetch_ahead(step)
             left = self.lhs.stage(step).moved(self.team_row, depth)
             sums.add_product(left, self.rhs.stage(step).moved(*corner), self.is_wide)
-            if unit.IS_BACKGROUND:
-                pipeline.fetch_ahead(step)
-                sums.wait(pending=1)
+            sums.wait(pending=1)
         sums.wait()
 
     def _finish(self) -> None:

@@ -147,7 +147,7 @@ def _tilings(unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> Itera
         depths = depths[-2:]
     elif staged is not DType.FLOAT32:  # the longest lines of narrow elements always spill
         depths = depths[:2]
-    counts = (2, 3, 4, 6) if "async_copy" in device.features else (2,)
+    counts = (2, 3, 4, 5, 6, 8) if "async_copy" in device.features else (2,)
     for (tall, wide), down, across in product(_TEAM_TILES[unit], (1, 2, 4), (1, 2, 4)):
         rows, columns = tall * down, wide * across
         if rows > max(2 * sizes.m - 1, unit.ROWS) or columns > max(2 * sizes.n - 1, 16):
