@@ -1,6 +1,8 @@
 """Loading saved programs. A compiled one needs neither xdsl nor onnx."""
 
+import dataclasses
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,8 +10,11 @@ from ..runtime.compiled import CompiledProgram
 from ..runtime.saved import Executable, SavedGraph, read_saved
 from ..support.device import Target, checked_target
 from ..support.errors import InputError
+from ..support.manifest import Manifest
+from ..support.sizes import highest
 
 if TYPE_CHECKING:
+    from ..runtime.devices import Device
     from .program import Program
 
 
@@ -35,14 +40,33 @@ def load_container(
     return program.compile("ref", optimize=False) if saved.is_reference else program
 
 
-def start(executable: Executable, target: Target, device: str | int | None) -> CompiledProgram:
+def start(
+    executable: Executable, target: Target, device: str | int | None, threads: int | None = None
+) -> CompiledProgram:
     from ..runtime.device_program import DeviceProgram, device_for
 
     if (kind := checked_target(target)) == "ref":
         raise InputError(f"the program was compiled for {executable.device}, so ref cannot run it")
     manifest, built_for = executable.manifest, executable.device
     chosen = device_for(manifest, built_for, None if kind == "auto" else kind, device)
+    if threads is not None and chosen.kind == "cpu" and threads < chosen.description.compute_units:
+        executable = dataclasses.replace(executable, manifest=_held_to(threads, manifest, chosen))
     return DeviceProgram(chosen, executable)
+
+
+def _held_to(threads: int, manifest: Manifest, device: "Device") -> Manifest:
+    """A chain works with any number of work-groups. Other launches are the driver's to spread."""
+    kernels = {
+        name: dataclasses.replace(each, groups=min(each.groups, threads)) if each.calls else each
+        for name, each in manifest.kernels.items()
+    }
+    if any(highest(kernels[name].groups) > threads for name in manifest.launched):
+        message = (
+            f"runs use all the threads of {device}: "
+            f"only a program that was compiled for PoCL can be held to {threads}"
+        )
+        warnings.warn(message, stacklevel=1)
+    return dataclasses.replace(manifest, kernels=kernels)
 
 
 def program_of(saved: SavedGraph | Executable, name: str) -> "Program":

@@ -78,7 +78,8 @@ class StoredModel:
     def for_saving(self) -> CompiledProgram:
         with self._starting:
             if isinstance(self._stored, Executable):
-                self._stored = start(self._stored, self._options.target, self._options.device)
+                options = self._options
+                self._stored = start(self._stored, options.target, options.device, options.threads)
             elif not isinstance(self._stored, CompiledProgram):
                 self._stored = self._options.compiled(self._stored)
             return self._stored

@@ -32,6 +32,22 @@ def test_a_saved_session_takes_any_shapes(tmp_path):
         clave.InferenceSession(path, quantize=clave.quantize_fp16)
 
 
+@pytest.mark.parametrize("portable", [False, True])
+def test_a_compiled_program_is_held_to_its_threads_or_warns(portable, tmp_path):
+    compiled = clave.parse_onnx(MODEL, open_sizes=True).compile(portable=portable)
+    if compiled.target.kind != "cpu" or compiled.target.description.compute_units == 1:
+        pytest.skip("needs a CPU with several cores")
+    compiled.save(path := tmp_path / "model.clave")
+    session = clave.InferenceSession(path, threads=1)
+    if "chains" in compiled.manifest.features:
+        assert_right(session, 5000, 37)
+        manifest = session.programs[0].manifest
+        assert {manifest.kernels[name].groups for name in manifest.launched} == {1}
+    else:
+        with pytest.warns(UserWarning, match="runs use all the threads"):
+            assert_right(session, 5000, 37)
+
+
 @pytest.mark.parametrize("name", ["graph.mlir", "graph.clave"])
 def test_a_session_compiles_a_saved_graph(name, tmp_path):
     clave.parse_onnx(MODEL, input_shapes={"x": (2, 3)}).save(tmp_path / name)
