@@ -1,4 +1,12 @@
-"""A compiled program as plain data: all that the runtime needs, beside the weights."""
+"""A compiled program as plain data: all that the runtime needs, apart from the weights.
+
+A run executes `Manifest.steps` in order. Steps name kernels by their key in `Manifest.kernels`, and
+buffers by their position in `Manifest.buffers`. A `Size` is an integer, or a formula in the open
+(dynamic) dimensions that each run evaluates.
+
+A chain is one launch whose kernel calls several other kernels in turn, to save the cost of
+launching each. `chains.py` has its calling convention.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,34 +23,38 @@ class Buffer:
 
     spec: TensorSpec
     offset: int | None = None
-    """Where it lies in the arena. Without an offset it is an allocation of its own."""
+    """Where it lies in the arena, the memory that buffers share if their lifetimes do not overlap.
+    Without an offset it is an allocation of its own."""
     weights: str | None = None
     """The digest of the constant that fills it."""
     faults: tuple[str, ...] = ()
-    """For a status buffer: the error that a non-zero value in each element stands for."""
+    """Only for a buffer of error flags: the message to raise if a kernel sets each element."""
     sizes: tuple[Size, ...] = ()
-    """For the table that kernels read open sizes from: what each element is."""
+    """Only for the buffer that passes open sizes to kernels: the size to write in each element."""
 
 
 @dataclass(frozen=True)
 class StoredCache(Cache):
-    """Launches that have the past or the present only copy it, to or from `buffer`."""
+    """A cache, such as a decoder's keys, with the buffer in which kernels read and extend it.
+
+    The model's own input and output, `past` and `present`, are only copied to and from that buffer.
+    """
 
     buffer: int
-    """It has the growing axis first."""
+    """Its first axis is the one that grows, so that new rows go at the end."""
 
 
 @dataclass(frozen=True)
 class Work:
-    """What one launch of a kernel does."""
+    """The cost of one launch of a kernel, as a profile reports it."""
 
     kind: str = "other"
     schedule: str = ""
     operations: int = 0
     bytes: int = 0
-    """Of global memory, with each element that it reads or writes counted once."""
+    """Traffic to global memory, with each element that is read or written counted once."""
     unit: str = "f32"
-    """What does its arithmetic, and so sets its ceiling: one of `lowering.probes.UNITS`."""
+    """The hardware whose peak rate it is compared with: one of `lowering.probes.UNITS`."""
     cliff: str = ""
     """Why it is likely to be slow, if the compiler knows."""
 
@@ -55,7 +67,7 @@ class Kernel:
     local_bytes: int
     work: Work
     calls: tuple[str, ...] = ()
-    """For a chain: the kernels that are its functions, and are never launched themselves."""
+    """For a chain: the kernels that it calls as functions. Those are never launched directly."""
 
 
 @dataclass(frozen=True)
@@ -65,20 +77,23 @@ class Launch:
     nodes: tuple[str, ...]
     """The model's nodes whose work this launch does."""
     parts: "tuple[Launch, ...]" = ()
-    """For a chain: the launches that it stands for. `chains.py` says how it is called."""
+    """For a chain: the launches that were merged into it."""
     repeats: Size = 1
+    """For a chain that replaces a loop: how many times it runs all its parts."""
     first_part: int = 0
-    """Where they start among the parts of a kernel that serves several chains."""
+    """Several chains may share one kernel. This is where `parts` start in that kernel's list."""
     only_if: Size = 1
-    """0 at the sizes at which it is left out, since another variant of the model runs."""
+    """The launch is skipped where this is 0. That chooses between versions of a model that were
+    compiled for different sizes, such as a prompt and a single token."""
 
 
 @dataclass(frozen=True)
 class Call:
-    """Of a custom operator."""
+    """A call of a custom operator that the user has registered."""
 
     operator: str
     attributes: str
+    """Its keyword arguments, as a JSON object."""
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     nodes: tuple[str, ...]
@@ -90,7 +105,7 @@ class Copy:
     """Without a source, the target is filled with zeros."""
     target: int
     into_row: bool = False
-    """Whether it fills only the row that belongs to this iteration of the enclosing loop."""
+    """Whether it fills only row `i` of the target, in iteration `i` of the enclosing loop."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +117,11 @@ class Branch:
 
 @dataclass(frozen=True)
 class Loop:
-    """See `host.while`."""
+    """Runs `body` up to `limit` times, with the iterations so far in the buffer `counter`.
+
+    The buffer `condition`, if there is one, is read before each iteration, and ends the loop when
+    false. If it is still true at the limit, `fault` is the message of an error.
+    """
 
     counter: int
     limit: Size
@@ -113,12 +132,12 @@ class Loop:
 
 @dataclass(frozen=True)
 class ReadSize:
-    """See `host.read_size`."""
+    """Waits for the device, and reads the value of `size` from the buffer `count`."""
 
     count: int
     size: Size
     place: str
-    """For messages, before the number."""
+    """Starts the message about a value out of range, as in "node 'x' computed a size of"."""
 
 
 Step: TypeAlias = Launch | Call | Copy | Branch | Loop | ReadSize
@@ -138,12 +157,13 @@ class Manifest:
     defaults: dict[str, str]
     """For each input that may be left out, the digest of its default value."""
     index_limits: dict[str, int]
+    """For each input that holds indices, the bound that random sample inputs must stay below."""
     binary_edits: tuple[tuple[str, str], ...] = ()
-    """Text to replace in the driver's binary, which is then built again."""
+    """Pairs of old and new text for the driver's binary, such as PTX, which is then built again."""
     features: tuple[str, ...] = ()
     """What the device must have beyond OpenCL 1.2."""
     extents: tuple[Size, ...] = ()
-    """The open sizes that kernels count up to in 32 bits."""
+    """Open sizes that kernels hold in 32-bit integers. A run is refused if one is too large."""
     caches: tuple[StoredCache, ...] = ()
 
     @property
@@ -160,12 +180,16 @@ class Manifest:
 
     @property
     def copied_buffers(self) -> set[int]:
-        """The pasts and the presents. A state does without them, and the launches that have one."""
+        """The buffers of each cache's input and output.
+
+        A `State` keeps its caches on the device between runs, so it needs neither these buffers nor
+        the launches that copy them.
+        """
         return {n for x in self.caches for n in (self.inputs[x.past], self.outputs[x.present])}
 
     @property
     def weights(self) -> dict[str, TensorSpec]:
-        """By digest."""
+        """The type of each constant and of each input's default value, by its digest."""
         defaults = {
             key: self.buffers[self.inputs[name]].spec for name, key in self.defaults.items()
         }
@@ -177,7 +201,7 @@ class Manifest:
 
     @property
     def launched(self) -> list[str]:
-        """The kernels that the driver knows by name."""
+        """The kernels that are launched directly, and not called by a chain."""
         called = {name for kernel in self.kernels.values() for name in kernel.calls}
         return [name for name in self.kernels if name not in called]
 
@@ -191,7 +215,7 @@ class Manifest:
     def allocations(self) -> list[int]:
         """The bytes of each buffer that a run needs on the device, with the weights.
 
-        Here and in `blocks`, open sizes count as the least that they can be.
+        Here and in `blocks`, each open size is taken at its lower bound.
         """
         own = (each for each in self.buffers if each.offset is None and each.weights is None)
         specs = *self.weights.values(), *(buffer.spec for buffer in own)

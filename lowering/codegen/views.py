@@ -1,4 +1,9 @@
-"""Views as maps between coordinates."""
+"""Index arithmetic for the ops that only move elements, such as transposes, slices and pads.
+
+A kernel does not copy a tensor to apply such an op. It maps the coordinates of the element that it
+wants, `at`, to those of the op's input, and loads from there. Where the element may lie outside
+that input, a `Mask` gives the condition under which it is inside.
+"""
 
 from collections.abc import Iterator
 
@@ -12,7 +17,7 @@ from .index import Index
 
 
 def source_coordinates(op: graph.ViewOp, at: Coordinates) -> Coordinates:
-    """Where in its input a view finds the element `at`."""
+    """Maps coordinates in a view's result to those in its input, for a load through the view."""
     shape = graph.shape_of(op.input)
     match op:
         case graph.ReshapeOp():
@@ -35,7 +40,11 @@ def source_coordinates(op: graph.ViewOp, at: Coordinates) -> Coordinates:
 
 
 def result_coordinates(op: EpilogueView, at: Coordinates) -> Coordinates:
-    """Where in its result a view puts the element `at`, or the pair that it belongs to."""
+    """Maps coordinates in a view's input to those in its result, for a store through the view.
+
+    A deinterleave keeps one element of each pair, so both map to the same place. What a slice drops
+    maps to a place outside its result, which the caller must mask.
+    """
     if isinstance(op, graph.DeinterleaveOp):
         return *at[:-1], at[-1] // 2
     if isinstance(op, graph.SliceOp):
@@ -46,7 +55,10 @@ def result_coordinates(op: EpilogueView, at: Coordinates) -> Coordinates:
 
 
 def unpadded_coordinates(op: graph.PadOp, at: Coordinates) -> tuple[Coordinates, Mask]:
-    """Where in its input a pad finds the element `at`, and whether it is there at all."""
+    """Maps coordinates in a pad's result to those in its input.
+
+    The mask fails where the element is the pad's constant. The other modes always read the input.
+    """
     source, inside, shape = list(at), ALWAYS, graph.shape_of(op.input)
     for axis in op.padded_axes:
         position, size = at[axis] - op.widths[axis][0], shape[axis]
@@ -63,7 +75,11 @@ def unpadded_coordinates(op: graph.PadOp, at: Coordinates) -> tuple[Coordinates,
 def concat_coordinates(
     op: graph.ConcatOp, at: Coordinates
 ) -> Iterator[tuple[SSAValue, Coordinates, Mask]]:
-    """Each input that may hold the element `at`: where, and when. The ends take the rest."""
+    """Each input that may hold the element `at`, with its coordinates there, and a mask.
+
+    The mask holds where the element comes from that input. It does not test the first input's lower
+    bound or the last one's upper bound, so exactly one mask holds at any position.
+    """
     position, last = at[op.axis], len(op.inputs) - 1
     for number, piece in enumerate(op.inputs):
         size = graph.shape_of(piece)[op.axis]
@@ -77,7 +93,10 @@ def concat_coordinates(
 def window_coordinates(
     op: graph.WindowOp, batch: Index, pixel: Coordinates, tap: Coordinates, channel: Index
 ) -> tuple[Coordinates, Mask]:
-    """The input that one tap of the window meets for an output pixel, unless it is padding."""
+    """The input element that a convolution or a pool reads for the output `pixel`.
+
+    `tap` is the position within the window. The mask fails where that falls on the padding.
+    """
     image = [
         position * stride + offset * dilation - low
         for position, offset, stride, dilation, (low, _) in zip(
@@ -98,6 +117,7 @@ def with_channel(
 
 
 def _reflect(position: Index, size: int) -> Index:
+    """Mirrors at both ends, without repeating them: for a size of 3, 0 1 2 1 0 1 2 and so on."""
     if size == 1:
         return Index()
     period = maximum(2 * (size - 1), 1)
