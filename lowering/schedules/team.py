@@ -17,7 +17,7 @@ from ..codegen.memory import Memory, shuffled
 from ..codegen.values import Value
 from ..region import Region
 from ..resident import worker_size
-from .base import ceil_div, power_of_two_above
+from .base import ceil_div, divisors, power_of_two_above
 
 GROUP_SIZE = 256
 STEPS_WORTH_A_THREAD = 4
@@ -26,13 +26,14 @@ LOADS_IN_FLIGHT = 4
 
 
 def team_sizes(
-    region: Region, device: DeviceDescription, tasks: int, steps: int
+    region: Region, device: DeviceDescription, tasks: int, steps: int, fewest_threads: int = 1
 ) -> tuple[int, int]:
     """Threads in a team and teams in a work-group, for `tasks` rows of `steps` steps each."""
     if device.kind == "cpu":
         return 1, 1
     group_size = min(GROUP_SIZE, 1 << device.max_group_size.bit_length() - 1)
-    threads = min(group_size, power_of_two_above(ceil_div(steps, STEPS_WORTH_A_THREAD)))
+    wanted = max(ceil_div(steps, STEPS_WORTH_A_THREAD), min(steps, fewest_threads))
+    threads = min(group_size, power_of_two_above(wanted))
     if host.is_resident(region.dispatch):  # only a whole worker may meet at a barrier
         threads = min(threads, worker := worker_size(region.dispatch))
         return threads, worker // threads
@@ -67,7 +68,7 @@ class Team:
         (group,), item = k.grid([ceil_div(tasks, teams)], size * teams)
         slot, member = divmod(item, size) if neighbours_share else divmod(item, teams)[::-1]
         unroll = LOADS_IN_FLIGHT if device.kind == "gpu" else 1
-        shuffles = "shuffle" in device.features and neighbours_share and size <= WARP
+        shuffles = "shuffle" in device.features and neighbours_share and WARP % size == 0
         return cls(k, size, member, group * teams + slot, slot, unroll, shuffles)
 
     @classmethod
@@ -123,7 +124,7 @@ class Team:
         self, kind: graph.Combiner, value: Value, holders: int, alike: int
     ) -> tuple[Value, int]:
         """Goes from `holders` partial results, each in a run of `alike` members, to fewer."""
-        k, remaining = self.builder, ceil_div(holders, FAN_IN)
+        k, remaining = self.builder, max(divisors(holders, ceil_div(holders, FAN_IN)))
         teams = k.group_size // self.size
         shared = Memory.allocate(k, "shared", "local", teams * holders * value.width, value.dtype)
 

@@ -6,6 +6,7 @@ from graphs import Graph
 
 from clave import DType
 from clave.dialects import graph
+from clave.extend import Team
 from clave.lowering.schedules.reduction import Reduction
 
 pytestmark = pytest.mark.kernel
@@ -83,3 +84,13 @@ def test_attention(like):
         settings = {"scale": 0.4, "zero_nan_rows": True}
         g.output(query.apply(graph.AttentionOp, key.value, value.value, mask, **settings))
     g.check(like)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("size", [6, 17, 35])
+def test_a_team_of_any_size(size, monkeypatch):
+    launch = Team.launch
+    monkeypatch.setattr(Team, "launch", lambda k, device, n, *_: launch(k, device, n, size, 2))
+    g = Graph()
+    g.output(g.input(5, 301).apply(graph.SoftmaxOp, 1))
+    g.check("h100", ["rows"])
