@@ -74,7 +74,7 @@ bench-generation: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/generation.py
 
 bench-gpu: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/gpu.py --tune-seconds 15
+	$(BIN)/python benchmarks/gpu.py --tune-seconds 15 --compile-times
 	$(BIN)/python benchmarks/gpu_operators.py
 	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/open_sizes.py --target gpu

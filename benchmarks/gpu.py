@@ -31,7 +31,6 @@ class Cell:
     model: str
     batch: int
     half: bool
-    is_tuned: bool = True
     is_portable: bool = False
 
     def __str__(self) -> str:
@@ -47,8 +46,7 @@ class Cell:
 
 
 EIGHT = [Cell(m, b, half) for m in ("resnet50", "bert") for b in (1, 32) for half in (False, True)]
-UNTUNED = [Cell(model, 32, True, is_tuned=False) for model in ("vit", "mobilenetv2")]
-PORTABLE = [Cell("resnet50", batch, False, is_tuned=False, is_portable=True) for batch in (1, 32)]
+PORTABLE = [Cell("resnet50", batch, False, is_portable=True) for batch in (1, 32)]
 
 
 def cold_compile(cell: Cell) -> float:
@@ -58,13 +56,14 @@ def cold_compile(cell: Cell) -> float:
         return seconds(partial(cell.compile, cell.program()))
 
 
-def measure(cell: Cell, tuning_file: Path, ready, turn) -> tuple[list[float], float]:
+def measure(cell: Cell, tuning_file: Path | None, ready, turn) -> tuple[list[float], float]:
     """The seconds of the peer, untuned and tuned, and the largest error against the peer."""
     try:
         model, program = MODELS[cell.model], cell.program()
         inputs = model.inputs(cell.batch)
         programs = [cell.compile(program)]
-        programs += [cell.compile(program, tuning_file=tuning_file)] if cell.is_tuned else []
+        if tuning_file and not cell.is_portable:
+            programs.append(cell.compile(program, tuning_file=tuning_file))
         start = peers.tinygrad if cell.is_portable else partial(peers.pytorch, half=cell.half)
         peer, expected = start(model, inputs)
     finally:
@@ -77,47 +76,48 @@ def measure(cell: Cell, tuning_file: Path, ready, turn) -> tuple[list[float], fl
     return times, found
 
 
-def report(results: dict[Cell, tuple[list[float], float]], compiles: dict[Cell, float]) -> None:
-    def row(cell: Cell, *more: str) -> None:
-        times, found = results[cell]
-        cells = (f"{time * 1e3:.2f}" for time in times)
-        print_row(cell, *cells, f"{times[-1] / times[0]:.2f}", f"{found:.1e}", *more)
-
-    peer = "torch.compile, ms"
-    print_header("Model", peer, "Untuned, ms", "Tuned, ms", "Ratio", "Error", "Compile, s")
-    for cell in EIGHT:
-        row(cell, f"{compiles[cell]:.1f}")
-    for name, column in ("Untuned", 1), ("Tuned", 2):
-        mean = statistics.geometric_mean(results[c][0][column] / results[c][0][0] for c in EIGHT)
-        print(f"{name}, the geometric mean of the ratios is {mean:.2f}")
-    for title, cells in (peer, UNTUNED), ("tinygrad, ms", PORTABLE):
-        print_header(
-            "Model", title, "Portable, ms" if cells is PORTABLE else "Untuned, ms", "Ratio", "Error"
+def report(results: dict[Cell, tuple[list[float], float]], peer: str) -> None:
+    """Each ratio is that of the untuned program."""
+    is_tuned = any(len(times) > 2 for times, _ in results.values())
+    print_header("Model", f"{peer}, ms", "Clave, ms", *["Tuned, ms"] * is_tuned, "Ratio", "Error")
+    ratios: dict[str, list[float]] = {}
+    for cell, (times, found) in results.items():
+        ratio = times[1] / times[0]
+        print_row(cell, *(f"{time * 1e3:.2f}" for time in times), f"{ratio:.2f}", f"{found:.1e}")
+        ratios.setdefault("float16" if cell.half else "float32", []).append(ratio)
+    for dtype, own in ratios.items():
+        print(
+            f"In {dtype}, the geometric mean of the ratios is {statistics.geometric_mean(own):.2f}"
         )
-        for cell in cells:
-            row(cell)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tune-seconds", type=float, default=60, help="for each cell, or 0")
+    parser.add_argument("--tune-seconds", type=float, default=0, help="for each cell")
     parser.add_argument("--tuning-file", type=Path, help="to keep the winners in")
+    parser.add_argument("--compile-times", action="store_true", help="with every cache empty")
     arguments = parser.parse_args()
-    cells, context = [*EIGHT, *UNTUNED, *PORTABLE], multiprocessing.get_context("spawn")
+    cells, context = [*EIGHT, *PORTABLE], multiprocessing.get_context("spawn")
     processes = partial(ProcessPoolExecutor, mp_context=context, max_tasks_per_child=1)
     with processes() as pool:
         list(pool.map(export, {cell.model for cell in cells}))
-    with processes(1) as pool:
-        compiles = dict(zip(EIGHT, pool.map(cold_compile, EIGHT)))
+    if arguments.compile_times:
+        print_header("Model", "Compile, s")
+        with processes(1) as pool:
+            for cell, time in zip(EIGHT, pool.map(cold_compile, EIGHT)):
+                print_row(cell, f"{time:.1f}")
     with tempfile.TemporaryDirectory() as folder, context.Manager() as shared:
-        tuning_file = arguments.tuning_file or Path(folder, "tuning.json")
-        for cell in EIGHT if arguments.tune_seconds else ():
-            cell.compile(cell.program(), tune=arguments.tune_seconds, tuning_file=tuning_file)
+        tuning_file = arguments.tuning_file
+        if arguments.tune_seconds:
+            tuning_file = tuning_file or Path(folder, "tuning.json")
+            for cell in EIGHT:
+                cell.compile(cell.program(), tune=arguments.tune_seconds, tuning_file=tuning_file)
         sharing = {"ready": shared.Barrier(len(cells)), "turn": shared.Lock()}
         with processes(len(cells)) as pool:
             found = pool.map(partial(measure, tuning_file=tuning_file, **sharing), cells)
             results = dict(zip(cells, found))
-    report(results, compiles)
+    report({cell: results[cell] for cell in EIGHT}, "torch.compile")
+    report({cell: results[cell] for cell in PORTABLE}, "tinygrad")
     wrong = [
         c
         for c in cells
