@@ -18,7 +18,7 @@ from .work import operations_of
 WORKER_SIZE = 128
 """One warp group, which leaves each work-item all the registers that a tile needs."""
 FEWEST_REGIONS = 16
-LONGEST_REGION = 3500
+LONGEST_REGION = 6000
 """Cycles of work, on average. Longer kernels hide the host's time for the next launch."""
 MATRIX_OPERATIONS, PLAIN_OPERATIONS = 2000, 150
 """In a cycle of one compute unit, with small tiles."""

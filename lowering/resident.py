@@ -13,8 +13,6 @@ from .codegen.region_kernel import RegionKernel
 
 WORKER_SIZE = 512
 """Work-items. They leave each 128 registers, and can have enough loads in flight for any memory."""
-PER_UNIT = 1
-EARLY = True
 USUAL_GROUP_SIZE = 256
 SCHEDULER_BYTES = 6 * 1024
 """Of local memory: the table of parts, and what alignment may waste."""
@@ -28,10 +26,6 @@ def worker_size(op: Operation) -> int:
     """Of the resident launch around `op`."""
     most = 1 << target_device(op).max_group_size.bit_length() - 1
     return min(host.asked_worker_size(op) or WORKER_SIZE, most)
-
-
-def worker_count(op: Operation) -> int:
-    return target_device(op).compute_units * (PER_UNIT if host.asked_worker_size(op) else 1)
 
 
 def required_group_size(op: Operation) -> int:
@@ -64,7 +58,8 @@ def fits_a_worker(function: kernel.FuncOp, caller: Operation) -> bool:
     """A barrier holds up the whole worker, so only groups without one may be smaller than it."""
     size, own = worker_size(caller), function.group_size.data
     fits = own == size or (size % own == 0 and not _cooperates(function))
-    return fits and typical(function.groups.data) * own <= MOST_WAVES * worker_count(caller) * size
+    workers = target_device(caller).compute_units
+    return fits and typical(function.groups.data) * own <= MOST_WAVES * workers * size
 
 
 def step_starts(

@@ -16,7 +16,7 @@ from ...dialects.host import target_device
 from ...support.chains import COUNTER_STRIDE
 from ...support.sizes import highest
 from ..chain_launches import allocation
-from ..resident import step_starts, worker_count, worker_size
+from ..resident import step_starts, worker_size
 from . import resident
 from .chain_signature import chain_signature
 from .sizes import SIZES, reads_sizes, size_table
@@ -131,7 +131,8 @@ def _on_gpu(
     ]
     local_bytes = max(resident.local_offsets(function)[1] for function in called.values())
     parameters = [f"buffer{n}" for n in range(len(buffers))]
-    alignment, workers = resident.local_alignment(called.values()), worker_count(chain)
+    alignment = resident.local_alignment(called.values())
+    workers = target_device(chain).compute_units
     text = resident.print_resident(name, parameters, tasks, size, local_bytes, is_open, alignment)
     return ChainKernel(name, text, workers, (*called,), 0, (*buffers,), is_open, size, local_bytes)
 

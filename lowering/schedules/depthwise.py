@@ -58,6 +58,8 @@ class Depthwise(PackingSchedule):
         *_, row, channels = typical_shape(region.shape)
         most = 8 if device.vector_registers >= 32 else 4
         most_taps = MOST_GPU_TAPS if device.kind == "gpu" else MOST_TAPS
+        if device.kind == "gpu" and not device.registers and op.window_shape[-1] >= MOST_TAPS:
+            most *= 2  # wide windows overlap more, and the registers are there
         taps = max(divisors(op.window_shape[-1], most_taps)) if op.dilations[-1] == 1 else 1
         return cls(fitting_width(channels, device), ceil_div(row, ceil_div(row, most)), taps)
 

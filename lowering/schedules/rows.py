@@ -35,6 +35,8 @@ Function = Callable[[Value], Value]
 MOST_HELD = 64
 """Elements in the registers of a GPU's work-item."""
 LONGEST_HELD_ROW = MOST_HELD * GROUP_SIZE
+FEWEST_THREADS = 4
+"""For a short row on a GPU. Fewer would fill only a part of each cache sector at a step."""
 LONGEST_COPY = 8192
 """Elements in the private memory of a CPU's work-item."""
 
@@ -66,7 +68,7 @@ class Rows(Schedule):
         fits_a_warp = WARP <= length // width <= WARP * MOST_HELD // width
         if "shuffle" in device.features and fits_a_warp and not host.is_resident(region.dispatch):
             return cls(width, WARP, min(4, ceil_div(rows, device.compute_units)))
-        return cls(width, *team_sizes(region, device, rows, length // width))
+        return cls(width, *team_sizes(region, device, rows, length // width, FEWEST_THREADS))
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
         sizes = [(32, 1), (32, 2), (32, 8), (64, 2), (128, 1), (16, 8), (256, 1)]

@@ -48,7 +48,16 @@ def test_error_bounds(op, exact, ulps):
     assert (np.abs(actual[finite] - expected[finite]) / allowed).max() <= 1
 
 
-@pytest.mark.kernel
+@pytest.mark.parametrize("kind", ["erf", "tanh"])
+def test_a_gpus_gelu_of_every_half(kind):
+    x = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    g = Graph()
+    g.output(g.given(x).apply(graph.GeluOp, kind))
+    (actual,) = scheduled(g.program(), "h100").compile(optimize=False).run(g.inputs).values()
+    (expected,) = g.program().compile("ref", optimize=False).run(g.inputs).values()
+    np.testing.assert_allclose(actual, expected, rtol=2**-10, atol=1e-5)
+
+
 @pytest.mark.parametrize("operator", ["Sin", "Cos", "Tan"])
 def test_a_huge_angle_leaves_its_neighbours_alone(operator):
     x = np.tile(np.float32([1e-4, 0.5, 1e-3, 1e-6, 0.01, -1e-4, 2, 3]), (4, 2))

@@ -1,4 +1,4 @@
-"""A GPU's kernels for one row and for one query, and the resident launch that runs them."""
+"""A GPU's kernels for one row and for one query."""
 
 import math
 
@@ -12,13 +12,10 @@ from clave.frontends.layers.attention import repeat_heads
 from clave.lowering.schedules.gpu.matvec import MatVec
 from clave.lowering.schedules.gpu.one_query import OneQuery
 from clave.lowering.schedules.pointwise import Naive
-from clave.runtime.devices import choose_device
 
 pytestmark = pytest.mark.kernel
 
 GPUS = ["gpu", "h100"]
-DEVICE = choose_device(None)
-RUNS_RESIDENT = DEVICE.kind == "gpu" or DEVICE.handle.platform.name in ("rusticl", "Oclgrind")
 
 
 def norm(x, kind=graph.RmsNormOp):
@@ -120,21 +117,3 @@ def test_one_query(like, dtype):
 @pytest.mark.parametrize("schedule", [OneQuery(32), OneQuery(64, runs=7, short=64)], ids=repr)
 def test_one_query_as_a_user_schedules_it(schedule):
     one_query(DType.FLOAT32).check("gpu", ["one_query"], schedule)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not RUNS_RESIDENT, reason="needs a GPU, rusticl or Oclgrind")
-def test_layers_in_one_launch():
-    g = Graph()
-    x, keys = g.input(1, 64), g.size("keys", 5, 1, 2100 if DEVICE.kind == "gpu" else 70)
-    for _ in range(2):
-        query = (norm(x) @ (g.constant(64, 64) / 8)).reshape([4, 1, 16])
-        key, value = (repeat_heads(g.input(1, 2, keys, 16), 4).reshape([4, keys, 16]) for _ in "kv")
-        x += query.apply(graph.AttentionOp, key.value, value.value, None, 0.25).reshape([1, 64])
-        normed = norm(x) * g.constant(64)
-        gate, up = (normed @ (g.constant(64, 96) / 8) for _ in range(2))
-        x += (gate.apply(graph.TanhOp) * up) @ packed(g, 96, 64, bits=4, block=32)
-    g.output(x)
-    lowered = scheduled(g.program(), "h100", resident=True).run_passes("lower")
-    assert str(lowered).count("host.chain") == 1
-    g.check("h100", ["matvec", "one_query"], resident=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, conv, dot
+from graphs import Graph, conv, dot, scheduled
 
 from clave import DType
 from clave.dialects import graph
@@ -66,6 +66,14 @@ def test_operands_that_are_padded_to_whole_chunks(like, dtype):
     g.output(conv(g.input(1, 3, 91, 93), g.constant(64, 3, 7, 7), **stem))
     g.output(conv(g.input(1, 33, 35, 37), g.constant(63, 33, 3, 3)))
     g.output(g.input(257, 259) @ g.constant(259, 261))
+    g.check(like)
+
+
+@pytest.mark.parametrize("like", ["gpu", "h100"])
+def test_columns_that_are_padded_to_whole_stores(like):
+    g = Graph(F16)
+    g.output((g.input(2, 515, 64) @ g.input(64, 259)).reshape([2, 259, 515]).narrow(1, 1, 200))
+    assert "x264xf16" in str(scheduled(g.program(), like))
     g.check(like)
 
 

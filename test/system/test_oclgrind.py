@@ -23,7 +23,8 @@ CASES = {
     "indexing": "",
     "control": "",
     "one_row": "avx2 or byte or (appending and gpu)",
-    "gpu_row": "one_launch or where_the_row or (packed_weights and not h100) or query[f32-gpu]",
+    "resident": "one_token or convolutions",
+    "gpu_row": "where_the_row or (packed_weights and not h100) or query[f32-gpu]",
     "open_sizes": "not (attention or reductions)",
 }
 

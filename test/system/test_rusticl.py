@@ -9,10 +9,8 @@ from commands import ROOT
 
 pytestmark = pytest.mark.system
 
-CASES = {"every_schedule": "", "indexing": "", "control": "", "gpu_row": "one_launch"}
 
-
-@pytest.mark.parametrize("suite", CASES)
+@pytest.mark.parametrize("suite", ["every_schedule", "indexing", "control", "resident"])
 def test_kernels(suite):
     result = subprocess.run(
         [
@@ -22,8 +20,6 @@ def test_kernels(suite):
             "-qxm",
             "not system or like_a_gpu",
             f"test/lowering/test_{suite}.py",
-            "-k",
-            CASES[suite],
         ],
         capture_output=True,
         text=True,

@@ -102,7 +102,9 @@ def attention_cycles(unit: type[Sums], shape: AttentionShape, device: DeviceDesc
         rows * (elements / _SPEEDS[unit].attention + 0.04 * shape.width) + reads + 1.5 * shape.keys
     )
     if shape.is_ragged:
-        step += 0.05 * elements
+        step += 0.1 * elements / shape.teams
+    if shape.steps == 1:  # there are no earlier sums to scale
+        step *= 0.8
     alone = shape.steps * (2 * BARRIER + 0.7 * step * max(1, 4 * WARP / threads)) + START
     # A group's teams keep in step, so only another group can multiply during their softmax.
     together = groups * shape.steps * step * (1 + 0.3 / min(resident, groups))

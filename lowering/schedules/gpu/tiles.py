@@ -21,14 +21,13 @@ from ....dialects.kernel import CHUNK_BYTES, LINE_BYTES
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ....support.sizes import Dim, is_open, maximum, minimum, typical_shape
-from ... import resident
 from ...codegen.coordinates import Coordinates, Mask, flatten, unflatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel, Slot
 from ...codegen.values import Value
 from ...region import Region
-from ...resident import await_inputs, required_group_size
+from ...resident import SCHEDULER_BYTES, await_inputs, required_group_size
 from ..base import Launches, PackingSchedule, Schedule, ceil_div, divisors
 from ..contraction import Contraction, contraction_of, is_tiled_contraction, packed_argument
 from ..spread import each_vector, fitting_width
@@ -149,13 +148,13 @@ def _best_tiles(sizes: Sizes, device: DeviceDescription, worker_size: int) -> li
     """With a `worker_size`, for a resident launch, whose workers take one tile at a time."""
     kinds = {kind.SUMS: kind for kind in (LocalTile, MmaTile, RowMmaTile, WgmmaTile)}
     found = possible_tilings(sizes, device)
-    room = device.local_memory // resident.PER_UNIT - resident.SCHEDULER_BYTES
+    room = device.local_memory - SCHEDULER_BYTES
     joining = [
         (unit, tiling)
         for unit, tiling in found
         if tiling.threads(unit) == worker_size and tiling.local_bytes(unit, sizes) <= room
     ]
-    found, most_together = (joining, resident.PER_UNIT) if joining else (found, None)
+    found, most_together = (joining, 1) if joining else (found, None)
     found.sort(key=lambda each: contraction_cycles(*each, sizes, device, most_together))
     return [kinds[unit](**vars(tiling)) for unit, tiling in found[:MOST_RANKED]]
 
@@ -233,11 +232,7 @@ class _Group:
     def _start(self) -> None:
         """In a resident launch, weights are on their way while earlier kernels still run."""
         k, pipeline = self.k, self._pipeline(self._place(self.group))
-        if (
-            resident.EARLY
-            and self.tile.packed
-            and required_group_size(k.region.dispatch) == k.group_size
-        ):
+        if self.tile.packed and required_group_size(k.region.dispatch) == k.group_size:
             inputs, weights = pipeline.feeds
             pipeline.start_early(weights)
             await_inputs(k, self.item)
