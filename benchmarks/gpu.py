@@ -86,9 +86,8 @@ def report(results: dict[Cell, tuple[list[float], float]], peer: str) -> None:
         print_row(cell, *(f"{time * 1e3:.2f}" for time in times), f"{ratio:.2f}", f"{found:.1e}")
         ratios.setdefault("float16" if cell.half else "float32", []).append(ratio)
     for dtype, own in ratios.items():
-        print(
-            f"In {dtype}, the geometric mean of the ratios is {statistics.geometric_mean(own):.2f}"
-        )
+        mean = statistics.geometric_mean(own)
+        print(f"In {dtype}, the geometric mean of the ratios is {mean:.2f}")
 
 
 def main() -> None:

@@ -92,5 +92,5 @@ def test_a_team_of_any_size(size, monkeypatch):
     launch = Team.launch
     monkeypatch.setattr(Team, "launch", lambda k, device, n, *_: launch(k, device, n, size, 2))
     g = Graph()
-    g.output(g.input(5, 301).apply(graph.SoftmaxOp, 1))
+    g.output(g.input(5, 17_001).apply(graph.SoftmaxOp, 1))
     g.check("h100", ["rows"])
