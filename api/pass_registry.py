@@ -49,6 +49,7 @@ _PLACES = {
     "describe-device": "lowering.describe_device:DescribeDevice",
     "inline-custom": "lowering.inline_custom:InlineCustom",
     "choose-layouts": "lowering.layout:ChooseLayouts",
+    "split-transposed-convs": "lowering.split_transposed_convs:SplitTransposedConvs",
     "decompose": "lowering.decompose:Decompose",
     "use-winograd": "lowering.use_winograd:UseWinograd",
     "compact-weights": "lowering.compact_weights:CompactWeights",

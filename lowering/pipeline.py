@@ -30,6 +30,7 @@ from .pair_gates import PairGates
 from .plan_memory import PlanMemory
 from .plan_state import PlanState
 from .specialize_one_token import SpecializeOneToken
+from .split_transposed_convs import SplitTransposedConvs
 from .summarize_masks import SummarizeMasks
 from .use_winograd import UseWinograd
 
@@ -38,6 +39,7 @@ STEPS: tuple[type[ModulePass], ...] = (
     FoldQuantized,
     NarrowOperands,
     ChooseLayouts,
+    SplitTransposedConvs,
     Decompose,
     FoldResampling,
     CompactWeights,

@@ -52,6 +52,8 @@ def test_transposed_convolutions(like):
     for weights, options in [
         (g.constant(4, 3, 3, 4), settings),
         (g.constant(4, 5, 2, 2), {"strides": (2, 2)}),
+        (g.constant(4, 9, 3, 7), {**settings, "padding": ((5, -3), (-4, 9))}),
+        (g.input(4, 3, 1, 3), {"strides": (3, 1), "padding": ((1, 1), (0, 3))}),
         (g.input(4, 2, 2, 3), {"strides": (3, 1), "dilations": (2, 2)}),
     ]:
         g.output(g.input(2, 4, 5, 3).apply(graph.ConvTransposeOp, weights.value, **options))
