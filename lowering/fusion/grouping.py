@@ -222,7 +222,15 @@ def _can_rematerialize(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
         return False  # `align-operands` put it there, to have the mask stored in another order
     if access.skips and isinstance(op, graph.GatherOp) and not graph.is_constant(op.indices[0]):
         return False  # each of its indices has to be checked
-    return not access.repeats and access.group.buffers + len(op.operands) <= MOST_BUFFERS
+    is_affordable = not access.repeats or _costs_less_than_a_launch(op, access)
+    return is_affordable and access.group.buffers + len(op.operands) <= MOST_BUFFERS
+
+
+def _costs_less_than_a_launch(op: graph.GraphOp, access: _Access) -> bool:
+    """Such as the `1 + scale` of an adaptive norm, which a GPU then adds for every row."""
+    is_shift = isinstance(op, graph.AddOp) and graph.splat_of(op.rhs) is not None
+    is_repeated_by_views = all(isinstance(view, graph.ViewOp) for view in access.through)
+    return is_shift and is_repeated_by_views and target_device(op).kind == "gpu"
 
 
 def _is_free(op: graph.GraphOp) -> bool:

@@ -63,6 +63,18 @@ func.func @no_cheap_second_result(%x: !m, %cos: !m) -> !m {
   func.return %3 : !m
 }
 
+// CHECK-LABEL: @one_plus_a_scale_is_added_for_every_row
+// CHECK-NEXT:    host.dispatch
+// CHECK-NOT:     host.dispatch
+// CHECK:         func.return
+func.func @one_plus_a_scale_is_added_for_every_row(%x: !m, %scale: tensor<4xf32>) -> !m {
+  %one = graph.constant 1.0 : tensor<4xf32>
+  %0 = graph.add %scale, %one : tensor<4xf32>
+  %1 = graph.broadcast %0, axes = [1] : !m
+  %2 = graph.mul %x, %1 : !m
+  func.return %2 : !m
+}
+
 // The sum needs two elements of the product at once.
 // CHECK-LABEL: @not_an_epilogue
 // CHECK:           graph.dot
