@@ -178,11 +178,11 @@ def sd3(depth: Depth) -> Any:
     return diffusers.SD3Transformer2DModel(sample_size=64, num_layers=depth(6))
 
 
-def bart(depth: Depth) -> Any:
+def pegasus(depth: Depth) -> Any:
     import transformers
 
     sizes = {"encoder_layers": depth(6), "decoder_layers": depth(6), "vocab_size": 1024}
-    return transformers.BartModel(transformers.BartConfig(use_cache=False, **sizes))
+    return transformers.PegasusModel(transformers.PegasusConfig(use_cache=False, **sizes))
 
 
 def dpt(depth: Depth) -> Any:
@@ -232,7 +232,7 @@ def sd3_inputs() -> Inputs:
     return normal(hidden_states=(2, 16, 64, 64), **text)() | {"timestep": np.array([500, 500])}
 
 
-def bart_inputs() -> Inputs:
+def pegasus_inputs() -> Inputs:
     return tokens(8, 512)() | {"decoder_input_ids": tokens(8, 128)()["input_ids"]}
 
 
@@ -294,7 +294,7 @@ ARCHITECTURES = {
         ),
         Architecture("detr", detr, images(4, 800)),
         Architecture("phi", decoder("PhiModel", 6, 2560, (32, 32), 10240), tokens(2, 1024)),
-        Architecture("bart", bart, bart_inputs, dynamo=True),
+        Architecture("pegasus", pegasus, pegasus_inputs, dynamo=True),
         Architecture("sd3", sd3, sd3_inputs, dynamo=True, exported_as_half=True),
         Architecture("dpt", dpt, images(4, 384)),
     ]
