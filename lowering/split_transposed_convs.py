@@ -22,7 +22,7 @@ class ConvolveByPhases(RewritePattern):
     plain decomposition puts zeros between the pixels, and takes s times the products on each axis.
     """
 
-    may_overflow = True  # an infinite weight meets the zeros of the padding
+    spreads_nan = True  # an infinite weight meets the zeros of the padding
     open_sizes = True
 
     @op_type_rewrite_pattern

@@ -28,7 +28,7 @@ _SECOND_FORMAT = (
     r"^ *%\S+ = kernel\.(exp2|reciprocal|fmax|pack) ",
     r'^ *kernel\.func .*\b(unit|cliff) = "',
     r"^ *%.* schedule<(matvec|row_mma_tile|direct_tile|one_query|group_norm)\b",
-    r"^ *%.* schedule<\w+_attention[^>]*\b(columns|stages|overlap)\b",
+    r"^ *%.* schedule<\w+_attention[^>]*\b(columns|stages|overlap|multiple)\b",
 )
 
 

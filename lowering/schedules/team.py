@@ -9,7 +9,7 @@ from ...dialects import graph, host
 from ...dialects.kernel import WARP
 from ...support.device import DeviceDescription
 from ...support.dtypes import DType
-from ...support.sizes import Dim
+from ...support.sizes import Dim, typical
 from ..codegen.builder import KernelBuilder
 from ..codegen.coordinates import Mask
 from ..codegen.index import Index, lanes
@@ -32,6 +32,7 @@ def team_sizes(
     if device.kind == "cpu":
         return 1, 1
     group_size = min(GROUP_SIZE, 1 << device.max_group_size.bit_length() - 1)
+    steps = typical(steps)
     wanted = max(ceil_div(steps, STEPS_WORTH_A_THREAD), min(steps, fewest_threads))
     threads = min(group_size, power_of_two_above(wanted))
     if host.is_resident(region.dispatch):  # only a whole worker may meet at a barrier

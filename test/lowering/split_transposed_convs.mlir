@@ -20,15 +20,17 @@ func.func @overlapping_windows(%x: tensor<1x7x8xf16>, %w: tensor<8x4x16xf16>) ->
 }
 
 // CHECK-LABEL: @dilated
-// CHECK-NEXT:    graph.conv_transpose
-func.func @dilated(%x: tensor<1x7x8xf16>, %w: tensor<8x4x2xf16>) -> tensor<1x15x4xf16> {
+// CHECK:         graph.conv_transpose
+func.func @dilated(%x: tensor<1x7x8xf16>) -> tensor<1x15x4xf16> {
+  %w = graph.constant 0.5 : tensor<8x4x2xf16>
   %0 = graph.conv_transpose %x, %w, strides = [2], dilations = [2], channel_axis = 2 : tensor<1x15x4xf16>
   func.return %0 : tensor<1x15x4xf16>
 }
 
 // CHECK-LABEL: @depthwise
-// CHECK-NEXT:    graph.conv_transpose
-func.func @depthwise(%x: tensor<1x7x8xf16>, %w: tensor<8x1x2xf16>) -> tensor<1x14x8xf16> {
+// CHECK:         graph.conv_transpose
+func.func @depthwise(%x: tensor<1x7x8xf16>) -> tensor<1x14x8xf16> {
+  %w = graph.constant 0.5 : tensor<8x1x2xf16>
   %0 = graph.conv_transpose %x, %w, groups = 8, strides = [2], channel_axis = 2 : tensor<1x14x8xf16>
   func.return %0 : tensor<1x14x8xf16>
 }

@@ -24,6 +24,7 @@ SCHEDULES = [
     # With one team, Intel's CPU runtime corrupts its heap, though Oclgrind finds no fault.
     ("h100", DType.BFLOAT16, MmaAttention(32, 2, 64)),
     ("h100", DType.FLOAT16, WgmmaAttention(64, 1, 32)),
+    ("h100", DType.FLOAT16, WgmmaAttention(64, 1, 16, multiple=32)),
     ("h100", DType.FLOAT16, WgmmaAttention(64, 2, 64, overlap=1)),
 ]
 HAS_GPU = any(device.kind == "gpu" for device in list_devices())
@@ -45,7 +46,12 @@ def attend(g, queries, keys, depth, width, mask=None, **settings):
     return q.apply(graph.AttentionOp, k.value, v.value, mask, scale=depth**-0.5, **settings)
 
 
-@schedules(LocalAttention(16, 2, 32), MmaAttention(16, 4, 32), WgmmaAttention(64, 2, 64, overlap=1))
+@schedules(
+    LocalAttention(16, 2, 32),
+    MmaAttention(16, 4, 32),
+    WgmmaAttention(64, 2, 64, overlap=1),
+    WgmmaAttention(64, 1, 16, multiple=32),
+)
 def test_sizes(like, dtype, schedule):
     g = Graph(dtype)
     g.output(attend(g, 1, 1, 1, 1), attend(g, 67, 131, 64, 64), attend(g, 5, 37, 19, 40))

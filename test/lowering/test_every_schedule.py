@@ -6,6 +6,7 @@ from graphs import Graph
 from clave import DType
 from clave.api.verification import small_problems as small
 from clave.lowering.schedules import SCHEDULES
+from clave.lowering.schedules.gpu.attention import WgmmaAttention
 from clave.lowering.schedules.gpu.tiles import WgmmaTile
 
 pytestmark = pytest.mark.kernel
@@ -14,6 +15,7 @@ F32, F16 = DType.FLOAT32, DType.FLOAT16
 
 
 OTHERS = "rows", "reduction", "vectorized", "merge_sort", "scatter"
+TOO_LARGE_TO_BE_CHOSEN = WgmmaTile(64, 16, 64, 16, depth=16, stages=3), WgmmaAttention(64, 1, 16)
 CASES = [
     (small.contractions, "avx2", F32, ["register_tile"]),
     (small.contractions, "gpu", F32, ["local_tile"]),
@@ -45,7 +47,7 @@ CASES = [
 @pytest.mark.parametrize(("problem", "like", "dtype", "expected"), CASES)
 def test_a_small_problem(problem, like, dtype, expected):
     problem(g := Graph(dtype))
-    forced = WgmmaTile(64, 16, 64, 16, depth=16, stages=3) if "wgmma_tile" in expected else None
+    forced = next((each for each in TOO_LARGE_TO_BE_CHOSEN if each.name in expected), None)
     g.check(like, expected, forced)
 
 

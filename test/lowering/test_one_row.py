@@ -39,7 +39,8 @@ def test_byte_products_are_exact_where_the_inputs_are_bytes():
     g.check("zen4", ["packed_dot"])
 
 
-@pytest.mark.parametrize("features", [(), ("x86",)], ids=["imitated", "avx2"])
+# PoCL 5.0 aborts on this assembly outside a chain, where no real device has it.
+@pytest.mark.parametrize("features", [(), ("x86", "chains")], ids=["imitated", "avx2"])
 def test_products_in_pairs_never_saturate(features, monkeypatch):
     monkeypatch.setitem(
         NAMED_DEVICES, "avx2", dataclasses.replace(NAMED_DEVICES["avx2"], features=features)

@@ -21,6 +21,7 @@ TILES = [
     ("h100", BF16, MmaTile(16, 32, 16, 16, depth=16, stages=4, slices=2, parts=2)),
     ("h100", F16, MmaTile(32, 64, 32, 64, depth=64, stages=2, workers=3)),
     ("h100", F16, WgmmaTile(128, 96, 64, 96, depth=64, stages=3, workers=3)),
+    ("h100", F16, WgmmaTile(64, 144, 64, 144, depth=32, stages=3)),
     ("h100", BF16, WgmmaTile(128, 128, 128, 128, depth=32, stages=4)),
     ("h100", F16, WgmmaTile(64, 16, 64, 16, depth=16, stages=3, slices=2)),
     ("mali-g52", F32, DirectTile(rows=3, vectors=2)),
@@ -33,6 +34,7 @@ def test_each_tile(like, dtype, tile):
     g.output((g.input(131, 264) @ g.constant(264, 136) + g.constant(136)).apply(graph.ReluOp))
     g.output(g.input(2, 19, 203) @ g.input(2, 203, 37))
     g.output(g.input(35, 200) @ g.input(200, 144))
+    g.output(g.input(9, 40) @ g.constant(40, 176) + g.input(9, 176))  # the last panel overlaps
     g.output(dot(g.input(208, 21), g.input(40, 208), transpose_lhs=True, transpose_rhs=True))
     settings = {"strides": (2, 1), "padding": ((1, 1), (2, 0)), "channel_axis": 3}
     g.output(conv(g.input(2, 9, 7, 24), g.constant(20, 24, 3, 3), **settings))

@@ -13,6 +13,7 @@ from ....dialects.kernel import LINE_BYTES
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
 from ....support.sizes import highest, typical
+from ...codegen.key_ranges import is_ranged
 from ...region import Region
 from ...resident import required_group_size
 from ..base import Launches, Schedule, ceil_div
@@ -25,6 +26,8 @@ MOST_SUMS = 128
 """Of the result, in the registers of one work-item."""
 MOST_FETCHED = 8
 """Values that a work-item holds on their way to local memory, where registers are limited."""
+MANY_ROWS = 1536
+"""Queries for each compute unit."""
 REGISTERS_FOR_A_SUM = 4
 """With its operands, their addresses and what is fetched ahead, where registers are limited."""
 
@@ -35,6 +38,7 @@ class TiledAttention(Schedule):
 
     Values that are too wide for the registers are shared out among groups, `columns` to each.
     `overlap` runs one step's second product during the next one's softmax, where that is possible.
+    In local memory, heads are padded to a `multiple` of elements.
     """
 
     SUMS: ClassVar[type[Sums]]
@@ -44,6 +48,7 @@ class TiledAttention(Schedule):
     columns: int = 0
     stages: int = 2
     overlap: int = 0
+    multiple: int = 16
 
     @property
     def holds_weights(self) -> bool:
@@ -76,6 +81,7 @@ class TiledAttention(Schedule):
         divides = self.rows % unit.ROWS == self.keys % 16 == 0
         self.require(divides, f"rows should be a multiple of {unit.ROWS}, and keys of 16")
         self.require(self.columns % 16 == 0, "columns should be a multiple of 16")
+        self.require(self.multiple in (16, 32), "multiple should be 16 or 32")
         self.require(self.stages <= 2, "there should be one stage or two")
         self.require(self.fits(op, device), "it exceeds the device's limits")
         with launches.kernel() as k:
@@ -89,7 +95,7 @@ class TiledAttention(Schedule):
         """Of the queries, keys, values and weights."""
         unit, dtype, rows = self.SUMS, op.spec.dtype, self.rows * self.teams
         *_, count, depth = graph.shape_of(op.key)
-        depth, width = (ceil_div(n, 16) * 16 for n in (depth, self.columns or op.spec.shape[-1]))
+        depth, width = (n + -n % self.multiple for n in (depth, self.columns or op.spec.shape[-1]))
         longest = LINE_BYTES[-1] // unit.staged_dtype(dtype).itemsize
         stages = self.stages if highest(count) > self.keys else 1
         if self.holds_weights:  # which pass through local memory only in the portable spelling
@@ -119,12 +125,15 @@ class TiledAttention(Schedule):
     def cost(self, op: graph.AttentionOp, device: DeviceDescription) -> float:
         (*batch, queries, width), layouts = op.spec.typical.shape, self.layouts(op, device)
         bands, parts = ceil_div(queries, self.rows * self.teams), ceil_div(width, layouts[2].length)
+        keys = typical(graph.shape_of(op.key)[-2])
+        if is_ranged(op):  # as if it were causal
+            keys = min(keys, (keys + max(self.rows * self.teams, self.keys)) // 2)
         shape = AttentionShape(
             groups=math.prod(batch) * bands * parts,
             teams=self.teams,
             team_rows=self.rows,
             keys=self.keys,
-            steps=ceil_div(typical(graph.shape_of(op.key)[-2]), self.keys),
+            steps=ceil_div(keys, self.keys),
             depth=layouts[0].length,
             width=layouts[2].length,
             local_bytes=sum(layout.nbytes for layout in layouts),
@@ -167,8 +176,11 @@ def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> lis
         return []
     matrix_kinds = [MmaAttention, WgmmaAttention] if op.spec.dtype.is_half else []
     kinds = [kind for kind in matrix_kinds if kind.SUMS.is_on(device)]
-    most_sums = device.registers // REGISTERS_FOR_A_SUM or 160
-    width = op.spec.shape[-1]
+    *rows, width = op.spec.typical.shape
+    # For wide heads the largest tiles are the fastest, but leave units idle in a short launch.
+    is_large = width > 64 and math.prod(rows) >= MANY_ROWS * device.compute_units
+    has_room = is_large and WgmmaAttention in kinds
+    most_sums = device.registers // REGISTERS_FOR_A_SUM or (192 if has_room else 160)
     narrower = [columns for columns in (256, 128, 64, 32, 16) if columns < width]
     # Each further part computes the scores again, and one stage leaves the fetches exposed.
     for columns, stages in product([0, *narrower], (2, 1)):
@@ -182,6 +194,9 @@ def attention_schedules(op: graph.AttentionOp, device: DeviceDescription) -> lis
         if device.registers:
             most = MOST_FETCHED * PlainSums.TEAM
             found = [each for each in found if each.keys * (columns or width) <= most * each.teams]
+        if any(n > 32 and 0 < n % 32 <= 16 for n in (graph.shape_of(op.key)[-1], width)):
+            # Longer lines of local memory gain more than their further products cost.
+            found = [replace(x, multiple=32) if x.SUMS is WideSums else x for x in found]
         found += [replace(each, overlap=1) for each in found if each.can_overlap(op)]
         if fitting := [schedule for schedule in found if schedule.fits(op, device)]:
             threads = required_group_size(op)

@@ -34,7 +34,7 @@ _SPEEDS: dict[type[Sums], _Speed] = {
     PlainSums: _Speed(103, 1 / 13.5, 1 / 6.8, 1.5, 93),
     WarpSums: _Speed(1320, 1 / 116, 1 / 116, 1.5, 470),
     RowSums: _Speed(512, 1 / 64, 1 / 64, 2, 200),  # estimates, which were never timed
-    WideSums: _Speed(2300, 1 / 59, 1 / 59, 1.1, 700),
+    WideSums: _Speed(2300, 1 / 59, 1 / 59, 1.1, 900),
 }
 
 
@@ -65,7 +65,9 @@ def contraction_cycles(
     products += chunks / 16 if unit is PlainSums else 0  # copies compete for the same issue slots
     # The three overlap, but not fully, and less so among few work-items.
     step = math.cbrt(products**3 + reads**3 + lines**3) * (1 + 36 / (together * threads))
-    work = groups * (steps * step + 0.35 * area * tile.slices) + 1.8 * together * ahead * lines
+    has_short_stores = unit is WideSums and tile.team_columns % 32 != 0
+    stores = (0.45 if has_short_stores else 0.35) * area * tile.slices
+    work = groups * (steps * step + stores) + 1.8 * together * ahead * lines
 
     wait = math.hypot(
         BARRIER + 3 * chunks / threads, MEMORY_LATENCY / ahead if ahead < steps else 0
@@ -103,8 +105,6 @@ def attention_cycles(unit: type[Sums], shape: AttentionShape, device: DeviceDesc
     )
     if shape.is_ragged:
         step += 0.1 * elements / shape.teams
-    if shape.steps == 1:  # there are no earlier sums to scale
-        step *= 0.8
     alone = shape.steps * (2 * BARRIER + 0.7 * step * max(1, 4 * WARP / threads)) + START
     # A group's teams keep in step, so only another group can multiply during their softmax.
     together = groups * shape.steps * step * (1 + 0.3 / min(resident, groups))

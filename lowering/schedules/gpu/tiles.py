@@ -243,7 +243,17 @@ class _Group:
     def _place(self, number: Index) -> _Place:
         part, batch, band, panel, offset = unflatten(number, self.grid)
         row = (band * self.grid[-1] + offset) * self.tile.rows
-        return _Place(part, batch, row, panel * self.tile.columns)
+        return _Place(part, batch, row, self._first_column(panel))
+
+    def _first_column(self, panel: Index) -> Index:
+        """A last panel that would stick out moves back, and stores some columns a second time.
+
+        Otherwise each vector of the epilogue has a branch, and its loads wait for one another.
+        """
+        columns, n = self.tile.columns, self.problem.n
+        if is_open([n]) or n < columns or (unit := math.gcd(n, columns)) % 16:
+            return panel * columns
+        return (panel * (columns // unit)).at_most((n - columns) // unit) * unit
 
     def _pipeline(self, place: _Place) -> Pipeline:
         feeds = self._lhs_feed(place), self._rhs_feed(place)
