@@ -12,7 +12,7 @@ from ..dialects.graph.deferred import Elements
 from ..dialects.graph.folding import SMALL_CONSTANT_BYTES, elements_of, fold, stored_bytes
 from ..dialects.graph.size_folding import fold_sizes
 from .driver import PatternPass
-from .matching import is_used_once, replace
+from .matching import is_used_once, replace, sole_user
 
 ALLOWED_GROWTH = 1.25
 
@@ -27,10 +27,20 @@ class FoldConstantOp(RewritePattern):
     def match_and_rewrite(self, op: graph.GraphOp, rewriter: PatternRewriter) -> None:
         if not all(map(graph.is_constant, op.operands)):
             return
-        freed = sum(stored_bytes(x) for x in set(op.operands) if is_used_once(x))
+        shrinks = isinstance(op, graph.ReduceOp) or _is_only_reduced(op)
+        freed = sum(stored_bytes(x) for x in set(op.operands) if shrinks or is_used_once(x))
         if (folded := fold(op, int(freed * ALLOWED_GROWTH) + SMALL_CONSTANT_BYTES)) is not None:
             constant = graph.GraphBuilder(rewriter).constant(folded)
             replace(rewriter, op, constant.broadcast_to(op.spec.shape))
+
+
+def _is_only_reduced(op: graph.GraphOp) -> bool:
+    """Such as `w - mean` on the way to the variance of weights, which does not stay for long."""
+    while isinstance(user := sole_user(op.result), graph.ElementwiseOp):
+        if not all(x is op.result or graph.is_constant(x) for x in user.operands):
+            return False
+        op = user
+    return isinstance(user, graph.ReduceOp)
 
 
 class FoldSizes(RewritePattern):
