@@ -15,11 +15,14 @@ from ...support.sizes import is_open, typical
 from ..matching import is_used_once, producer, replace, sole_producer, sole_user, with_constant
 from .layers import Layer, mark_as_from, weighted_layer
 
+_Pointwise = graph.ElementwiseOp | graph.GeluOp | graph.ReshapeOp
+
 
 class MergeSiblingLayers(RewritePattern):
     """layer(x, a), layer(x, b) -> slices of layer(x, concat(a, b)), which reads x once.
 
     Convolutions merge only if the same ops follow them, which can then still run in their kernel.
+    Likewise, an MLP's first dot stays apart from the projections of a parallel attention.
     """
 
     open_sizes = True
@@ -35,6 +38,7 @@ class MergeSiblingLayers(RewritePattern):
             for layer in reversed(others)
             if layer and layer.op is not op and _alike(first, layer)
             if not _is_summed_with_its_like(layer)
+            if _is_activated(layer.op) == _is_activated(op)
             if isinstance(op, graph.DotOp) or _followers(layer.op) == _followers(op)
         ]
         if len(layers) == 1:
@@ -171,6 +175,16 @@ def _followers(op: graph.GraphOp) -> list[object]:
     while isinstance(user := sole_user(op.result), graph.ElementwiseOp | graph.BatchNormOp):
         chain.append(_pattern(op := user))
     return chain
+
+
+def _is_activated(op: graph.GraphOp) -> bool:
+    """Whether a GELU or a ReLU follows it that is not one half of a gate."""
+    found = False
+    while isinstance(user := sole_user(op.result), _Pointwise):
+        if not all(x is op.result or graph.is_constant(x) for x in user.operands):
+            return False
+        found, op = found or isinstance(user, graph.GeluOp | graph.ReluOp), user
+    return found
 
 
 def _pattern(op: graph.GraphOp) -> object:

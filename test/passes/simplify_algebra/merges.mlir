@@ -27,6 +27,31 @@ func.func @sibling_dots(%x: !m) -> (!column, !column) {
   func.return %4, %5 : !column, !column
 }
 
+// CHECK-LABEL: @a_dot_with_an_activation_of_its_own_stays_apart
+// CHECK-COUNT-2: graph.dot %x,
+func.func @a_dot_with_an_activation_of_its_own_stays_apart(%x: !m) -> (!column, !column) {
+  %a = graph.constant [[1.0], [2.0]] : tensor<2x1xf32>
+  %b = graph.constant [[3.0], [4.0]] : tensor<2x1xf32>
+  %0 = graph.dot %x, %a : !column
+  %1 = graph.dot %x, %b : !column
+  %2 = graph.gelu erf %0 : !column
+  func.return %2, %1 : !column, !column
+}
+
+// CHECK-LABEL: @the_halves_of_a_gate_merge
+// CHECK:         graph.dot %x,
+// CHECK-NOT:     graph.dot
+// CHECK:         func.return
+func.func @the_halves_of_a_gate_merge(%x: !m) -> !column {
+  %a = graph.constant [[1.0], [2.0]] : tensor<2x1xf32>
+  %b = graph.constant [[3.0], [4.0]] : tensor<2x1xf32>
+  %0 = graph.dot %x, %a : !column
+  %1 = graph.dot %x, %b : !column
+  %2 = graph.gelu erf %0 : !column
+  %3 = graph.mul %2, %1 : !column
+  func.return %3 : !column
+}
+
 // CHECK-LABEL: @sibling_convs
 // CHECK:         graph.conv {{.*}}padding = {{\[}}[1, 0]] : tensor<1x2x4xf32>
 // CHECK:         graph.conv {{.*}}padding = {{\[}}[0, 1]] : tensor<1x1x4xf32>
