@@ -40,7 +40,8 @@ class UnfoldNarrowConv(RewritePattern):
         taps, axis = op.window_shape[-1], op.spec.rank - 2
         if target_device(op).kind == "cpu" or not _is_ragged(op):
             return
-        if taps == 1 or op.channels * taps > MOST_UNFOLDED:
+        is_larger = taps > op.strides[-1]  # patches that do not overlap unfold for nothing
+        if taps == 1 or (is_larger and op.channels * taps > MOST_UNFOLDED):
             return
         x, weights = tensor(rewriter, op.input), tensor(rewriter, op.weights)
         x = x.pad([*[(0, 0)] * axis, op.padding[-1], (0, 0)])

@@ -12,6 +12,13 @@ func.func @three_channels(%x: tensor<1x96x96x3xf16>, %w: tensor<32x3x7x7xf16>) -
   func.return %0 : tensor<1x90x90x32xf16>
 }
 
+// CHECK-LABEL: @large_patches
+// CHECK:         graph.conv {{.*}}strides = [32, 1]
+func.func @large_patches(%x: tensor<1x224x224x3xf16>, %w: tensor<128x3x32x32xf16>) -> tensor<1x7x7x128xf16> {
+  %0 = graph.conv %x, %w, strides = [32, 32], channel_axis = 3 : tensor<1x7x7x128xf16>
+  func.return %0 : tensor<1x7x7x128xf16>
+}
+
 // CHECK-LABEL: @ragged_depth
 // CHECK-COUNT-2: graph.pad {{.*}}260
 func.func @ragged_depth(%x: tensor<259x259xf32>) -> tensor<259x259xf32> {
