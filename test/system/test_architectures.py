@@ -25,7 +25,7 @@ def multiplies_matrices(op):
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_attention_is_fused_and_products_are_on_tensor_cores(name, tmp_path):
-    inputs = {key: x[:1] for key, x in ARCHITECTURES[name].inputs().items()}
+    inputs = {key: x[:2] for key, x in ARCHITECTURES[name].inputs().items()}
     architecture = replace(ARCHITECTURES[name], inputs=lambda: inputs)
     if not architecture.dynamo:  # tracing runs the network, which takes a CPU minutes in float16
         architecture = replace(architecture, exported_as_half=name == "llama")
