@@ -29,7 +29,7 @@ def passes() -> Iterator[str]:
     yield "# Passes"
     yield (
         "`make docs` writes this page from the docstrings. A pattern that is not exact may round\n"
-        "differently, and so fires only under fast math."
+        "differently, and so fires only under fast math, unless lowering needs it."
     )
     for name, factory in CLAVE_PASSES.items():
         yield f"## `{name}`"
