@@ -16,7 +16,7 @@ from ..support.sizes import is_open, typical
 
 TRANSFORM_COST = 10
 """In multiply-adds, for one element of a patch."""
-WEIGHT_COST = 10
+WEIGHT_COST = 20
 """For fetching a weight, of which Winograd's form has up to four times as many."""
 FEWEST_CHANNELS = 16
 CLEAR_GAIN = 0.85
@@ -39,25 +39,25 @@ class ConvAsWinograd(RewritePattern):
             return
         matrix = winograd_transforms(step).weights
         taps = weights.transpose(2, 3, 1, 0).reshape(9, -1)
-        spread = (np.kron(matrix, matrix) @ taps).reshape(-1, op.channels, len(weights))
+        spread = (np.kron(matrix, matrix) @ taps).reshape(-1, weights.shape[1], len(weights))
         x = tensor(rewriter, op.input)
         constant = x.builder.constant(spread, DType.FLOAT32)
-        replace(rewriter, op, x.apply(graph.WinogradConvOp, constant.value, op.padding))
+        replace(rewriter, op, x.apply(graph.WinogradConvOp, constant.value, op.padding, op.groups))
 
 
 def _is_plain(op: graph.ConvOp) -> bool:
     return (
         (op.window_shape, op.strides, op.dilations) == ((3, 3), (1, 1), (1, 1))
-        and (op.groups, op.channel_axis, op.spec.dtype) == (1, 3, DType.FLOAT32)
+        and (op.channel_axis, op.spec.dtype) == (3, DType.FLOAT32)
         and not is_open(graph.shape_of(op.weights) + sum(op.padding, ()))
-        and min(op.channels, op.spec.shape[-1]) >= FEWEST_CHANNELS
+        and min(op.channels, op.spec.shape[-1]) >= FEWEST_CHANNELS * op.groups
     )
 
 
 def _cost(op: graph.ConvOp, step: int) -> float:
     batch, *image, outputs = op.spec.typical.shape
     patches = batch * math.prod(math.ceil(size / step) for size in image)
-    products = (patches + WEIGHT_COST) * op.channels * outputs
+    products = (patches + WEIGHT_COST) * op.channels * outputs / op.groups
     return (step + 2) ** 2 * (products + TRANSFORM_COST * patches * (op.channels + outputs))
 
 

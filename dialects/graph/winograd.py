@@ -44,13 +44,14 @@ def winograd_transforms(step: int) -> Transforms:
 class WinogradConvOp(GraphOp):
     """Convolves `[batch, height, width, in]` in patches of 4 × 4 or 6 × 6 pixels.
 
-    `weights` are transformed already, with shape `[pixels of a patch, in, out]`.
+    `weights` are transformed already, with shape `[pixels of a patch, in / groups, out]`.
     """
 
     name = "graph.winograd_conv"
     input: SSAValue = operand_field()
     weights: SSAValue = operand_field()
     padding: Padding = setting_field()
+    groups: int = setting_field(default=1)
 
     @property
     def size(self) -> int:
@@ -76,7 +77,9 @@ class WinogradConvOp(GraphOp):
         require(dtype is DType.FLOAT32, "the operands should be float32")
         x, weights = shape_of(self.input), shape_of(self.weights)
         require((len(x), len(weights), len(self.padding)) == (4, 3, 2), "it has two spatial axes")
-        require(weights[0] in (16, 36) and weights[1] == x[3], "the weights do not fit")
+        is_split = self.groups > 0 and weights[2] % self.groups == 0
+        fits = weights[0] in (16, 36) and is_split and weights[1] * self.groups == x[3]
+        require(fits, "the weights do not fit")
         image = [size + sum(pad) - 2 for size, pad in zip(x[1:3], self.padding)]
         fits = all(size > 0 for size in image) and only_adds(self.padding)
         require(fits, "the padding does not fit")
@@ -88,8 +91,10 @@ class WinogradConvOp(GraphOp):
         padded = np.pad(x, [(0, 0), *widths, (0, 0)])
         windows = sliding_window_view(padded, (self.size, self.size), (1, 2))  # pyright: ignore
         mixed = before @ windows[:, :: self.step, :: self.step] @ before.T
-        mixed = mixed.reshape(-1, x.shape[-1], len(weights)).transpose(2, 0, 1)
-        sums = (mixed @ weights).transpose(1, 2, 0).reshape(*self.patches, outputs, self.size, -1)
+        mixed = mixed.reshape(-1, self.groups, weights.shape[1], len(weights)).transpose(3, 1, 0, 2)
+        grouped = weights.reshape(*weights.shape[:2], self.groups, -1).transpose(0, 2, 1, 3)
+        sums = (mixed @ grouped).transpose(2, 1, 3, 0)
+        sums = sums.reshape(*self.patches, outputs, self.size, -1)
         pixels = (after @ sums @ after.T).transpose(0, 1, 4, 2, 5, 3)
         pixels = pixels.reshape(batch, self.patches[1] * self.step, -1, outputs)
         return pixels[:, : image[0], : image[1]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, conv
+from graphs import Graph, conv, scheduled
 
 from clave.dialects import graph
 from clave.lowering.schedules.cpu.winograd import Winograd
@@ -25,6 +25,16 @@ def test_weights_that_are_not_constant(like):
     for pixels in 16, 36:
         weights = g.input(pixels, 5, 7).value
         g.output(g.input(2, 7, 5, 5).apply(graph.WinogradConvOp, weights, ((0, 1), (1, 1))))
+    g.check(like)
+
+
+@pytest.mark.parametrize("like", ["avx512", "avx2"])
+def test_groups(like):
+    g = Graph()
+    g.output(conv(g.input(1, 120, 31, 30), g.constant(168, 40, 3, 3), groups=3) + 1)
+    weights = g.input(16, 3, 10).value
+    g.output(g.input(1, 7, 5, 6).apply(graph.WinogradConvOp, weights, ((0, 1), (1, 1)), 2))
+    assert str(scheduled(g.program(), like)).count("schedule<winograd") == 2
     g.check(like)
 
 

@@ -23,6 +23,17 @@ func.func @small_patches(%x: tensor<4x4x12x64xf32>) -> tensor<4x2x10x64xf32> {
   func.return %0 : tensor<4x2x10x64xf32>
 }
 
+// CHECK-LABEL: @wide_groups_but_not_narrow_ones
+// CHECK:         graph.winograd_conv %x{{.*}}groups = 2
+// CHECK:         graph.conv {{.*}}groups = 16
+func.func @wide_groups_but_not_narrow_ones(%x: tensor<1x26x26x128xf32>) -> tensor<1x22x22x128xf32> {
+  %w = graph.constant 0.5 : tensor<128x64x3x3xf32>
+  %v = graph.constant 0.5 : tensor<128x8x3x3xf32>
+  %0 = graph.conv %x, %w, groups = 2, channel_axis = 3 : tensor<1x24x24x128xf32>
+  %1 = graph.conv %0, %v, groups = 16, channel_axis = 3 : tensor<1x22x22x128xf32>
+  func.return %1 : tensor<1x22x22x128xf32>
+}
+
 // CHECK-LABEL: @too_few_pixels
 // CHECK-NOT:     graph.winograd_conv
 func.func @too_few_pixels(%x: tensor<1x5x5x64xf32>) -> tensor<1x3x3x64xf32> {

@@ -62,7 +62,7 @@ class Winograd(TileShape, PackingSchedule):
 
     @classmethod
     def _ranked(cls, op: graph.WinogradConvOp, device: DeviceDescription) -> list[Self]:
-        _, channels, outputs = graph.shape_of(op.weights)
+        channels, outputs = _group_channels(op)
         patches = typical(math.prod(op.patches))
         shape = best_shape(patches, outputs, device, most_vectors=4)
         blocks = ceil_div(channels, MOST_DEPTH)
@@ -81,16 +81,17 @@ class Winograd(TileShape, PackingSchedule):
     def _cycles(self, op: graph.WinogradConvOp, device: DeviceDescription) -> float:
         """For each position and input channel, in the units of `step_cycles`."""
         chunks = ceil_div(typical(math.prod(op.patches)), self.tiles * self.rows)
-        items = chunks * ceil_div(op.spec.shape[-1], self.panels * self.columns)
+        items = chunks * op.groups * ceil_div(_group_channels(op)[1], self.panels * self.columns)
         transform = 8 * self.tiles * self.rows / self.width
         products = self.panels * (self.tiles * self.step_cycles + 4 * self.vectors)
         return ceil_div(items, device.compute_units) * (transform + products)
 
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:
         """In the order in which a work-item reads them."""
-        positions, channels, outputs = weights.shape
-        whole = self.panels * self.columns
-        padded = weights.pad([(0, 0), (0, -channels % self.depth), (0, -outputs % whole)])
+        op = cast(graph.WinogradConvOp, region.anchor)
+        positions, (channels, outputs) = weights.shape[0], _group_channels(op)
+        widths = (0, -channels % self.depth), (0, 0), (0, -outputs % (self.panels * self.columns))
+        padded = weights.reshape([positions, channels, op.groups, outputs]).pad([(0, 0), *widths])
         shape = positions, ceil_div(channels, self.depth), self.depth, -1, self.panels, self.columns
         return padded.reshape(shape).transpose([3, 1, 4, 0, 2, 5])
 
@@ -100,21 +101,29 @@ class Winograd(TileShape, PackingSchedule):
             _Item(self, k, cast(graph.WinogradConvOp, launches.region.anchor)).emit()
 
 
+def _group_channels(op: graph.WinogradConvOp) -> tuple[int, int]:
+    """The inputs and the outputs of one group."""
+    _, inputs, outputs = graph.shape_of(op.weights)
+    return inputs, outputs // op.groups
+
+
 class _Item:
     """The code of one work-item."""
 
     def __init__(self, tile: Winograd, k: RegionKernel, op: graph.WinogradConvOp) -> None:
         self.tile, self.k, self.op = tile, k, op
-        self.positions, self.channels, self.outputs = graph.shape_of(op.weights)
+        self.positions, (self.channels, self.outputs) = op.size**2, _group_channels(op)
         self.patches, self.held = math.prod(op.patches), tile.tiles * tile.rows
         self.blocks = ceil_div(self.channels, tile.depth)
-        self.bands = ceil_div(self.outputs, tile.panels * tile.columns)
+        in_a_group = ceil_div(self.outputs, tile.panels * tile.columns)
+        self.bands = op.groups * in_a_group
         chunks = ceil_div(self.patches, self.held)
         if typical(graph.spec_of(op.input).size) > graph.spec_of(op.weights).size:
             (chunk, self.band), _ = k.grid([chunks, self.bands])
         else:
             (self.band, chunk), _ = k.grid([self.bands, chunks])
-        self.first = chunk * self.held
+        self.group, band = divmod(self.band, in_a_group)
+        self.first, self.first_panel = chunk * self.held, band * tile.panels
         self.tiles = (ceil_div(self.patches, tile.rows) - chunk * tile.tiles).at_most(tile.tiles)
         self.inputs = self._allocate("inputs", self.positions * (self.held * tile.depth + SPACER))
         matrices = tile.panels * self.positions
@@ -142,7 +151,8 @@ class _Item:
                 y, x = (c * op.step + o - low for c, o, (low, _) in zip(corner, offset, op.padding))
                 inside = Mask.within(y, sizes[0]) & Mask.within(x, sizes[1])
                 inside &= Mask.below(channel, self.channels)
-                return k.load(op.input, (image, y, x, channel), inside, fill=0)
+                at = image, y, x, self.group * self.channels + channel
+                return k.load(op.input, at, inside, fill=0)
 
             with self._transformed(op.transforms.input, element) as (row, values):
                 for n, value in enumerate(values):
@@ -175,9 +185,10 @@ class _Item:
         with k.loops([tile.depth, tile.vectors]) as (depth, vector):
             column = vector * tile.width + lanes(tile.width)
             channel = block * tile.depth + depth
-            n = (self.band * tile.panels + panel) * tile.columns + column
+            n = (self.first_panel + panel) * tile.columns + column
             inside = Mask.below(channel, self.channels) & Mask.below(n, self.outputs)
-            value = k.load(op.weights, (position, channel, n), inside, fill=0)
+            at = position, channel, self.group * self.outputs + n
+            value = k.load(op.weights, at, inside, fill=0)
             copy.store(depth * tile.columns + column, value)
         return Matrix(copy, lambda depth, n: depth * tile.columns + n)
 
@@ -186,16 +197,17 @@ class _Item:
         image, *corner = unflatten(self.first + patch, op.patches)
         with k.loops([tile.panels, tile.vectors]) as (panel, vector):
             column = vector * tile.width + lanes(tile.width)
-            channel = (self.band * tile.panels + panel) * tile.columns + column
+            channel = (self.first_panel + panel) * tile.columns + column
 
             def element(row: Index, n: Index) -> Value:
                 return self.sums.load(self._sum_at(panel, row * op.size + n, patch, column))
 
             with self._transformed(op.transforms.output, element) as (row, values):
                 for n, value in enumerate(values):
-                    at = image, corner[0] * op.step + row, corner[1] * op.step + n, channel
-                    inside = Mask.of(*(size - 1 - i for i, size in zip(at[1:], op.spec.shape[1:])))
-                    k.store(at, value, inside)
+                    y, x = corner[0] * op.step + row, corner[1] * op.step + n
+                    inside = Mask.below(y, op.spec.shape[1]) & Mask.below(x, op.spec.shape[2])
+                    at = image, y, x, self.group * self.outputs + channel
+                    k.store(at, value, inside & Mask.below(channel, self.outputs))
 
     @contextmanager
     def _transformed(
