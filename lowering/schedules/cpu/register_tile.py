@@ -62,7 +62,10 @@ class RegisterTile(TileShape, PackingSchedule):
         if device.kind != "cpu":
             return None
         problem = contraction_of(region.anchor)
-        shape, group = best_shape(problem.m, problem.n, device), _group(region, device)
+        shape = best_shape(problem.m, problem.n, device)
+        if _is_recurrent(region):  # its few rows need more columns, or each sum waits for the last
+            shape = best_shape(problem.m, problem.n, device, most_vectors=4, shares_weights=False)
+        group = _group(region, device)
         panels = typical(problem.batch * ceil_div(problem.n, shape.columns))
         row_tiles = typical(ceil_div(problem.m, shape.rows))
         tiles = tiles_in_an_item(row_tiles, ROWS_IN_AN_ITEM // shape.rows, panels, device)
@@ -213,7 +216,8 @@ class _Item:
             share = ceil_div(tile.columns, tile.tiles)
             start = self.panel_start + (block + 1) * tile.depth * tile.columns
             start += (number * tile.depth + outer * run) * share
-            ahead = self.panels and Ahead(self.panels, start, share * tile.group)
+            uncached = None if _is_recurrent(k.region) else self.panels
+            ahead = uncached and Ahead(uncached, start, share * tile.group)
             lhs = Matrix(k.memory(self.lhs.slot), left)
             sums.add_product(lhs, weights.moved(outer * run), length, ahead)
 
@@ -245,6 +249,13 @@ def tiles_in_an_item(row_tiles: int, most: int, panels: int, device: DeviceDescr
         return ceil_div(panels * ceil_div(row_tiles, tiles), device.compute_units) * (tiles + 0.5)
 
     return min(range(1, max(min(row_tiles, most), 1) + 1), key=longest_core)
+
+
+def _is_recurrent(region: Region) -> bool:
+    """Whether a loop uses its weights again and again, while they stay in the cache."""
+    weights = graph.spec_of(contraction_of(region.anchor).rhs)
+    is_looped = isinstance(region.dispatch.parent_op(), graph.WhileOp)
+    return is_looped and typical(weights.nbytes) <= 2 * CACHED_BYTES
 
 
 def _may_have_one_row(problem: Contraction) -> bool:

@@ -50,9 +50,15 @@ class TileShape:
         loads = self.rows + self.vectors
         return max(self.rows * self.vectors, loads, 8) + 0.25 * loads + 1
 
+    def cycles(self, m: int) -> float:
+        """Of one step, for `m` rows."""
+        return ceil_div(m, self.rows) * self.step_cycles
 
-def best_shape(m: int, n: int, device: DeviceDescription, most_vectors: int = 8) -> TileShape:
-    """The columns never depend on m, so that programs for other inputs share packed weights."""
+
+def best_shape(
+    m: int, n: int, device: DeviceDescription, most_vectors: int = 8, shares_weights: bool = True
+) -> TileShape:
+    """Programs for other inputs can share packed weights only if the columns do not depend on m."""
     m, n = typical(m), typical(n)
     width = min(device.vector_width, power_of_two_above(n))
 
@@ -63,11 +69,9 @@ def best_shape(m: int, n: int, device: DeviceDescription, most_vectors: int = 8)
             for rows in range(1, MOST_ROWS + 1)
             if (rows + 1) * vectors + 2 <= device.vector_registers
         ]
-        return min(
-            shapes, key=lambda s: ceil_div(m, s.rows) * ceil_div(n, s.columns) * s.step_cycles
-        )
+        return min(shapes, key=lambda shape: shape.cycles(m) * ceil_div(n, shape.columns))
 
-    return best(m, [best(MANY_ROWS, range(1, most_vectors + 1)).vectors])
+    return best(m, [best(MANY_ROWS if shares_weights else m, range(1, most_vectors + 1)).vectors])
 
 
 class Sums:
