@@ -61,6 +61,7 @@ _PLACES = {
     "make-state": "lowering.make_state:MakeState",
     "specialize-one-token": "lowering.specialize_one_token:SpecializeOneToken",
     "form-regions": "lowering.fusion:FormRegions",
+    "use-line-buffers": "lowering.fusion.line_buffers:UseLineBuffers",
     "choose-resident": "lowering.choose_resident:ChooseResident",
     "choose-schedules": "lowering.choose_schedules:ChooseSchedules",
     "pack-weights": "lowering.pack_weights:PackWeights",

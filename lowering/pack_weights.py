@@ -21,8 +21,9 @@ from ..dialects.interpreter import interpret
 from ..dialects.locations import describe
 from ..support.dtypes import Array, DType
 from ..support.errors import IRError
-from .region import Region, regions, view_chain
+from .region import regions, view_chain
 from .schedules import PackingSchedule, schedule_of
+from .schedules.base import Packing
 
 _Made = dict[Hashable, graph.FrozenArray]
 """Packed arrays, by their source and the ops that make them."""
@@ -47,12 +48,12 @@ class PackWeights(ModulePass):
         made: _Made = {}
         for region in regions(op):
             schedule = schedule_of(region)
-            if (
-                isinstance(schedule, PackingSchedule)
-                and not schedule.packed
-                and region.has_constant_weights
-            ):
-                _pack(region, schedule, made)
+            if not isinstance(schedule, PackingSchedule) or schedule.packed:
+                continue
+            if packings := schedule.packings(region):
+                for layer, packing in packings:
+                    _pack(region.dispatch, layer, packing, schedule.reads_halves(region), made)
+                region.dispatch.schedule = dataclasses.replace(schedule, packed=1).as_attribute()
                 dispatches.append(region.dispatch)
         region_dce(op.body)
         for dispatch in dispatches:
@@ -60,19 +61,21 @@ class PackWeights(ModulePass):
         region_dce(op.body)
 
 
-def _pack(region: Region, schedule: PackingSchedule, made: _Made) -> None:
-    dispatch, anchor = region.dispatch, region.anchor
-    if anchor is None or (chain := view_chain(anchor.operands[1])) is None:
-        return
-    argument, views = chain
-    source = cast(graph.ConstantOp, dispatch.inputs[argument.index].owner)
+def _pack(
+    dispatch: host.DispatchOp, layer: Operation, packing: Packing, narrows: bool, made: _Made
+) -> None:
+    chain = view_chain(layer.operands[1])
+    source = chain and dispatch.inputs[chain[0].index].owner
+    if chain is None or not isinstance(source, graph.ConstantOp):
+        raise IRError(f"{describe(layer)} has no constant weights to pack")
+    views = chain[1]
 
-    recipe = Block(arg_types=[anchor.operands[1].type])
+    recipe = Block(arg_types=[layer.operands[1].type])
     b = graph.GraphBuilder(Builder(InsertPoint.at_end(recipe)))
     weights = b.tensor(recipe.args[0])
-    if schedule.reads_halves(region) and (half := _exact_half_type(source.value.data)):
+    if narrows and (half := _exact_half_type(source.value.data)):
         weights = weights.cast(half)
-    recipe.add_op(host.YieldOp([schedule.pack(region, weights).value]))
+    recipe.add_op(host.YieldOp([packing(weights).value]))
     key = source.value, *map(_meaning, (*views, *recipe.ops))
     if key not in made:
         made[key] = _packed(source.value.data, views, recipe)
@@ -82,12 +85,11 @@ def _pack(region: Region, schedule: PackingSchedule, made: _Made) -> None:
     dispatch.operands = [*dispatch.inputs, packed.result]
 
     body = dispatch.body.block
-    b = graph.GraphBuilder(Builder(InsertPoint.before(anchor)))
+    b = graph.GraphBuilder(Builder(InsertPoint.before(layer)))
     unpacked = b.tensor(body.insert_arg(packed.result.type, len(body.args)))
     for step in reversed(recipe.ops):
         unpacked = _undo(step, unpacked)
-    anchor.operands[1] = unpacked.value
-    dispatch.schedule = dataclasses.replace(schedule, packed=1).as_attribute()
+    layer.operands[1] = unpacked.value
 
 
 def _exact_half_type(weights: graph.FrozenArray) -> DType | None:

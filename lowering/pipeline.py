@@ -21,6 +21,7 @@ from .decompose import Decompose
 from .emit_kernels import EmitKernels
 from .fold_resampling import FoldResampling
 from .fusion import FormRegions
+from .fusion.line_buffers import UseLineBuffers
 from .inline_custom import InlineCustom
 from .layout import ChooseLayouts
 from .make_state import MakeState
@@ -50,6 +51,7 @@ STEPS: tuple[type[ModulePass], ...] = (
     SummarizeMasks,
     PairGates,
     FormRegions,
+    UseLineBuffers,
     ChooseResident,
     ChooseSchedules,
     PackWeights,

@@ -1,6 +1,7 @@
 """The parts of a dispatch region, as schedules see them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from typing import TypeGuard
 
 from xdsl.dialects.builtin import ModuleOp
@@ -47,12 +48,15 @@ class Region:
         anchors = [op for op in self.ops if isinstance(op, Anchor)]
         self.norms = [op for op in anchors[:-1] if is_norm_of_one_row(op)]
         """Those that feed the anchor. Every work-group measures them for itself."""
-        self.anchor = next((op for op in anchors if op not in self.norms), None)
+        self.producers = anchors[:-1] if _are_consecutive_layers(anchors) else []
+        """The layers before the anchor, which only `line_buffered` takes."""
+        feeding = *self.norms, *self.producers
+        self.anchor = next((op for op in anchors if op not in feeding), None)
         self.epilogue: list[EpilogueOp] = []
         downstream: set[SSAValue] = {self.anchor.result} if self.anchor else set()
         for op in self.ops:
             follows = not downstream.isdisjoint(op.operands)
-            if op is self.anchor or (op in self.norms and not follows):
+            if op is self.anchor or (op in feeding and not follows):
                 continue
             if follows and is_epilogue_op(op):
                 self.epilogue.append(op)
@@ -109,7 +113,7 @@ class Region:
     def title(self) -> str:
         """A name for its kernels, such as `conv_add_relu`."""
         working = [op for op in self.ops if op.operands and not isinstance(op, graph.ViewOp)]
-        chosen = [self.anchor, *self.epilogue] if self.anchor else working
+        chosen = [*self.producers, self.anchor, *self.epilogue] if self.anchor else working
         names = dict.fromkeys(op.name.rpartition(".")[2] for op in chosen if op in working)
         return "_".join(list(names)[:4]) or "copy"
 
@@ -153,6 +157,22 @@ def is_norm_of_one_row(op: Operation) -> TypeGuard[Norm]:
     if not isinstance(op, Norm) or op.spec.is_open or op.spec.dtype.widened is not DType.FLOAT32:
         return False
     return op.axis == op.spec.rank - 1 and op.spec.size == op.spec.shape[-1]
+
+
+def _are_consecutive_layers(anchors: Sequence[Operation]) -> bool:
+    """Whether each is a convolution or a pool of the one before, with elementwise ops between."""
+    for layer, following in pairwise(anchors):
+        if not (isinstance(layer, graph.ConvOp) and isinstance(following, graph.WindowOp)):
+            return False
+        reached = [layer.result]
+        for value in reached:
+            users = [use.operation for use in value.uses if use.operation is not following]
+            if not all(isinstance(user, graph.ElementwiseOp) for user in users):
+                return False
+            reached += {user.results[0] for user in users}.difference(reached)
+        if [x for x in following.operands if x in reached] != [following.input]:
+            return False
+    return True
 
 
 def no_lowering(op: Operation) -> IRError:

@@ -75,6 +75,7 @@ def _kind(region: Region) -> str:
 def operations_of(region: Region) -> int:
     """A multiplication and an addition are two, and any other function of an element is one."""
     around = sum(op.spec.size for op in region.ops if isinstance(op, graph.ElementwiseOp))
+    around += sum(2 * op.spec.size * contraction_of(op).k for op in region.producers)
     match anchor := region.anchor:
         case None | graph.AppendOp():
             return around

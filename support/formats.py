@@ -27,7 +27,8 @@ _SECOND_FORMAT = (
     r"^ *%\S+ = graph\.(attention|dot|conv) [^:]*\b(softcap|mask_replaces|widens)\b",
     r"^ *%\S+ = kernel\.(exp2|reciprocal|fmax|pack) ",
     r'^ *kernel\.func .*\b(unit|cliff) = "',
-    r"^ *%.* schedule<(matvec|row_mma_tile|direct_tile|one_query|group_norm)\b",
+    r"^ *%.* schedule<(matvec|row_mma_tile|direct_tile|one_query|group_norm|line_buffered)\b",
+    r"^ *%\S+ = graph\.winograd_conv [^:]*\bgroups\b",
     r"^ *%.* schedule<\w+_attention[^>]*\b(columns|stages|overlap|multiple)\b",
 )
 

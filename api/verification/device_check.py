@@ -64,7 +64,7 @@ def _by_kind(region: Region, device: DeviceDescription) -> dict[str, Schedule]:
     """The best of each kind. A CPU never gets the schedules of a GPU, though they would fit."""
     best = proposal(region, device)
     others = proposals(region, device) if device.kind == "gpu" else [Naive()]
-    found = [best, *best.alternatives(region, device), *others]
+    found = [best] if region.producers else [best, *best.alternatives(region, device), *others]
     return {schedule.name: schedule for schedule in reversed(found)}
 
 

@@ -57,6 +57,11 @@ def depthwise(g: Sample) -> None:
     g.output(image.apply(graph.ConvOp, weights, groups=19, padding=((1, 1), (1, 1))))
 
 
+def pooled_convolution(g: Sample) -> None:
+    image = g.input(1, 3, 45, 47).apply(graph.ConvOp, g.constant(36, 3, 2, 2).value)
+    g.output(image.apply(graph.PoolOp, "max", (2, 2), strides=(2, 2)))
+
+
 def winograd(g: Sample) -> None:
     weights = g.input(36, 5, 7).value
     g.output(g.input(1, 7, 5, 5).apply(graph.WinogradConvOp, weights, ((0, 1), (1, 1))))
@@ -102,6 +107,7 @@ PROBLEMS: dict[Callable[[Sample], None], tuple[DType, ...]] = {
     contractions: _ALL_FLOATS,
     byte_products: (DType.UINT8,),
     depthwise: (DType.FLOAT32, DType.FLOAT16),
+    pooled_convolution: (DType.FLOAT32,),
     winograd: (DType.FLOAT32,),
     attention: _ALL_FLOATS,
     one_token: (DType.FLOAT32,),

@@ -80,6 +80,13 @@ class RegionKernel(KernelBuilder):
             return value
         return self.condition(mask).select(value, fill)
 
+    def load_given(
+        self, tensor: SSAValue, at: Coordinates, source: SSAValue, value: Value
+    ) -> Value:
+        """Elements of a tensor that follows elementwise from `source`, which has `value` there."""
+        self.once((source, at, ALWAYS), lambda: value)
+        return self.load(tensor, at)
+
     def store(self, at: Coordinates, value: Value, mask: Mask = ALWAYS) -> None:
         """Takes elements of the anchor's result through the epilogue, and writes the outputs."""
         yielded = self.region.dispatch.yielded

@@ -11,6 +11,7 @@ from ..region import Region
 from .append import Append
 from .base import Launches, PackingSchedule, Schedule
 from .cpu.attention import RegisterAttention
+from .cpu.line_buffered import LineBuffered
 from .cpu.packed_dot import PackedDot
 from .cpu.register_tile import RegisterTile
 from .cpu.split_attention import SplitAttention
@@ -32,6 +33,7 @@ from .scatter import Scatter
 SCHEDULES: dict[str, type[Schedule]] = {
     schedule.name: schedule
     for schedule in (
+        LineBuffered,
         Depthwise,
         PackedDot,
         RegisterTile,
@@ -64,7 +66,15 @@ SCHEDULES: dict[str, type[Schedule]] = {
 ScheduleT = TypeVar("ScheduleT", bound=Schedule)
 
 _POWERS_OF_TWO = {"width": 16, "threads": 1024}
-_LARGEST = {"vectors": 32, "pixels": 256, "fan_in": 64, "rows": 1024, "strips": 32, "heads": 64}
+_LARGEST = {
+    "vectors": 32,
+    "last_vectors": 32,
+    "pixels": 256,
+    "fan_in": 64,
+    "rows": 1024,
+    "strips": 32,
+    "heads": 64,
+}
 
 
 def register_schedule(kind: type[ScheduleT]) -> type[ScheduleT]:
@@ -91,7 +101,8 @@ def schedule_of(region: Region) -> Schedule:
         schedule = kind(**dict(choice.parameters))
     except TypeError:
         raise IRError(f"schedule<{choice}> should have: {', '.join(fields) or 'nothing'}") from None
-    schedule.require(kind.accepts(region), f"it cannot compute {describe(dispatch)}")
+    is_able = kind.accepts(region) and (kind is LineBuffered or not region.producers)
+    schedule.require(is_able, f"it cannot compute {describe(dispatch)}")
     for name, value in choice.parameters:
         schedule.require(value > 0 or value == fields[name], f"{name} should be positive")
         schedule.require(value <= (most := _LARGEST.get(name) or 2**31), f"{name} is over {most}")

@@ -2,9 +2,10 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Self
 
 from ...dialects import graph, host
@@ -17,6 +18,8 @@ from ..codegen.half_functions import HALF_FUNCTIONS
 from ..codegen.region_kernel import RegionKernel, Slot
 from ..kernel_limits import require_buildable
 from ..region import Region
+
+Packing = Callable[[graph.Tensor], graph.Tensor]
 
 
 class Launches:
@@ -100,6 +103,12 @@ class PackingSchedule(Schedule):
     def reads_halves(self, region: Region) -> bool:
         """Whether float32 weights should be stored in a half type, if that changes none of them."""
         return False
+
+    def packings(self, region: Region) -> list[tuple[graph.GraphOp, Packing]]:
+        """Each op whose second operand it wants packed, and how."""
+        if region.anchor is None or not region.has_constant_weights:
+            return []
+        return [(region.anchor, partial(self.pack, region))]
 
     @abstractmethod
     def pack(self, region: Region, weights: graph.Tensor) -> graph.Tensor:

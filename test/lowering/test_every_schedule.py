@@ -31,6 +31,7 @@ CASES = [
     (small.byte_products, "a100", F32, ["mma_tile"]),
     (small.depthwise, "avx2", F32, ["depthwise"]),
     (small.depthwise, "gpu", F16, ["depthwise"]),
+    (small.pooled_convolution, "avx2", F32, ["line_buffered"]),
     (small.winograd, "avx2", F32, ["winograd"]),
     (small.attention, "avx2", F32, ["register_attention"]),
     (small.attention, "gpu", F32, ["local_attention"]),

@@ -10,7 +10,7 @@ from ...codegen.index import Index, variable
 from ...codegen.region_kernel import Slot, plain_address
 from ...codegen.values import Value
 from ..base import Launches
-from ..contraction import Contraction
+from ..contraction import Contraction, ConvContraction
 from ..spread import each_computed, each_vector
 
 
@@ -24,10 +24,10 @@ class Lhs:
 
 def addressable_lhs(launches: Launches, problem: Contraction, group: int) -> Lhs:
     """The operand in place if its runs are evenly strided, and otherwise a padded copy."""
-    anchor, spec = launches.region.anchor, graph.spec_of(problem.lhs)
+    spec = graph.spec_of(problem.lhs)
     widths = [(0, 0)] * spec.rank
-    if isinstance(anchor, graph.ConvOp):
-        for axis, padding in zip(anchor.spatial_axes, anchor.padding):
+    if isinstance(problem, ConvContraction):
+        for axis, padding in zip(problem.op.spatial_axes, problem.op.padding):
             widths[axis] = padding
 
     dtype = spec.dtype if group > 1 else spec.dtype.widened
