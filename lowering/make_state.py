@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -27,17 +28,32 @@ class MakeState(ModulePass):
         for function in graph.functions(op):
             for cache, joining in caches(function).items():
                 if isinstance(joining, graph.ConcatOp):
-                    _append(function, joining, cache.present)
+                    _copy_out(function, *_append(joining), cache.present)
+                elif not _is_copy(graph.named_outputs(function)[cache.present]):
+                    _copy_out(function, joining, joining, cache.present)
                 graph.set_present(function, cache.past, cache.present)
 
 
-def _append(function: FuncOp, concat: graph.ConcatOp, present: str) -> None:
+def _append(concat: graph.ConcatOp) -> tuple[graph.AppendOp, Operation]:
+    """Also gives the view that takes the concat's place."""
     b = builder_at(InsertPoint.before(concat), concat)
     b.insert(append := graph.AppendOp(*concat.inputs, axis=concat.axis))
-    view = b.insert(graph.TransposeOp(append.result, restoring_axes(append)))
+    b.insert(view := graph.TransposeOp(append.result, restoring_axes(append)))
+    Rewriter.replace_op(concat, [], [view.result])
+    return append, view
+
+
+def _is_copy(present: SSAValue) -> bool:
+    """Other passes may have simplified the copy away, if this one ran before them."""
+    while isinstance(present.owner, graph.CastOp | graph.IdentityOp):
+        present = present.owner.input
+    return isinstance(present.owner, graph.TransposeOp)
+
+
+def _copy_out(function: FuncOp, append: graph.AppendOp, after: Operation, present: str) -> None:
+    b = builder_at(InsertPoint.after(after), append)
     copy = b.insert(graph.TransposeOp(append.result, restoring_axes(append)))
     copy = copy.cast(graph.dtype_of(graph.named_outputs(function)[present]))
-    Rewriter.replace_op(concat, [], [view.value])
     terminator = function.get_return_op()
     assert isinstance(terminator, ReturnOp)
     terminator.operands[list(graph.named_outputs(function)).index(present)] = copy.value

@@ -12,7 +12,7 @@ from ..types import dtype_of, shape_of
 from .base import GraphOp
 from .elementwise import CastOp, IdentityOp
 from .function import input_defaults, named_inputs, named_outputs
-from .movement import ConcatOp, TransposeOp
+from .movement import ConcatOp, ReshapeOp, TransposeOp
 from .symbols import input_symbols
 
 
@@ -77,6 +77,11 @@ def _joining(present: SSAValue) -> ConcatOp | AppendOp | None:
     if isinstance(op, TransposeOp) and isinstance(source := op.input.owner, AppendOp):
         is_restored = op.permutation == restoring_axes(source)
         return source if is_restored and present.has_one_use() and op.result.has_one_use() else None
+    # A transpose that moves no element may have become a reshape since, or nothing.
+    if isinstance(source := op.input.owner if isinstance(op, ReshapeOp) else op, AppendOp):
+        restored = tuple(source.spec.shape[axis] for axis in restoring_axes(source))
+        moves_nothing = all(size == 1 for size in restored[: source.axis])
+        return source if moves_nothing and shape_of(present) == restored else None
     return op if isinstance(op, ConcatOp) and len(op.inputs) == 2 else None
 
 

@@ -110,7 +110,7 @@ class LineBuffered(PackingSchedule):
 
         whole = divisors(window.channels // width, device.vector_registers // 4)
         vectors = min(whole, key=partial(tile, pixels=before.spec.shape[2]))
-        last = best_shape(*after.spec.shape[2:], device).columns if after else width
+        last = best_shape(window.spec.shape[2], region.shape[3], device).columns if after else width
         return cls(width, band_rows(window, device), vectors, ceil_div(last, width))
 
     def packings(self, region: Region) -> list[tuple[graph.GraphOp, Packing]]:
