@@ -101,18 +101,16 @@ class PadColumns(RewritePattern):
         if target_device(op).kind != "gpu" or is_open([depth, columns]) or columns % chunk == 0:
             return
         are_views = all(isinstance(x.operation, graph.ViewOp | graph.PadOp) for x in op.result.uses)
-        if are_views and depth <= SHALLOW <= columns and _is_large(op, depth):
-            axis, (source, axes) = (
-                graph.spec_of(op.rhs).rank - 1 - op.transpose_rhs,
-                unbroadcast(op.rhs),
-            )
-            if axis not in axes:
-                return
-            rhs = _padded(tensor(rewriter, source), axes.index(axis), chunk)
-            shape = list(graph.shape_of(op.rhs))
-            shape[axis] = columns + -columns % chunk
-            wider = rhs.builder.insert(op.with_(rhs=rhs.broadcast(shape, axes).value))
-            replace(rewriter, op, wider.narrow(wider.rank - 1, 0, columns))
+        if not (are_views and depth <= SHALLOW <= columns and _is_large(op, depth)):
+            return
+        source, axes = unbroadcast(op.rhs)
+        if (axis := graph.spec_of(op.rhs).rank - 1 - op.transpose_rhs) not in axes:
+            return
+        rhs = _padded(tensor(rewriter, source), axes.index(axis), chunk)
+        shape = list(graph.shape_of(op.rhs))
+        shape[axis] = columns + -columns % chunk
+        wider = rhs.builder.insert(op.with_(rhs=rhs.broadcast(shape, axes).value))
+        replace(rewriter, op, wider.narrow(wider.rank - 1, 0, columns))
 
 
 class StoreMaskByKey(RewritePattern):

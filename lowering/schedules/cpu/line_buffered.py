@@ -30,7 +30,7 @@ from ...region import Region
 from ..base import Launches, Packing, PackingSchedule, ceil_div, divisors
 from ..contraction import ConvContraction
 from .staging import Lhs, addressable_lhs
-from .sums import CACHE_LINE_BYTES, MOST_ROWS, Matrix, Sums, TileShape, best_shape
+from .sums import CACHE_LINE_BYTES, Matrix, Sums, best_rows, best_shape
 
 Store = Callable[[Index, Index, Value], None]
 """Takes a pixel of a row, some of its channels, and their values."""
@@ -106,7 +106,7 @@ class LineBuffered(PackingSchedule):
         width = math.gcd(window.channels, max(device.vector_width, 4))
 
         def tile(vectors: int, pixels: int) -> float:
-            return _tile(width, vectors, pixels, device).cycles(pixels) / vectors
+            return best_rows(pixels, width, vectors, device).cycles(pixels) / vectors
 
         whole = divisors(window.channels // width, device.vector_registers // 4)
         vectors = min(whole, key=partial(tile, pixels=before.spec.shape[2]))
@@ -142,12 +142,6 @@ def band_rows(window: graph.WindowOp, device: DeviceDescription) -> int:
     (images, height, *_), units = window.spec.typical.shape, device.compute_units
     is_plenty = images >= 8 * units
     return ceil_div(height, 1 if is_plenty else units // math.gcd(images, units))
-
-
-def _tile(width: int, vectors: int, pixels: int, device: DeviceDescription) -> TileShape:
-    most = min(MOST_ROWS, max((device.vector_registers - 2) // vectors - 1, 1))
-    shapes = (TileShape(width, vectors, rows) for rows in range(1, most + 1))
-    return min(shapes, key=lambda shape: shape.cycles(pixels))
 
 
 class _Item:
@@ -257,7 +251,7 @@ class _Item:
     def _multiply(self, op: graph.ConvOp, vectors: int, inputs: Matrix, store: Store) -> None:
         """One row of a dense convolution."""
         k, problem, pixels = self.k, ConvContraction(op), op.spec.shape[2]
-        shape = _tile(self.tile.width, vectors, pixels, k.device)
+        shape = best_rows(pixels, self.tile.width, vectors, k.device)
         panels, run = problem.packed_panels(k, shape.columns, group=1), problem.dense_run
         rows = shape.rows
         grid = ceil_div(problem.n, shape.columns), ceil_div(pixels, rows)

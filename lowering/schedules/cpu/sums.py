@@ -55,6 +55,13 @@ class TileShape:
         return ceil_div(m, self.rows) * self.step_cycles
 
 
+def best_rows(m: int, width: int, vectors: int, device: DeviceDescription) -> TileShape:
+    """The tile for `m` rows, among those that leave registers for their operands."""
+    most = min(MOST_ROWS, max((device.vector_registers - 2) // vectors - 1, 1))
+    shapes = (TileShape(width, vectors, rows) for rows in range(1, most + 1))
+    return min(shapes, key=lambda shape: shape.cycles(m))
+
+
 def best_shape(
     m: int, n: int, device: DeviceDescription, most_vectors: int = 8, shares_weights: bool = True
 ) -> TileShape:
@@ -63,12 +70,8 @@ def best_shape(
     width = min(device.vector_width, power_of_two_above(n))
 
     def best(m: int, choices: Iterable[int]) -> TileShape:
-        shapes = [
-            TileShape(width, vectors, rows)
-            for vectors in choices
-            for rows in range(1, MOST_ROWS + 1)
-            if (rows + 1) * vectors + 2 <= device.vector_registers
-        ]
+        fitting = (vectors for vectors in choices if 2 * vectors + 2 <= device.vector_registers)
+        shapes = (best_rows(m, width, vectors, device) for vectors in fitting)
         return min(shapes, key=lambda shape: shape.cycles(m) * ceil_div(n, shape.columns))
 
     return best(m, [best(MANY_ROWS if shares_weights else m, range(1, most_vectors + 1)).vectors])
