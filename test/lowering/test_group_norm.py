@@ -17,6 +17,8 @@ pytestmark = pytest.mark.kernel
         ("gpu", DType.FLOAT32, GroupNorm(4, 20, 32)),
         ("gpu", DType.BFLOAT16, GroupNorm(2, 10, 64, parts=3)),
         ("h100", DType.FLOAT16, GroupNorm(8, 40, 128, parts=40)),
+        ("h100", DType.FLOAT16, GroupNorm(8, 40, 512, parts=2)),
+        ("gpu", DType.FLOAT32, GroupNorm(4, 40, 16, parts=1201)),
     ],
     ids=str,
 )

@@ -7,38 +7,42 @@
         the parts' moments are merged
         store(epilogue((x - mean) * scale))
 
-So the input is read twice, mostly from the cache the second time. Moments are kept as a mean and a
-sum of squared deviations from it. Sums of x and x² would cancel badly when the mean is large.
+So the input is read twice. Holding it in registers, while the work-groups wait for each other's
+moments, would save a launch and a read. But they would all have to run at once.
 """
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import Self, cast
 
 from ....dialects import graph
 from ....dialects.kernel import WARP
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
-from ....support.sizes import Dim
-from ...codegen.coordinates import Coordinates, Mask, flatten
+from ....support.sizes import Dim, typical
+from ...codegen.coordinates import Coordinates, Mask
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
 from ...codegen.region_kernel import RegionKernel
-from ...codegen.values import Value
 from ...region import Region
 from ...resident import required_group_size
 from ..base import Launches, Schedule, ceil_div, divisors
 from ..spread import fitting_width
 from ..team import GROUP_SIZE, LOADS_IN_FLIGHT, Team
+from .moments import Moments, PartialMoments, as_float, merge, part_length
 
-SECTOR_BYTES, LINE_BYTES = 32, 128
-GROUPS_IN_A_UNIT = 4
+SECTOR_BYTES, LINE_BYTES, BURST_BYTES = 32, 128, 512
+ITEMS_IN_A_UNIT = 1024
+LARGE_GROUP, LARGEST_GROUP = 512, 1024
+FEWEST_PARTS = 4
 STEPS_WORTH_A_LAUNCH = 24
 """Of one work-item. Up to so many, one kernel makes both passes."""
-MOST_MERGED = 2048
-"""Moments, by each work-group of the second kernel."""
+STEPS_OF_THE_LARGEST_GROUP = 16
+"""Likewise. One compute unit can read only so fast."""
+MOST_MERGED = 4500
+"""Moments, by each work-group of the last kernel. More get a kernel that merges them first."""
 
 
 @dataclass(frozen=True)
@@ -78,43 +82,69 @@ class GroupNorm(Schedule):
                 group = _Group(self, k, device, op)
                 group.normalize(group.measure())
             return
-        partials = launches.scratch((op.spec.shape[0], op.groups, self.parts, 2), DType.FLOAT32)
+        partials = PartialMoments.allocate(launches, self.parts)
         with launches.kernel("measure_parts") as k:
             group = _Group(self, k, device, op)
-            group.store_part(k.memory(partials), group.measure())
+            partials.store(k, group.row, group.part, group.measure(), group.leads)
+        if self._merged(op) > MOST_MERGED:
+            partials = self._merge_apart(launches, partials)
         with launches.kernel() as k:
             group = _Group(self, k, device, op)
-            group.normalize(group.merge_parts(k.memory(partials)))
+            group.normalize(partials.merged(k, group.team, group.row))
+
+    def _merged(self, op: graph.GroupNormOp) -> int:
+        return self.parts * self.channels * op.groups // op.spec.shape[2]
+
+    def _merge_apart(self, launches: Launches, partials: PartialMoments) -> PartialMoments:
+        whole = PartialMoments.allocate(launches, 1)
+        rows, size = whole.buffer.spec.shape[0], min(self.threads, WARP)
+        with launches.kernel("merge_parts") as k:
+            team = Team.launch(k, launches.device, rows, size, self.threads // size)
+            moments = partials.merged(k, team, team.task.at_most(rows - 1))
+            leads = Mask.below(team.task, rows) & Mask.below(team.member, 1)
+            whole.store(k, team.task, Index(), moments, leads)
+        return whole
 
     @classmethod
     def _ranked(cls, region: Region, device: DeviceDescription) -> list[Self]:
-        """Spans of a cache line come first, unless narrower ones save a launch or much merging."""
+        """Long runs of bytes come first, unless shorter ones save a launch that would count."""
         op = cast(graph.GroupNormOp, region.anchor)
-        if not _spans(op, 1, threads := required_group_size(op)):
+        if is_free := not _spans(op, 1, threads := required_group_size(op)):
             threads = _group_size(device)
-        (batch, pixels, channels), itemsize = (
-            op.spec.typical.shape,
-            2 if region.has_half_results else 4,
-        )
+        may_grow = is_free and "ptx" in device.features and device.max_group_size >= LARGEST_GROUP
+        batch, pixels, channels = op.spec.typical.shape
+        itemsize, units = 2 if region.has_half_results else 4, device.compute_units
         width = fitting_width(channels, device, region)
         while width > 1 and not _spans(op, width, threads):
             width //= 2
 
+        def steps(span: int, threads: int) -> int:
+            return ceil_div(pixels, threads // (span // width))
+
         def schedule(span: int) -> Self:
-            steps = ceil_div(pixels, threads // (span // width))
-            spare = GROUPS_IN_A_UNIT * device.compute_units // (batch * channels // span)
-            is_long = steps > STEPS_WORTH_A_LAUNCH and spare >= GROUPS_IN_A_UNIT
-            return cls(width, span, threads, min(spare, steps // LOADS_IN_FLIGHT) if is_long else 1)
+            groups = batch * channels // span
+            spare = ITEMS_IN_A_UNIT * units // groups
+            if steps(span, threads) <= STEPS_WORTH_A_LAUNCH:
+                return cls(width, span, threads)
+            size = LARGE_GROUP if may_grow else threads
+            if spare < FEWEST_PARTS * threads:
+                return cls(width, span, size)
+            is_short = steps(span, LARGEST_GROUP) <= STEPS_OF_THE_LARGEST_GROUP
+            if may_grow and is_short and groups * FEWEST_PARTS >= units:
+                return cls(width, span, LARGEST_GROUP)
+            parts = min(spare // size, steps(span, size) // LOADS_IN_FLIGHT)
+            return cls(width, span, size, parts)
 
         def drawbacks(each: Self) -> tuple[bool, bool, bool, float]:
-            merged = each.parts * each.channels * op.groups // channels
             nbytes = each.channels * itemsize
             is_narrow = nbytes < SECTOR_BYTES and each.channels < channels
+            is_brief = steps(each.channels, each.threads) <= STEPS_WORTH_A_LAUNCH * each.parts
+            best_bytes = LINE_BYTES if is_brief else BURST_BYTES
             return (
                 is_narrow,
                 each.parts > 1,
-                merged > MOST_MERGED,
-                abs(math.log(nbytes / LINE_BYTES)),
+                is_brief and each._merged(op) > MOST_MERGED,
+                abs(math.log(nbytes / best_bytes)),
             )
 
         return sorted(map(schedule, _spans(op, width, threads)), key=drawbacks)
@@ -136,12 +166,6 @@ def _spans(op: graph.GroupNormOp, width: int, threads: int) -> list[int]:
     return [span for span in spans if span % width == 0 and span <= width * threads]
 
 
-class _Moments(NamedTuple):
-    mean: Value
-    squares: Value
-    """The sum of the squared deviations from that mean."""
-
-
 class _Group:
     """The code of one work-group. Each of its teams merges the moments of one group of channels."""
 
@@ -154,8 +178,12 @@ class _Group:
         self.groups, self.each = tile.channels // self.size, ceil_div(self.pixels, tile.parts)
         grid = batch, tile.parts, channels // tile.channels
         (self.image, self.part, self.span), item = k.grid(grid, tile.threads)
+        self.length = part_length(self.pixels, tile.parts, self.part)
         self.lines = tile.threads // (tile.channels // tile.width)
         """The pixels that the work-group takes at a step."""
+        steps = typical(ceil_div(self.each, self.lines))
+        is_deep = tile.threads == LARGE_GROUP and steps > LOADS_IN_FLIGHT
+        self.in_flight = 2 * LOADS_IN_FLIGHT if is_deep else LOADS_IN_FLIGHT
         self.line, vector = divmod(item, tile.channels // tile.width)
         self.channel = vector * tile.width + lanes(tile.width)
 
@@ -164,9 +192,10 @@ class _Group:
         shuffles = "shuffle" in device.features and tile.threads >= WARP
         group = slot.at_most(self.groups - 1)
         self.team = Team(k, size, member, group, slot, LOADS_IN_FLIGHT, shuffles)
+        self.row = self.image * op.groups + self.span * self.groups + group
         self.leads = Mask.below(slot, self.groups) & Mask.below(member, 1)
 
-    def measure(self) -> _Moments:
+    def measure(self) -> Moments:
         """Of this part. A work-item sums the deviations from its first pixel, which are small."""
         k, op, span = self.k, self.op, self.tile.channels
         zeros = k.constant(0, DType.FLOAT32).splat(self.tile.width)
@@ -176,39 +205,29 @@ class _Group:
             deviation = k.condition(exists).select(k.load(op.input, at, exists) - first, 0)
             sums.assign(sums.value + deviation)
             squares.assign(deviation.apply("mad", deviation, squares.value))
-        share = 1 / self._count(self._taken_by(self.line).at_least(1))
+        share = 1 / as_float(k, self._taken_by(self.line).at_least(1))
         offset = sums.value * share if op.centred else zeros
 
         means, spreads = (
             Memory.allocate(k, name, "local", self.lines * span, DType.FLOAT32)
-            for name in _Moments._fields
+            for name in Moments._fields
         )
         with k.when(Mask.below(self.line, self.lines)):
             means.store(self.line * span + self.channel, first + offset)
             spreads.store(self.line * span + self.channel, squares.value - offset * sums.value)
         k.barrier()
 
-        def entry(number: Index, mask: Mask) -> tuple[Index, _Moments]:
+        def entry(number: Index, mask: Mask) -> tuple[Index, Moments]:
             line, channel = divmod(number, self.size)
             address = line * span + self.team.task * self.size + channel
-            moments = _Moments(means.load(address, mask), spreads.load(address, mask))
+            moments = Moments(means.load(address, mask), spreads.load(address, mask))
             return self._taken_by(line), moments
 
-        return self._merge(self.lines * self.size, entry, self._length(self.part) * self.size)
+        return merge(self.team, self.lines * self.size, entry, self.length * self.size, op.centred)
 
-    def store_part(self, partials: Memory, moments: _Moments) -> None:
-        partials.store(self._partial(self.part), self.k.join(moments), self.leads)
-
-    def merge_parts(self, partials: Memory) -> _Moments:
-        def entry(part: Index, mask: Mask) -> tuple[Index, _Moments]:
-            pair = partials.load(self._partial(part), mask)
-            return self._length(part) * self.size, _Moments(pair.extract(0), pair.extract(1))
-
-        return self._merge(self.tile.parts, entry, Index(self.pixels * self.size))
-
-    def normalize(self, moments: _Moments) -> None:
+    def normalize(self, moments: Moments) -> None:
         k, op, width = self.k, self.op, self.tile.width
-        variance = moments.squares / self._count(Index(self.pixels * self.size))
+        variance = moments.squares / as_float(k, Index(self.pixels * self.size))
         shared = Memory.allocate(k, "statistics", "local", 2 * self.groups, DType.FLOAT32)
         pair = k.join([moments.mean, (variance + op.epsilon).apply("rsqrt")])
         shared.store(self.team.task * 2 + lanes(2), pair, self.leads)
@@ -219,43 +238,22 @@ class _Group:
         # All of a round's loads come before its branches, so that they are in flight together.
         with k.loop(self._rounds, "round") as done:
             round_ = self._rounds - 1 - done  # the last pixels are the likeliest to be in the cache
-            held = k.tile("held", mean, LOADS_IN_FLIGHT)
-            with k.loop(LOADS_IN_FLIGHT, unroll=True) as turn:
-                held[turn] = k.load(op.input, *self._place(round_ * LOADS_IN_FLIGHT + turn))
-            with k.loop(LOADS_IN_FLIGHT, unroll=True) as turn:
-                at, exists = self._place(round_ * LOADS_IN_FLIGHT + turn)
+            held = k.tile("held", mean, self.in_flight)
+            with k.loop(self.in_flight, unroll=True) as turn:
+                held[turn] = k.load(op.input, *self._place(round_ * self.in_flight + turn))
+            with k.loop(self.in_flight, unroll=True) as turn:
+                at, exists = self._place(round_ * self.in_flight + turn)
                 k.store(at, (held[turn] - mean) * scale, exists)
-
-    def _merge(
-        self, count: int, entry: Callable[[Index, Mask], tuple[Index, _Moments]], elements: Index
-    ) -> _Moments:
-        """From `count` entries, each with its number of elements."""
-
-        def weighted_mean(number: Index, mask: Mask) -> Value:
-            own, moments = entry(number, mask)
-            return moments.mean * self._count(own)
-
-        def squares(number: Index, mask: Mask) -> Value:
-            own, moments = entry(number, mask)
-            return moments.squares + self._count(own) * (moments.mean - mean) * (
-                moments.mean - mean
-            )
-
-        mean = self.k.constant(0, DType.FLOAT32)
-        if self.op.centred:
-            total = self.team.reduce("add", DType.FLOAT32, count, weighted_mean)
-            mean = total / self._count(elements.at_least(1))
-        return _Moments(mean, self.team.reduce("add", DType.FLOAT32, count, squares))
 
     @property
     def _rounds(self) -> int:
-        return ceil_div(self.each, self.lines * LOADS_IN_FLIGHT)
+        return ceil_div(self.each, self.lines * self.in_flight)
 
     @contextmanager
     def _each_pixel(self) -> Generator[tuple[Coordinates, Mask]]:
         k = self.k
-        with k.loop(self._rounds, "round") as round_, k.loop(LOADS_IN_FLIGHT, unroll=True) as turn:
-            yield self._place(round_ * LOADS_IN_FLIGHT + turn)
+        with k.loop(self._rounds, "round") as round_, k.loop(self.in_flight, unroll=True) as turn:
+            yield self._place(round_ * self.in_flight + turn)
 
     def _place(self, step: Index) -> tuple[Coordinates, Mask]:
         """This work-item's vector at a step, and whether there is one."""
@@ -265,16 +263,6 @@ class _Group:
         at = self.image, pixel, self.span * self.tile.channels + self.channel
         return at, exists & Mask.below(pixel, self.pixels)
 
-    def _length(self, part: Index) -> Index:
-        return (self.pixels - part * self.each).at_most(self.each).at_least(0)
-
     def _taken_by(self, line: Index) -> Index:
         """How many of this part's pixels a line of work-items takes."""
-        return (self._length(self.part) + self.lines - 1 - line).at_least(0) // self.lines
-
-    def _count(self, index: Index) -> Value:
-        return self.k.index(index).cast(DType.FLOAT32)
-
-    def _partial(self, part: Index) -> Index:
-        at = self.image, self.span * self.groups + self.team.task, part, lanes(2)
-        return flatten(at, (self.op.spec.shape[0], self.op.groups, self.tile.parts, 2))
+        return (self.length + self.lines - 1 - line).at_least(0) // self.lines
