@@ -64,6 +64,7 @@ _PLACES = {
     "use-line-buffers": "lowering.fusion.line_buffers:UseLineBuffers",
     "choose-resident": "lowering.choose_resident:ChooseResident",
     "choose-schedules": "lowering.choose_schedules:ChooseSchedules",
+    "concat-in-place": "lowering.fusion.concats:ConcatInPlace",
     "pack-weights": "lowering.pack_weights:PackWeights",
     "emit-kernels": "lowering.emit_kernels:EmitKernels",
     "plan-state": "lowering.plan_state:PlanState",

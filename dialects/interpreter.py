@@ -13,7 +13,7 @@ from ..support.errors import InputError, IRError
 from ..support.sizes.matching import Measured, solve
 from .binding import bound_op
 from .graph import BindOp, CustomOp, GraphOp, IfOp, WhileOp, open_sizes_of, spec_of
-from .host import DispatchOp
+from .host import DispatchOp, JoinOp
 from .locations import describe
 
 
@@ -53,6 +53,8 @@ def evaluate(
         )
     if isinstance(op, DispatchOp):
         return interpret(op.body.block, operands)
+    if isinstance(op, JoinOp):
+        return [np.concatenate(operands, op.axis)]
     if isinstance(op, IfOp):
         return interpret((op.on_true if operands[0] else op.on_false).block, operands[1:])
     if isinstance(op, WhileOp):

@@ -11,7 +11,7 @@ from ..dialects.locations import describe
 from ..support.dtypes import TensorSpec
 from ..support.errors import IRError
 from .codegen.region_kernel import Slot
-from .region import Region
+from .region import Region, join_of
 
 KernelsOf = Callable[[Region], Sequence[tuple[str, Sequence[Slot]]]]
 """The name and the arguments of each kernel that a region launches."""
@@ -58,7 +58,7 @@ class _HostCode:
                     self._branch(op)
                 case graph.WhileOp():
                     self._loop(op)
-                case _ if not isinstance(op, graph.ConstantOp):
+                case _ if not isinstance(op, graph.ConstantOp | host.JoinOp):
                     raise IRError(f"{describe(op)} is outside any region: run form-regions first")
                 case _:
                     pass
@@ -74,18 +74,25 @@ class _HostCode:
         def buffer(slot: Slot) -> SSAValue:
             if slot.role == "input":
                 return self._buffer(dispatch.inputs[slot.position])
+            if slot.role == "output":
+                return self._output(dispatch.results[slot.position])
             if slot not in own and slot.role == "status":
                 faults = tuple(op.fault for op in region.indexed_ops)
                 own[slot] = self.add(host.StatusOp(faults)).results[0]
             elif slot not in own:
                 own[slot] = self._allocate(slot.spec)
-            if slot.role == "output":
-                self._buffers[dispatch.results[slot.position]] = own[slot]
             return own[slot]
 
         for name, slots in self._kernels_of(region):
             launch = self.add(host.LaunchOp(name, [buffer(slot) for slot in slots]))
             launch.location = dispatch.location
+
+    def _output(self, result: SSAValue) -> SSAValue:
+        """The pieces of a join share its buffer."""
+        tensor = join.result if (join := join_of(result)) else result
+        if tensor not in self._buffers:
+            self._buffers[tensor] = self._allocate(graph.spec_of(tensor))
+        return self._buffers[tensor]
 
     def _branch(self, op: graph.IfOp) -> None:
         results, inputs = self._allocate_results(op), [self._buffer(x) for x in op.inputs]

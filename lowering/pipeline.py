@@ -21,6 +21,7 @@ from .decompose import Decompose
 from .emit_kernels import EmitKernels
 from .fold_resampling import FoldResampling
 from .fusion import FormRegions
+from .fusion.concats import ConcatInPlace
 from .fusion.line_buffers import UseLineBuffers
 from .inline_custom import InlineCustom
 from .layout import ChooseLayouts
@@ -54,6 +55,7 @@ STEPS: tuple[type[ModulePass], ...] = (
     UseLineBuffers,
     ChooseResident,
     ChooseSchedules,
+    ConcatInPlace,
     PackWeights,
     EmitKernels,
     PlanState,

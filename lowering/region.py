@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -10,7 +10,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ..dialects import graph, host
 from ..dialects.locations import describe
-from ..support.dtypes import DType, Shape
+from ..support.dtypes import DType, Shape, TensorSpec
 from ..support.errors import IRError
 
 Anchor = (
@@ -37,6 +37,13 @@ EpilogueOp = graph.ElementwiseOp | EpilogueView
 """The ops that can take an anchor's results one element at a time, or one pair."""
 
 Norm = graph.LayerNormOp | graph.RmsNormOp
+
+
+class Destination(NamedTuple):
+    """The buffer that a region's result is written into, and where it starts along each axis."""
+
+    spec: TensorSpec
+    corner: Shape
 
 
 class Region:
@@ -117,6 +124,15 @@ class Region:
         names = dict.fromkeys(op.name.rpartition(".")[2] for op in chosen if op in working)
         return "_".join(list(names)[:4]) or "copy"
 
+    def destination(self, position: int) -> Destination:
+        spec = graph.spec_of(result := self.dispatch.results[position])
+        corner = [0] * spec.rank
+        if (join := join_of(result)) is None:
+            return Destination(spec, tuple(corner))
+        before = join.pieces[: list(join.pieces).index(result)]
+        corner[join.axis] = sum(graph.shape_of(piece)[join.axis] for piece in before)
+        return Destination(graph.spec_of(join.result), tuple(corner))
+
     def fingerprint(self) -> Hashable:
         """Equal for regions that can share their kernels, whatever order their ops are in."""
         numbers = self._numbered_by_use()
@@ -129,7 +145,8 @@ class Region:
 
         listed = self.dispatch.yielded, [op.result for op in self.indexed_ops]
         orders = (tuple(numbers[value] for value in values) for values in listed)
-        return self.dispatch.schedule, *orders, *map(entry, numbers)
+        destinations = map(self.destination, range(len(self.dispatch.results)))
+        return self.dispatch.schedule, *orders, *destinations, *map(entry, numbers)
 
     @property
     def inputs_by_use(self) -> list[int]:
@@ -146,6 +163,11 @@ class Region:
                 numbers[value] = len(numbers)
                 pending += value.owner.operands if isinstance(value.owner, Operation) else ()
         return numbers
+
+
+def join_of(result: SSAValue) -> host.JoinOp | None:
+    user = result.get_user_of_unique_use()
+    return user if isinstance(user, host.JoinOp) else None
 
 
 def is_epilogue_op(op: Operation) -> TypeGuard[EpilogueOp]:

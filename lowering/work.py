@@ -10,7 +10,7 @@ from ..support.dtypes import DType
 from ..support.manifest import Work
 from ..support.sizes import typical
 from .cliffs import cliff_of
-from .codegen.region_kernel import RegionKernel
+from .codegen.region_kernel import RegionKernel, Slot
 from .region import Region
 from .schedules.contraction import contraction_of
 
@@ -20,14 +20,9 @@ ROW_OPERATIONS = 5
 
 def work_attributes(k: RegionKernel) -> dict[str, Attribute]:
     """The region's arithmetic counts for its main kernel. Any other only prepares for that."""
-    region, arguments = k.region, k.region.dispatch.body.block.args
+    region = k.region
     is_main, schedule = k.name == region.title, region.dispatch.schedule
-    moved = sum(
-        slot.spec.dtype.itemsize * _elements_read(arguments[slot.position])
-        if slot.role == "input"
-        else typical(slot.spec.nbytes)
-        for slot in k.arguments
-    )
+    moved = sum(_bytes_moved(region, slot) for slot in k.arguments)
     notes = {"unit": _unit(k), "cliff": cliff_of(k) if is_main else ""}
     return {
         **{name: StringAttr(note) for name, note in notes.items() if note},
@@ -92,6 +87,14 @@ def operations_of(region: Region) -> int:
         case _:
             each = ROW_OPERATIONS if isinstance(anchor, graph.RowOp | graph.GroupNormOp) else 1
             return around + each * graph.spec_of((*anchor.operands, anchor.result)[0]).size
+
+
+def _bytes_moved(region: Region, slot: Slot) -> int:
+    dispatch = region.dispatch
+    if slot.role == "input":
+        return slot.spec.dtype.itemsize * _elements_read(dispatch.body.block.args[slot.position])
+    written = graph.spec_of(dispatch.results[slot.position]) if slot.role == "output" else slot.spec
+    return typical(written.nbytes)
 
 
 def _elements_read(value: SSAValue) -> int:

@@ -251,18 +251,22 @@ class ConcatOp(GraphOp):
     axis: int = setting_field()
 
     def infer(self) -> TensorSpec:
-        require(self.inputs, "there should be at least one input")
-        shapes = [shape_of(value) for value in self.inputs]
-        for shape in shapes:
-            require_axes([self.axis], len(shape))
-        first, *others = (without_axes(shape, [self.axis]) for shape in shapes)
-        require(
-            all(other == first for other in others),
-            f"shapes {[list(shape) for shape in shapes]} should differ only on axis {self.axis}",
-        )
-        joined = list(shapes[0])
-        joined[self.axis] = sum(shape[self.axis] for shape in shapes)
-        return TensorSpec(tuple(joined), require_same_dtype(*self.inputs))
+        return concatenated(self.inputs, self.axis)
 
     def compute(self, *inputs: Array) -> Array:
         return np.concatenate(inputs, self.axis)
+
+
+def concatenated(inputs: Sequence[SSAValue], axis: int) -> TensorSpec:
+    require(inputs, "there should be at least one input")
+    shapes = [shape_of(value) for value in inputs]
+    for shape in shapes:
+        require_axes([axis], len(shape))
+    first, *others = (without_axes(shape, [axis]) for shape in shapes)
+    require(
+        all(other == first for other in others),
+        f"shapes {[list(shape) for shape in shapes]} should differ only on axis {axis}",
+    )
+    joined = list(shapes[0])
+    joined[axis] = sum(shape[axis] for shape in shapes)
+    return TensorSpec(tuple(joined), require_same_dtype(*inputs))

@@ -31,7 +31,7 @@ from .buffers import (
     UploadOp,
 )
 from .control import AppendOp, ChainOp, ClearOp, CopyOp, IfOp, WhileOp
-from .dispatch import DispatchOp, YieldOp
+from .dispatch import DispatchOp, JoinOp, YieldOp
 
 Host = Dialect(
     "host", [ChainOp, DispatchOp, IfOp, WhileOp, *defined_ops("host")], [DeviceAttr, ScheduleAttr]
@@ -50,6 +50,7 @@ __all__ = [
     "DownloadOp",
     "Host",
     "IfOp",
+    "JoinOp",
     "LaunchOp",
     "PlaceOp",
     "ReadSizeOp",

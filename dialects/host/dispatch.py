@@ -9,6 +9,7 @@ from xdsl.irdl import (
     irdl_op_definition,
     opt_prop_def,
     region_def,
+    result_def,
     traits_def,
     var_operand_def,
     var_result_def,
@@ -17,9 +18,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
 
-from ..definition import Op, op_definition, operands_field, require
+from ..definition import Op, op_definition, operands_field, require, setting_field
+from ..graph.movement import concatenated
 from ..regions import parse_bindings, parse_body, print_bindings, print_body
-from ..types import spec_of
+from ..types import spec_of, tensor_type
 from .attributes import ScheduleAttr
 
 
@@ -91,3 +93,24 @@ class YieldOp(Op):
 
     def infer_types(self) -> Sequence[Attribute]:
         return []
+
+
+@op_definition
+class JoinOp(Op):
+    """A concat that copies nothing: the regions that yield its pieces write into its buffer."""
+
+    name = "host.join"
+    pieces: Sequence[SSAValue] = operands_field()
+    axis: int = setting_field()
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def infer_types(self) -> Sequence[Attribute]:
+        return [tensor_type(concatenated(self.pieces, self.axis))]
+
+    def verify_(self) -> None:
+        super().verify_()
+        for piece in self.pieces:
+            is_near = isinstance(piece.owner, DispatchOp) and piece.owner.parent is self.parent
+            message = "each piece should come from a region of this block, and have no other use"
+            require(is_near and piece.has_one_use(), message)

@@ -111,9 +111,9 @@ class RegionKernel(KernelBuilder):
                             mask &= ALWAYS if size == whole else Mask.within(i, size)
                     done[op.result] = _Elements(at, value, mask)
             for position, tensor in enumerate(yielded):
-                (at, value, mask), spec = done[tensor], graph.spec_of(tensor)
-                output = self.memory(Slot("output", position, spec))
-                output.store(flatten(at, spec.shape), value, mask)
+                at, value, mask = done[tensor]
+                output, address = self._output(position, at)
+                output.store(address, value, mask)
 
     def measure_norm(self, op: Norm, total: Total) -> None:
         """Finds the mean and the scale of a norm before the anchor, for later loads of it."""
@@ -145,8 +145,8 @@ class RegionKernel(KernelBuilder):
             is_moved = not isinstance(op, graph.ElementwiseOp)
             places[op.result] = result_coordinates(op, at) if is_moved else at
         for position, tensor in enumerate(yielded):
-            output = self.memory(Slot("output", position, spec := graph.spec_of(tensor)))
-            output.prefetch(flatten(places[tensor], spec.shape))
+            output, address = self._output(position, places[tensor])
+            output.prefetch(address)
 
     def checked_indices(
         self, op: graph.IndexedOp, at: Coordinates, mask: Mask = ALWAYS
@@ -159,6 +159,15 @@ class RegionKernel(KernelBuilder):
 
     def input_memory(self, argument: BlockArgument) -> Memory:
         return self.memory(Slot("input", argument.index, graph.spec_of(argument)))
+
+    def _output(self, position: int, at: Coordinates) -> tuple[Memory, Index]:
+        spec, corner = self.region.destination(position)
+        own = graph.shape_of(self.region.dispatch.results[position])
+        # The coordinate of an axis of size 1 may be anything.
+        moved = [
+            Index(start) if size == 1 else i + start for i, start, size in zip(at, corner, own)
+        ]
+        return self.memory(Slot("output", position, spec)), flatten(moved, spec.shape)
 
     def _compute(self, tensor: SSAValue, at: Coordinates, mask: Mask) -> Value:
         match op := tensor.owner:

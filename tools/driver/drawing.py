@@ -55,7 +55,7 @@ class _Drawing:
                 yield from self._node(self._label(op), reads, writes)
 
     def _is_shown(self, op: Operation) -> bool:
-        if op.dialect_name() == "host" and not isinstance(op, host.DispatchOp):
+        if op.dialect_name() == "host" and not isinstance(op, host.DispatchOp | host.JoinOp):
             return False
         return not self._brief or not self._sources.keys().isdisjoint(op.operands)
 
