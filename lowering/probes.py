@@ -16,6 +16,7 @@ from .codegen.coordinates import flatten
 from .codegen.index import Index, lanes
 from .codegen.memory import Memory
 from .codegen.values import add_products
+from .schedules.cpu.register_tile import multiplies_bytes_as_shorts
 from .schedules.gpu.staged_tiles import allocate
 from .schedules.gpu.sums import WarpSums, WideSums
 from .schedules.spread import GPU_GROUP_SIZE, each_position
@@ -52,20 +53,24 @@ def arithmetic(device: DeviceDescription) -> Probe:
 def dots(device: DeviceDescription, sums: DType) -> Probe:
     """Of bfloat16 pairs into float32, or of bytes into int32."""
     k, is_gpu = KernelBuilder(), device.kind == "gpu"
+    are_shorts = sums.is_integer and multiplies_bytes_as_shorts(device)
     width, group_size = device.vector_width, GPU_GROUP_SIZE if is_gpu else 1
     shape, steps = (16 * device.compute_units, group_size, width), 1024 if is_gpu else 16384
     results = Memory.argument(k, math.prod(shape), sums)
     (group,), item = k.grid(shape[:1], group_size)
     address = flatten((group, item, lanes(width)), shape)
     totals = k.tile("sum", k.constant(0, sums).splat(width), CHAINS)
-    with k.loop(steps) as step, k.loop(CHAINS, unroll=True) as chain:
-        left, right = (k.index(x).cast(DType.UINT32) for x in (step + chain, address))
-        totals[chain] = add_products(left | 0x3C003C00, right | 0x3C003C00, totals[chain])
+    right = k.index(address).cast(DType.UINT32) | 0x3C003C00
+    with k.loop(CHAINS, unroll=True) as chain:  # so that no two are the same
+        totals[chain] = k.index(chain).cast(sums).splat(width)
+    with k.loop(steps) as step:
+        left = k.index(step).cast(DType.UINT32) | 0x3C003C00
+        with k.loop(CHAINS, unroll=True) as chain:
+            totals[chain] = add_products(left, right, totals[chain], are_shorts)
     first, *rest = (totals[Index(chain)] for chain in range(CHAINS))
     results.store(address, sum(rest, first))
-    return Probe(
-        _program(k, 1, device), (4 if sums.is_float else 8) * steps * CHAINS * results.size
-    )
+    products = 2 if sums.is_float or are_shorts else 4
+    return Probe(_program(k, 1, device), 2 * products * steps * CHAINS * results.size)
 
 
 def matrices(device: DeviceDescription, dtype: DType) -> Probe:

@@ -22,8 +22,8 @@ _SPELLINGS: dict[tuple[str, str], Collection[int]] = {
 """The widths at which a feature spells a kind of product, the best first."""
 _X86 = {"bf16_dot": "vdpbf16ps", "int8_dot": "vpdpbusd", "avx_vnni": "%{vex%} vpdpbusd"}
 _SDOT, _USDOT = 0x4E809400, 0x4E809C00
-_AVX2 = {"ui8_pairs": ("vpmaddubsw", "short16"), "i16": ("vpmaddwd", "int8")}
-"""Each with the type in which its products are added."""
+_AVX2 = {"ui8_pairs": ("vpmaddubsw", "vpaddw"), "i16": ("vpmaddwd", "vpaddd")}
+"""A multiplication and an addition. If they were apart, LLVM would move the sums about."""
 
 
 def dot_feature(op: kernel.DotOp, features: Collection[str]) -> str | None:
@@ -79,11 +79,12 @@ def _instructions(feature: str, kind: str, width: int) -> Iterator[str]:
             yield "int sum;"
             yield from (f"{asm.format(*own)} {own[2]} = sum;" for own in lanes)
         case "x86":
-            (instruction, added), halves = _AVX2[kind], (".lo", ".hi") if width == 16 else ("",)
-            yield "uint8 p;"
-            for half in halves:
-                yield f'__asm__("{instruction} %2, %1, %0" : "=x"(p) : "x"(a{half}), "x"(b{half}));'
-                yield f"sums{half} = as_int8(as_{added}(sums{half}) + as_{added}(p));"
+            text = r"{} %3, %2, %1\n{} %1, %0, %0".format(*_AVX2[kind])
+            yield "int8 own, p;"
+            for half in (".lo", ".hi") if width == 16 else ("",):
+                yield f"own = sums{half};"
+                yield f'__asm__("{text}" : "+x"(own), "=x"(p) : "x"(a{half}), "x"(b{half}));'
+                yield f"sums{half} = own;"
         case "neon_i8mm":
             yield _neon(_USDOT, "sums", "a")
         case "neon_dot":

@@ -61,15 +61,20 @@ class RegisterTile(TileShape, PackingSchedule):
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
         if device.kind != "cpu":
             return None
-        problem = contraction_of(region.anchor)
+        problem, group = contraction_of(region.anchor), _group(region, device)
+        block_values, item_rows = BLOCK_BYTES * group // 4, ROWS_IN_AN_ITEM
+        if problem.sum_dtype.is_integer and group == 2:
+            # A product of shorts needs a register until it is added. Each item widens its blocks
+            # itself, so it shares them among more rows, and keeps room for both forms.
+            device = replace(device, vector_registers=device.vector_registers - 1)
+            block_values, item_rows = block_values // 2, 2 * item_rows
         shape = best_shape(problem.m, problem.n, device)
         if _is_recurrent(region):  # its few rows need more columns, or each sum waits for the last
             shape = best_shape(problem.m, problem.n, device, most_vectors=4, shares_weights=False)
-        group = _group(region, device)
         panels = typical(problem.batch * ceil_div(problem.n, shape.columns))
         row_tiles = typical(ceil_div(problem.m, shape.rows))
-        tiles = tiles_in_an_item(row_tiles, ROWS_IN_AN_ITEM // shape.rows, panels, device)
-        depth = _block_depth(problem, BLOCK_BYTES * group // (4 * shape.columns), group)
+        tiles = tiles_in_an_item(row_tiles, item_rows // shape.rows, panels, device)
+        depth = _block_depth(problem, block_values // shape.columns, group)
         one_row = region.has_state and region.has_constant_weights and _may_have_one_row(problem)
         return cls(**vars(shape), tiles=tiles, depth=depth, group=group, one_row=one_row)
 
@@ -268,13 +273,16 @@ def _groups(problem: Contraction) -> tuple[int, ...]:
     return (2,) if dtype is DType.BFLOAT16 else (4, 2) if dtype.itemsize == 1 else ()
 
 
+def multiplies_bytes_as_shorts(device: DeviceDescription) -> bool:
+    return "x86" in device.features and {"int8_dot", "avx_vnni"}.isdisjoint(device.features)
+
+
 def _group(region: Region, device: DeviceDescription) -> int:
-    problem, features = contraction_of(region.anchor), set(device.features)
+    problem = contraction_of(region.anchor)
     if problem.sum_dtype.is_integer:
-        has_only_avx2 = "x86" in features and features.isdisjoint({"int8_dot", "avx_vnni"})
-        group = 2 if has_only_avx2 else 4
+        group = 2 if multiplies_bytes_as_shorts(device) else 4
     else:
-        group = 2 if _groups(problem) and "bf16_dot" in features else 1
+        group = 2 if _groups(problem) and "bf16_dot" in device.features else 1
     return group if region.has_constant_weights and problem.run % group == 0 else 1
 
 
