@@ -1,15 +1,18 @@
 """Many architectures, untuned: in float16 beside torch.compile on a GPU, or beside onnxruntime.
 
 On a GPU each has a process of its own. They compile at the same time, and are then timed in turn.
+The peer is the faster of transformers' two spellings of attention. Errors are against float32.
 On a CPU they are cut to two layers a stage and a batch of one, and stay in float32.
 """
 
 import argparse
+import copy
 import multiprocessing
 import statistics
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -27,13 +30,14 @@ from clave.api.profiling.report import profile
 from clave.tools.driver.report import as_text
 
 TOLERANCES = {"gpu": 0.05, "cpu": 1e-3}
-"""Of the largest output. On a GPU, both sides round to float16 in their own places."""
+"""Of the largest output."""
 
 
 class Result(NamedTuple):
     ours: float
     theirs: float
     error: float
+    their_error: float
 
 
 def typed_inputs(architecture: Architecture, program: clave.Program) -> Inputs:
@@ -42,15 +46,40 @@ def typed_inputs(architecture: Architecture, program: clave.Program) -> Inputs:
 
 
 def compare(
-    name: str, compiled: Any, inputs: Inputs, peer: peers.Peer, profiles: Path | None
+    name: str,
+    compiled: Any,
+    inputs: Inputs,
+    rivals: list[peers.Peer],
+    expected: list[np.ndarray],
+    profiles: Path | None,
 ) -> Result:
-    found = error(compiled.run(inputs).values(), peer[1])
+    found = error(compiled.run(inputs).values(), expected)
     with compiled.repeatable(inputs) as run:
-        times = alternating([run, peer[0]], rounds=3, round_seconds=0.1)
+        times = alternating([run, *(each for each, _ in rivals)], rounds=3, round_seconds=0.1)
     if profiles:
         (profiles / f"{name}.txt").write_text(as_text(profile(compiled, inputs, 5, False, 0), name))
     print(f"{name}:", *(f"{time * 1e3:.3f} ms" for time in times), file=sys.stderr, flush=True)
-    return Result(*times, found)
+    best = int(np.argmin(times[1:]))
+    return Result(times[0], times[1 + best], found, error(rivals[best][1], expected))
+
+
+def float32_outputs(architecture: Architecture, module: Any) -> list[np.ndarray]:
+    import torch
+
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    with torch.no_grad():
+        output = copy.deepcopy(module).float()(*architecture.tensors("cuda", torch.float32))
+    torch.cuda.empty_cache()
+    return [output.cpu().numpy()]
+
+
+def attention_spellings(module: Any) -> Iterator[Any]:
+    """Some masks put PyTorch's own attention on a slow path, which plain products then beat."""
+    yield copy.deepcopy(module)
+    config = getattr(module.network, "config", None)
+    if getattr(config, "_attn_implementation", None) == "sdpa":
+        module.network.set_attn_implementation("eager")
+        yield module
 
 
 def on_gpu(name: str, profiles: Path | None, eager: bool, ready: Any, turn: Any) -> Result:
@@ -66,11 +95,16 @@ def on_gpu(name: str, profiles: Path | None, eager: bool, ready: Any, turn: Any)
             program = program if architecture.exported_as_half else clave.quantize_fp16(program)
             compiled = program.compile("gpu")
         arrays = architecture.tensors("cuda", torch.float16)
-        peer = peers.pytorch_module(module, arrays, half=True, compiled=not eager)
+        expected = float32_outputs(architecture, module)
+        rivals = [
+            peers.pytorch_module(each, arrays, half=True, compiled=not eager)
+            for each in attention_spellings(module)
+        ]
     finally:
         ready.wait()
     with turn:
-        return compare(name, compiled, typed_inputs(architecture, program), peer, profiles)
+        inputs = typed_inputs(architecture, program)
+        return compare(name, compiled, inputs, rivals, expected, profiles)
 
 
 def on_cpu(name: str, profiles: Path | None) -> Result:
@@ -81,7 +115,7 @@ def on_cpu(name: str, profiles: Path | None) -> Result:
         program, session = clave.parse_onnx(path), peers.onnxruntime_session(path)
         inputs = typed_inputs(architecture, program)
         run = partial(session.run, None, inputs)
-        return compare(name, program.compile("cpu"), inputs, (run, run()), profiles)
+        return compare(name, program.compile("cpu"), inputs, [(run, run())], run(), profiles)
 
 
 def measure(names: list[str], arguments: argparse.Namespace) -> dict[str, Result]:
@@ -96,7 +130,7 @@ def measure(names: list[str], arguments: argparse.Namespace) -> dict[str, Result
         for name, future in futures.items():
             if failure := future.exception():
                 print(f"{name} failed: {failure!r:.600}", file=sys.stderr)
-            results[name] = Result(np.nan, np.nan, np.nan) if failure else future.result()
+            results[name] = Result(*[np.nan] * 4) if failure else future.result()
         return results
 
 
@@ -112,14 +146,14 @@ def main() -> None:
     results = measure(arguments.names or list(ARCHITECTURES), arguments)
     peer = "Eager PyTorch" if arguments.eager else "torch.compile"
     peer = "onnxruntime" if arguments.target == "cpu" else peer
-    print_header("Model", "Clave, ms", f"{peer}, ms", "Ratio", "Error")
-    for name, (ours, theirs, found) in results.items():
+    print_header("Model", "Clave, ms", f"{peer}, ms", "Ratio", "Error", "The peer's")
+    for name, (ours, theirs, *errors) in results.items():
         times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
-        print_row(name, *times, f"{ours / theirs:.2f}", f"{found:.1e}")
+        print_row(name, *times, f"{ours / theirs:.2f}", *(f"{each:.1e}" for each in errors))
     mean = statistics.geometric_mean(each.ours / each.theirs for each in results.values())
     print(f"The geometric mean of the ratios is {mean:.2f}")
     wrong = [name for name, x in results.items() if not x.error <= TOLERANCES[arguments.target]]
-    sys.exit(f"{', '.join(wrong)}: failed, or differs from its peer" if wrong else 0)
+    sys.exit(f"{', '.join(wrong)}: failed, or is wrong" if wrong else 0)
 
 
 if __name__ == "__main__":
