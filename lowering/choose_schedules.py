@@ -49,5 +49,5 @@ def rivals(region: Region, device: DeviceDescription) -> list[Schedule]:
 def proposals(region: Region, device: DeviceDescription) -> Iterator[Schedule]:
     for kind in SCHEDULES.values():
         with suppress(OpenSizeError):  # it was written for fixed sizes
-            if kind.accepts(region) and (schedule := kind.propose(region, device)):
+            if kind.can_compute(region) and (schedule := kind.propose(region, device)):
                 yield schedule

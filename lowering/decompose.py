@@ -40,9 +40,7 @@ class DecomposeComposite(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.CompositeOp, rewriter: PatternRewriter) -> None:
         device = target_device(op)
-        if isinstance(op, graph.ConvTransposeOp):  # one convolution, which sums in float32 anyway
-            replace(rewriter, op, op.decompose(*(tensor(rewriter, x) for x in op.operands)))
-        elif not any(kind.takes_whole(op, device) for kind in SCHEDULES.values()):
+        if not any(kind.takes_whole(op, device) for kind in SCHEDULES.values()):
             replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
 
 

@@ -64,8 +64,8 @@ def _by_kind(region: Region, device: DeviceDescription) -> dict[str, Schedule]:
     """The best of each kind. A CPU never gets the schedules of a GPU, though they would fit."""
     best = proposal(region, device)
     others = proposals(region, device) if device.kind == "gpu" else [Naive()]
-    found = [best] if region.producers else [best, *best.alternatives(region, device), *others]
-    return {schedule.name: schedule for schedule in reversed(found)}
+    found = [best, *best.alternatives(region, device), *others]
+    return {each.name: each for each in reversed(found) if each.can_compute(region)}
 
 
 def _schedule(module: ModuleOp, kind: str | None, device: DeviceDescription) -> list[str]:

@@ -75,6 +75,9 @@ class KernelOp(GraphOp):
 class CompositeOp(GraphOp):
     """An op that can also be spelled with simpler ones."""
 
+    ROUNDS_ONCE: ClassVar[bool] = False
+    """Whether those round only its result, so that half operands need not be widened for them."""
+
     @property
     def decomposition(self) -> Callable[..., "Tensor"]:
         """`decompose`, which each composite defines with one `Tensor` for each operand."""

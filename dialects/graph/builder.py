@@ -161,7 +161,8 @@ class GraphBuilder:
 
     def decompose(self, op: CompositeOp) -> Tensor:
         """Spells `op` with simpler ops. Half types are computed in float32, as its meaning says."""
-        operands = [self.tensor(operand).widened() for operand in op.operands]
+        operands = [self.tensor(operand) for operand in op.operands]
+        operands = operands if op.ROUNDS_ONCE else [x.widened() for x in operands]
         return op.decomposition(*operands).cast(op.spec.dtype)
 
 

@@ -187,6 +187,7 @@ class ConvTransposeOp(WindowOp, CompositeOp):
     """
 
     name = "graph.conv_transpose"
+    ROUNDS_ONCE = True
     weights: SSAValue = operand_field()
     groups: int = setting_field(default=1)
 

@@ -18,10 +18,17 @@ from ...support import plugins
 from ...support.sizes import typical
 from ..choose_schedules import proposal
 from ..region import Region, regions
-from ..schedules.cpu.line_buffered import LineBuffered, band_rows, is_dense, is_pointwise, is_window
+from ..schedules.cpu.line_buffered import LineBuffered
+from ..schedules.cpu.line_layers import (
+    band_rows,
+    is_dense,
+    is_pointwise,
+    is_window,
+    lines_fit,
+    strip_pixels,
+)
 from ..schedules.cpu.register_tile import CACHED_BYTES
 
-MOST_LINE_BYTES = 384 * 1024
 MOST_WEIGHT_BYTES = 128 * 1024
 """Of one convolution, which reads them all for each row."""
 MOST_REPEATED = 0.25
@@ -53,9 +60,8 @@ class UseLineBuffers(ModulePass):
 def _gains(region: Region) -> bool:
     op = cast(graph.WindowOp, region.anchor)
     image, taps, stride = graph.spec_of(op.input), op.window_shape[0], op.strides[0]
-    lines = (taps + 1) * (image.shape[2] + sum(op.padding[1])) * op.channels * 4
     rows = band_rows(op, target_device(op)) * stride
-    fits = op.channels % 4 == 0 and lines <= MOST_LINE_BYTES
+    fits = op.channels % 4 == 0 and lines_fit(op, strip_pixels(op) or op.spec.shape[2])
     return fits and typical(image.nbytes) > CACHED_BYTES and taps - stride <= MOST_REPEATED * rows
 
 

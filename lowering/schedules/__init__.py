@@ -101,8 +101,7 @@ def schedule_of(region: Region) -> Schedule:
         schedule = kind(**dict(choice.parameters))
     except TypeError:
         raise IRError(f"schedule<{choice}> should have: {', '.join(fields) or 'nothing'}") from None
-    is_able = kind.accepts(region) and (kind is LineBuffered or not region.producers)
-    schedule.require(is_able, f"it cannot compute {describe(dispatch)}")
+    schedule.require(kind.can_compute(region), f"it cannot compute {describe(dispatch)}")
     for name, value in choice.parameters:
         schedule.require(value > 0 or value == fields[name], f"{name} should be positive")
         schedule.require(value <= (most := _LARGEST.get(name) or 2**31), f"{name} is over {most}")

@@ -58,6 +58,8 @@ class Schedule(ABC):
     """A way to run a region. Its integer fields are the parameters that appear in IR."""
 
     name: ClassVar[str]
+    takes_several_layers: ClassVar[bool] = False
+    """Whether it computes the `producers` of a region too."""
 
     @classmethod
     def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
@@ -68,6 +70,10 @@ class Schedule(ABC):
     @abstractmethod
     def accepts(cls, region: Region) -> bool:
         """Whether it can compute this region, at every value of its open sizes."""
+
+    @classmethod
+    def can_compute(cls, region: Region) -> bool:
+        return (cls.takes_several_layers or not region.producers) and cls.accepts(region)
 
     @classmethod
     @abstractmethod

@@ -6,6 +6,7 @@ from graphs import Graph, conv, scheduled
 
 from clave.dialects import graph
 from clave.lowering.fusion import line_buffers
+from clave.lowering.schedules.cpu import line_layers
 
 pytestmark = pytest.mark.kernel
 
@@ -47,6 +48,24 @@ def test_pools(like):
         y = conv(g.given(x), g.constant(24, 3, 7, 7), **stem) - 9
         g.output(y.apply(graph.PoolOp, kind, (3, 3), strides=(2, 2), padding=padding) * 2)
     check(g, like, 2)
+
+
+def test_open_images():
+    g, same = Graph(), {"padding": ((1, 1), (1, 1))}
+    x = g.input(1, g.size("height", 9, 1, 4, 23), g.size("width", 14, 1, 257, 128), 4)
+    g.output(bottleneck(g, x, 16, 4, (3, 3), **same) + x)
+    g.output(bottleneck(g, x, 8, 5, (3, 5), strides=(2, 2), padding=((1, 1), (7, 6))))
+    y = conv(x, g.constant(8, 4, 3, 3), channel_axis=3, strides=(2, 2), **same)
+    g.output(y.apply(graph.PoolOp, "max", (3, 3), strides=(2, 2), channel_axis=3, **same))
+    check(g, "zen3", 3)
+
+
+def test_rows_too_long_to_hold(monkeypatch):
+    monkeypatch.setattr(line_layers, "MOST_LINE_BYTES", 5000)
+    g = Graph()
+    g.output(bottleneck(g, g.input(2, 5, 37, 3), 16, 7, (3, 3), padding=((1, 1), (2, 1))))
+    assert "pixels = 16" in str(scheduled(g.program(), "zen4"))
+    check(g, "zen4", 1)
 
 
 def test_an_open_batch():

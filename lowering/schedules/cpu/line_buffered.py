@@ -1,6 +1,6 @@
 """A depthwise convolution or a pool on a CPU, with the convolutions before and after it.
 
-    for each image, and band of `rows` rows of the result:      # a work-item
+    for each image, band of `rows` rows and strip of `pixels`:  # a work-item
         for each row that their windows cover:
             lines[row % window] = before(input, row)            # or the padding
             if that completes a row of windows:
@@ -8,19 +8,19 @@
                 store(epilogue(after(line)))
 
 The tensors between the layers are the widest of a network such as MobileNet. Here only a few lines
-of them exist, and those stay in a core's cache. Neighbouring bands compute their shared rows twice.
+of them exist, and those stay in a core's cache. Where work-items overlap, both compute the pixels.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self, cast
+from typing import Self, cast
 
 from ....dialects import graph
 from ....support.device import DeviceDescription
 from ....support.dtypes import DType
-from ....support.sizes import is_open
+from ....support.sizes import Dim, highest, is_at_most, typical
 from ...codegen.coordinates import Coordinates, Mask, flatten
 from ...codegen.index import Index, lanes
 from ...codegen.memory import Memory
@@ -29,6 +29,7 @@ from ...codegen.values import Value
 from ...region import Region
 from ..base import Launches, Packing, PackingSchedule, ceil_div, divisors
 from ..contraction import ConvContraction
+from .line_layers import Layers, band_rows, layers_of, line_length, strip_pixels
 from .staging import Lhs, addressable_lhs
 from .sums import CACHE_LINE_BYTES, Matrix, Sums, best_rows, best_shape
 
@@ -36,62 +37,20 @@ Store = Callable[[Index, Index, Value], None]
 """Takes a pixel of a row, some of its channels, and their values."""
 
 
-class Layers(NamedTuple):
-    before: graph.ConvOp
-    window: graph.ConvOp | graph.PoolOp
-    after: graph.ConvOp | None
-
-
-def is_dense(op: object) -> bool:
-    return isinstance(op, graph.ConvOp) and op.groups == 1 and _is_plain(op)
-
-
-def is_pointwise(op: object) -> bool:
-    if not isinstance(op, graph.ConvOp) or not is_dense(op):
-        return False
-    return {*op.window_shape, *op.strides} == {1} and not any(map(graph.is_padded, op.padding))
-
-
-def is_window(op: object) -> bool:
-    """Whether each channel of its result needs only that channel of a few lines."""
-    is_depthwise = isinstance(op, graph.ConvOp) and op.groups == op.channels == op.spec.shape[-1]
-    if not isinstance(op, graph.WindowOp) or not (is_depthwise or isinstance(op, graph.PoolOp)):
-        return False
-    return _is_plain(op) and set(op.dilations) == {1} and op.strides[0] <= op.window_shape[0]
-
-
-def _is_plain(op: graph.WindowOp) -> bool:
-    """Of float32 images with their channels last. Only their number may be open."""
-    shapes = op.spec.shape[1:], graph.shape_of(op.input)[1:], op.window_shape, *op.padding
-    has_floats = all(graph.dtype_of(x) is DType.FLOAT32 for x in (*op.operands, op.result))
-    is_image = (op.spec.rank, op.channel_axis) == (4, 3)
-    return is_image and has_floats and not any(map(is_open, shapes))
-
-
-def layers_of(region: Region) -> Layers | None:
-    match [*region.producers, region.anchor]:
-        case [graph.ConvOp() as before, graph.ConvOp() | graph.PoolOp() as window]:
-            layers = Layers(before, window, None)
-        case [graph.ConvOp() as before, graph.ConvOp() as window, graph.ConvOp() as after]:
-            layers = Layers(before, window, after)
-        case _:
-            return None
-    ends_well = layers.after is None or is_pointwise(layers.after)
-    return layers if is_dense(before) and is_window(window) and ends_well else None
-
-
 @dataclass(frozen=True)
 class LineBuffered(PackingSchedule):
     """The panels of the convolution before the window have `vectors` of `width` lanes each.
 
-    Those of the one after it have `last_vectors`.
+    Those of the one after it have `last_vectors`. Without `pixels`, a strip is a whole row.
     """
 
     name = "line_buffered"
+    takes_several_layers = True
     width: int
     rows: int
     vectors: int
     last_vectors: int = 1
+    pixels: int = 0
 
     @classmethod
     def accepts(cls, region: Region) -> bool:
@@ -109,9 +68,10 @@ class LineBuffered(PackingSchedule):
             return best_rows(pixels, width, vectors, device).cycles(pixels) / vectors
 
         whole = divisors(window.channels // width, device.vector_registers // 4)
-        vectors = min(whole, key=partial(tile, pixels=before.spec.shape[2]))
+        vectors = min(whole, key=partial(tile, pixels=typical(before.spec.shape[2])))
         last = best_shape(window.spec.shape[2], region.shape[3], device).columns if after else width
-        return cls(width, band_rows(window, device), vectors, ceil_div(last, width))
+        rows, pixels = band_rows(window, device), strip_pixels(window)
+        return cls(width, rows, vectors, ceil_div(last, width), pixels)
 
     def packings(self, region: Region) -> list[tuple[graph.GraphOp, Packing]]:
         before, window, after = cast(Layers, layers_of(region))
@@ -132,16 +92,38 @@ class LineBuffered(PackingSchedule):
         self.require(bool(self.packed), "its weights should be packed constants")
         divides = layers.window.channels % (self.vectors * self.width) == 0
         self.require(divides, f"a panel should divide {layers.window.channels} channels")
+        is_bounded = self.pixels > 0 or not isinstance(layers.window.spec.shape[2], Dim)
+        self.require(is_bounded, "rows of an open length need pixels")
         lhs = addressable_lhs(launches, ConvContraction(layers.before), group=1)
         with launches.kernel() as k:
             _Item(self, k, layers, lhs).emit()
 
 
-def band_rows(window: graph.WindowOp, device: DeviceDescription) -> int:
-    """The most that still give each core as many bands as the next."""
-    (images, height, *_), units = window.spec.typical.shape, device.compute_units
-    is_plenty = images >= 8 * units
-    return ceil_div(height, 1 if is_plenty else units // math.gcd(images, units))
+@dataclass(frozen=True)
+class _Run:
+    """`count` pixels of a row of `size`, from `first` on."""
+
+    first: Index
+    count: Index
+    size: int
+
+    @classmethod
+    def within(cls, first: Index, count: int, size: int) -> Self:
+        """Without the pixels that lie outside the row."""
+        start, end = first.at_least(0), (first + count).at_most(size)
+        return cls(start, (end - start).at_least(0), size)
+
+    def blocks(self, pixels: int) -> Index:
+        return (self.count + pixels - 1) // pixels
+
+    def block(self, k: RegionKernel, number: Index, pixels: int) -> list[Index]:
+        """The last block is whole too: it overlaps the one before, or repeats its last pixel."""
+        if not self.count.terms and is_at_most(pixels, count := self.count.constant):
+            start = self.first + (number * pixels).at_most(count - pixels)
+            return [start + pixel for pixel in range(pixels)]
+        last = self.count - 1
+        offsets = (last + (number * pixels + pixel - last).at_most(0) for pixel in range(pixels))
+        return [k.below(self.first + offset, self.size) for offset in offsets]
 
 
 class _Item:
@@ -150,11 +132,14 @@ class _Item:
     def __init__(self, tile: LineBuffered, k: RegionKernel, layers: Layers, lhs: Lhs) -> None:
         self.tile, self.k, self.lhs = tile, k, lhs
         self.before, self.window, self.after = layers
-        images, self.height, self.pixels, self.channels = self.window.spec.shape
-        (self.image, band), _ = k.grid([images, ceil_div(self.height, tile.rows)])
+        images, self.height, row, self.channels = self.window.spec.shape
+        self.pixels = min(tile.pixels or row, highest(row))
+        grid = images, ceil_div(self.height, tile.rows), ceil_div(row, self.pixels)
+        (self.image, band, strip), _ = k.grid(grid)
         self.first_row = band * tile.rows
-        self.length = self.window.image_shape[1] + sum(self.window.padding[1])
-        """Of a line, with its padding."""
+        self.strip = _Run.within(strip * self.pixels, self.pixels, row)
+        self.length = line_length(self.window, self.pixels)
+        self.line_start = self.strip.first * self.window.strides[1] - self.window.padding[1][0]
         self.lines = self._allocate("lines", self.window.window_shape[0] * self.length)
         self.kind: graph.Combiner = getattr(self.window, "kind", "add")
         neutral = graph.neutral_element(self.kind, DType.FLOAT32)
@@ -186,7 +171,7 @@ class _Item:
 
     def _fill(self, slot: Index, row: Index) -> None:
         """One line, from the convolution before the window."""
-        problem, (left, _) = ConvContraction(self.before), self.window.padding[1]
+        problem = ConvContraction(self.before)
         start = flatten((self.image, row, Index()), self.before.spec.shape[:3])
 
         def address(pixel: Index, depth: Index) -> Index:
@@ -195,10 +180,12 @@ class _Item:
         def store(pixel: Index, channel: Index, value: Value) -> None:
             at = self.image, row, pixel, channel
             value = self.k.load_given(self.window.input, at, self.before.result, value)
-            self.lines.store((slot * self.length + left + pixel) * self.channels + channel, value)
+            place = slot * self.length + pixel - self.line_start
+            self.lines.store(place * self.channels + channel, value)
 
         inputs = Matrix(self.k.memory(self.lhs.slot), address)
-        self._multiply(self.before, self.tile.vectors, inputs, store)
+        needed = _Run.within(self.line_start, self.length, self.window.image_shape[1])
+        self._multiply(self.before, self.tile.vectors, needed, inputs, store)
 
     def _finish(self, first_line: Index, row: Index) -> None:
         """One row of the result."""
@@ -213,14 +200,16 @@ class _Item:
             return
         line = self._allocate("line", self.pixels)
 
+        def address(pixel: Index, channel: Index) -> Index:
+            return (pixel - self.strip.first) * self.channels + channel
+
         def keep(pixel: Index, channel: Index, value: Value) -> None:
             at = self.image, row, pixel, channel
             value = k.load_given(after.input, at, self.window.result, value)
-            line.store(pixel * self.channels + channel, value)
+            line.store(address(pixel, channel), value)
 
         self._slide(first_line, keep)
-        inputs = Matrix(line, lambda pixel, depth: pixel * self.channels + depth)
-        self._multiply(after, self.tile.last_vectors, inputs, store)
+        self._multiply(after, self.tile.last_vectors, self.strip, Matrix(line, address), store)
 
     def _slide(self, first_line: Index, store: Store) -> None:
         """The windows of one row. Neighbouring pixels share weights, and most of their input."""
@@ -228,7 +217,10 @@ class _Item:
         (height, taps), stride = window.window_shape, window.strides[1]
         most = 8 if k.device.vector_registers >= 32 else 4
         count = ceil_div(self.pixels, ceil_div(self.pixels, most))
-        with k.loops([ceil_div(self.pixels, count), self.channels // width]) as (block, vector):
+        with (
+            k.loop(self.strip.blocks(count), "block") as block,
+            k.loop(self.channels // width, "vector") as vector,
+        ):
             first = (block * count).at_most(self.pixels - count)  # the last overlaps the one before
             channel, totals = vector * width + lanes(width), k.tile("total", self.neutral, count)
             with k.loop(height, "tap") as down:
@@ -240,7 +232,9 @@ class _Item:
                         seen = self.lines.load(place * self.channels + channel)
                         totals[Index(pixel)] = combine(totals[Index(pixel)], seen)
             with k.loop(count, "pixel", unroll=True) as pixel:
-                store(first + pixel, channel, totals[pixel])
+                place = self.strip.first + first + pixel
+                with k.when(Mask.below(place, self.strip.size)):
+                    store(place, channel, totals[pixel])
 
     def _combiner(self, tap: Coordinates) -> Callable[[Value, Value], Value]:
         if isinstance(self.window, graph.PoolOp):
@@ -248,22 +242,27 @@ class _Item:
         weight = self.k.load(self.window.weights, tap)
         return lambda total, seen: seen.apply("mad", weight, total)
 
-    def _multiply(self, op: graph.ConvOp, vectors: int, inputs: Matrix, store: Store) -> None:
-        """One row of a dense convolution."""
-        k, problem, pixels = self.k, ConvContraction(op), op.spec.shape[2]
-        shape = best_rows(pixels, self.tile.width, vectors, k.device)
+    def _multiply(
+        self, op: graph.ConvOp, vectors: int, pixels: _Run, inputs: Matrix, store: Store
+    ) -> None:
+        """A run of pixels of a dense convolution."""
+        k, problem = self.k, ConvContraction(op)
+        usual = min(highest(pixels.count.high), typical(pixels.size))
+        shape = best_rows(max(usual, 1), self.tile.width, vectors, k.device)
         panels, run = problem.packed_panels(k, shape.columns, group=1), problem.dense_run
-        rows = shape.rows
-        grid = ceil_div(problem.n, shape.columns), ceil_div(pixels, rows)
-        with k.loops(grid) as (panel, block):
-            first, sums = (block * rows).at_most(pixels - rows), Sums(k, shape)
+        with (
+            k.loop(ceil_div(problem.n, shape.columns), "panel") as panel,
+            k.loop(pixels.blocks(shape.rows), "block") as block,
+        ):
+            tile, sums = pixels.block(k, block, shape.rows), Sums(k, shape)
+            left = Matrix(inputs.memory, lambda row, at: inputs.address(tile[row.low], at))
             weights = Matrix(panels, lambda at, n: (panel * problem.k + at) * shape.columns + n)
             with k.loop(problem.k // run, "run") as number:
-                left = inputs.moved(first, number * run)
-                sums.add_product(left, weights.moved(number * run), run)
-            with k.loops([rows, vectors], unroll=True) as (row, vector):
-                channel = panel * shape.columns + sums.column(vector)
-                store(first + row, channel, sums.registers[row, vector])
+                sums.add_product(left.moved(0, number * run), weights.moved(number * run), run)
+            for row, pixel in enumerate(tile):
+                with k.loop(vectors, "vector", unroll=True) as vector:
+                    channel = panel * shape.columns + sums.column(vector)
+                    store(pixel, channel, sums.registers[Index(row), vector])
 
     def _allocate(self, name: str, pixels: int) -> Memory:
         size = pixels * self.channels

@@ -34,17 +34,13 @@ class Pipeline:
         self.first, self.count = Index.of(first), Index(steps) if count is None else count
         self._copies, self._is_wide = "async_copy" in device.features, is_wide
 
-    def start(self, feeds: Sequence[Feed] | None = None) -> None:
-        """For all the feeds, or for those that `start_early` left out."""
+    def start(self, feeds: Sequence[Feed] | None = None, commits: bool = True) -> None:
+        """For all the feeds, or some. Without `commits`, their copies join the next batch."""
         if self.ahead:
             with self.k.loop(self.ahead, "first") as turn:
                 self.bring(feeds or self.feeds, self.known(self.first + turn))
-                self.commit()
-
-    def start_early(self, feed: Feed) -> None:
-        """Its copies join the first batch of the others."""
-        with self.k.loop(self.ahead, "first") as turn:
-            self.bring([feed], self.known(self.first + turn))
+                if commits:
+                    self.commit()
 
     @contextmanager
     def loop(self) -> Generator[Index]:

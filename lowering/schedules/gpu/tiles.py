@@ -234,7 +234,7 @@ class _Group:
         k, pipeline = self.k, self._pipeline(self._place(self.group))
         if self.tile.packed and required_group_size(k.region.dispatch) == k.group_size:
             inputs, weights = pipeline.feeds
-            pipeline.start_early(weights)
+            pipeline.start([weights], commits=False)
             await_inputs(k, self.item)
             pipeline.start([inputs])
         else:
