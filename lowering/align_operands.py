@@ -17,11 +17,15 @@ from ..passes.matching import producer, replace, sole_user, tensor
 from ..support.dtypes import DType
 from ..support.sizes import Dim, highest, is_open, typical
 from .fusion.masks import is_recomputed, transposes_in
+from .schedules.contraction import contraction_of
 from .schedules.cpu.attention import RegisterAttention
+from .schedules.gpu.sums import RowSums
 from .summarize_masks import has_long_mask, unbroadcast
 
 FEWEST_PRODUCTS = 1 << 24
 """Below that, reading element by element costs less than another launch."""
+FEWEST_ROWS = 32
+"""That repay a copy of the right operand."""
 MOST_UNFOLDED = 64
 SHALLOW = 256
 
@@ -111,6 +115,28 @@ class PadColumns(RewritePattern):
         shape[axis] = columns + -columns % chunk
         wider = rhs.builder.insert(op.with_(rhs=rhs.broadcast(shape, axes).value))
         replace(rewriter, op, wider.narrow(wider.rank - 1, 0, columns))
+
+
+class StoreRightOperandByColumn(RewritePattern):
+    """AMD's and Intel's matrix units take both operands along k, so this one is stored transposed.
+
+    A constant is packed that way anyhow.
+    """
+
+    exact = True
+    open_sizes = True
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: graph.DotOp, rewriter: PatternRewriter) -> None:
+        source, axes = unbroadcast(op.rhs)
+        if op.transpose_rhs or graph.is_constant(source) or not RowSums.is_on(target_device(op)):
+            return
+        rank, problem = graph.spec_of(op.rhs).rank, contraction_of(op)
+        is_worth = typical(problem.m) >= FEWEST_ROWS and _is_large(op, typical(problem.k))
+        if is_worth and graph.dtype_of(source).is_half and axes[-2:] == (rank - 2, rank - 1):
+            copy = tensor(rewriter, source).move_axis(-1, -2).apply(graph.IdentityOp)
+            rhs = copy.broadcast([*op.batch_shape, problem.n, problem.k], axes)
+            replace(rewriter, op, op.with_(rhs=rhs.value, transpose_rhs=True))
 
 
 class StoreMaskByKey(RewritePattern):
@@ -205,11 +231,17 @@ def _padded(x: graph.Tensor, axis: int, chunk: int) -> graph.Tensor:
 class AlignOperands(PatternPass):
     """Lets large dots and convolutions read 16 bytes at a time on a GPU, and words on a CPU.
 
-    It also lets attention read its mask in vectors.
+    It also lets attention read its mask in vectors, and matrix units their right operand.
     """
 
     name = "align-operands"
-    patterns = (UnfoldNarrowConv(), PadChannels(), PadDepth(), PadColumns())
+    patterns = (
+        UnfoldNarrowConv(),
+        PadChannels(),
+        PadDepth(),
+        PadColumns(),
+        StoreRightOperandByColumn(),
+    )
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         apply_patterns(op, [*self.patterns, StoreMaskByKey(), StoreBiasByQuery()])

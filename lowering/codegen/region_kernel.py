@@ -164,9 +164,7 @@ class RegionKernel(KernelBuilder):
         spec, corner = self.region.destination(position)
         own = graph.shape_of(self.region.dispatch.results[position])
         # The coordinate of an axis of size 1 may be anything.
-        moved = [
-            Index(start) if size == 1 else i + start for i, start, size in zip(at, corner, own)
-        ]
+        moved = [(Index() if n == 1 else i) + start for i, start, n in zip(at, corner, own)]
         return self.memory(Slot("output", position, spec)), flatten(moved, spec.shape)
 
     def _compute(self, tensor: SSAValue, at: Coordinates, mask: Mask) -> Value:

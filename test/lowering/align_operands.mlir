@@ -1,5 +1,6 @@
 // RUN: clave-opt %s -p align-operands | filecheck %s
 // RUN: clave-opt %s -p 'describe-device{like=avx2},align-operands' | filecheck %s --check-prefix CPU
+// RUN: clave-opt %s -p 'describe-device{like=radeon-7900},align-operands' | filecheck %s --check-prefix AMD
 
 // CPU-NOT: graph.pad
 
@@ -73,4 +74,21 @@ func.func @a_bias_whose_keys_stay_together_is_not(%x: tensor<2x8x16xf16>, %bias:
   %0 = graph.transpose %bias, permutation = [1, 0, 2] : tensor<2x8x8xf16>
   %1 = graph.attention %x, %x, %x, %0 : tensor<2x8x16xf16>
   func.return %1 : tensor<2x8x16xf16>
+}
+
+// CHECK-LABEL: @two_activations
+// CHECK-NOT:     transpose
+// AMD-LABEL:   @two_activations
+// AMD:           [[COPY:%\w+]] = graph.identity {{.*}} : tensor<512x256xf16>
+// AMD:           graph.dot %x, [[COPY]], transpose_rhs
+func.func @two_activations(%x: tensor<128x256xf16>, %y: tensor<256x512xf16>) -> tensor<128x512xf16> {
+  %0 = graph.dot %x, %y : tensor<128x512xf16>
+  func.return %0 : tensor<128x512xf16>
+}
+
+// AMD-LABEL:   @few_rows_do_not_repay_a_copy
+// AMD-NOT:       transpose
+func.func @few_rows_do_not_repay_a_copy(%x: tensor<4x4096xf16>, %y: tensor<4096x4096xf16>) -> tensor<4x4096xf16> {
+  %0 = graph.dot %x, %y : tensor<4x4096xf16>
+  func.return %0 : tensor<4x4096xf16>
 }

@@ -53,10 +53,10 @@ def build_with_host(folder, name, host):
     build(".")
 
 
-def check_run(compiled, inputs):
+def check_run(compiled, inputs, command=("build/run",)):
     expected = compiled.run(inputs)
     given, written = files_for(inputs, expected)
-    call("build/run", *given, *written)
+    call(*command, *given, *written)
     for file, array in zip(written, expected.values()):
         np.testing.assert_array_equal(np.load(file), widened(array), strict=True)
 
@@ -219,9 +219,17 @@ def test_two_models_for_absent_devices_link_into_one_c_program(tmp_path):
     assert call("build/both") == "6 an argument is a null pointer"
 
 
-def test_a_project_compiles_for_windows(tmp_path):
-    clave.export_cpp(clave.parse_onnx(decoder(), open_sizes=True), folder := tmp_path / "net")
+def test_a_project_runs_on_windows(tmp_path, monkeypatch):
+    """Wine's OpenCL.dll hands each call to this machine's driver."""
+    g = Graph()
+    x = g.input(g.size("rows", 5, 67), 24)
+    g.output((x @ g.constant(24, 7)).apply(graph.SoftmaxOp, 1))
+    clave.export_cpp(compiled := g.program().compile(), folder := tmp_path / "net")
     (folder / "CL").symlink_to("/usr/include/CL")
-    flags = "-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{folder}", "-c"
-    call("x86_64-w64-mingw32-g++-posix", *flags, *folder.glob("*.cpp"))
-    assert {path.name for path in Path().glob("*.o")} == {"net_model.o", "run.o"}
+    library = next(Path("/usr/lib").glob("*/wine/x86_64-windows/opencl.dll"))
+    flags = "-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{folder}", "-static", "-o", "run.exe"
+    weights = '-Dnet_model_WEIGHTS="net/net_model.weights"'
+    call("x86_64-w64-mingw32-g++-posix", *flags, weights, *folder.glob("*.cpp"), library)
+    monkeypatch.setenv("WINEPREFIX", str(tmp_path / "wine"))
+    for inputs in g.feeds():
+        check_run(compiled, inputs, ["wine", "run.exe"])

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from graphs import Graph
 from language_models import Nodes, declared, present, weights
 from onnx import TensorProto
 from onnx_models import make_model
@@ -82,6 +83,15 @@ def program(model, dtype):
         samples = [(original := model()).sample_inputs()]
         return clave.quantize_int8(original, samples, target="ref", method="minmax").optimize()
     return (clave.quantize_fp16(model()) if dtype == "float16" else model()).optimize()
+
+
+def test_a_product_of_two_activations_takes_matrix_units(tmp_path):
+    g = Graph(clave.DType.FLOAT16)
+    g.output(g.input(2, 256, 200) @ g.input(2, 200, 264))
+    report = compiled(g.program(), "radeon-7900", tmp_path)
+    assert report.spilling == []
+    assert "v_wmma_f32_16x16x16_f16" in report.assembly
+    g.check("radeon-7900", ["row_mma_tile"])
 
 
 @pytest.mark.parametrize("like", CHIPS, ids=CHIPS.get)
