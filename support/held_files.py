@@ -1,6 +1,8 @@
 """The files beside a model, held as they were when it was opened."""
 
 import os
+import sys
+import threading
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
@@ -26,23 +28,31 @@ Version = tuple[int, int]
 
 
 class HeldFile:
-    """Outlives a change of its name. Reads do not seek, so threads and forks can share it."""
+    """Outlives a change of its name. Threads and forks can share it."""
 
     def __init__(self, path: Path, version: Version | None = None) -> None:
-        self._path, self._descriptor = path, os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._descriptor)
-        self._version = version or _version(os.fstat(self._descriptor))
+        self._path, self._file = path, path.open("rb", buffering=0)
+        weakref.finalize(self, self._file.close)
+        self._version = version or _version(os.fstat(self._file.fileno()))
+        self._seeking = threading.Lock()
 
     def __len__(self) -> int:
         return self._version[0]
 
     def __getitem__(self, span: slice) -> Array:
         data, done = np.empty(span.stop - span.start, np.uint8), 0
-        while count := os.preadv(self._descriptor, [data[done:].data], span.start + done):
+        while count := self._read(data[done:].data, span.start + done):
             done += count
-        if done < data.size or _version(os.fstat(self._descriptor)) != self._version:
+        if done < data.size or _version(os.fstat(self._file.fileno())) != self._version:
             raise ModelError(f"{self._path} has been overwritten since the model was opened")
         return data
+
+    def _read(self, target: memoryview, start: int) -> int:
+        if sys.platform == "win32":  # it has no `preadv`, and no forks that would share a position
+            with self._seeking:
+                self._file.seek(start)
+                return self._file.readinto(target)
+        return os.preadv(self._file.fileno(), [target], start)
 
     def __getstate__(self) -> tuple[Path, Version]:
         _require_version(self._path, self._version)
@@ -103,7 +113,7 @@ class HeldFiles:
     def _open(self, location: str) -> Array | HeldFile:
         small, most = SMALL_FILE_BYTES, MOST_OPEN_FILES
         if self.is_lean:
-            small, most = SMALL_LEAN_FILE_BYTES, max(most, os.sysconf("SC_OPEN_MAX") // 4)
+            small, most = SMALL_LEAN_FILE_BYTES, max(most, _open_file_limit() // 4)
         try:
             size = (path := self._path(location)).stat().st_size
             if not path.is_file():
@@ -114,6 +124,10 @@ class HeldFiles:
             return HeldFile(path)
         except (OSError, ValueError, RuntimeError) as error:
             raise ModelError(f"is external data that cannot be read: {error}") from None
+
+
+def _open_file_limit() -> int:
+    return 8192 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
 
 
 def _version(status: os.stat_result) -> Version:
