@@ -61,6 +61,5 @@ def _limited(
     if threads is None or device.kind != "cpu" or threads >= description.compute_units:
         return description
     if "chains" not in description.features:
-        message = f"runs use all the threads of {device}: only PoCL's can be held to {threads}"
-        warnings.warn(message, stacklevel=1)
+        device.warn_that_it_ignores(threads)
     return dataclasses.replace(description, compute_units=threads)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,11 +60,7 @@ def _held_to(threads: int, manifest: Manifest, device: "Device") -> Manifest:
         for name, each in manifest.kernels.items()
     }
     if any(highest(kernels[name].groups) > threads for name in manifest.launched):
-        message = (
-            f"runs use all the threads of {device}: "
-            f"only a program that was compiled for PoCL can be held to {threads}"
-        )
-        warnings.warn(message, stacklevel=1)
+        device.warn_that_it_ignores(threads)
     return dataclasses.replace(manifest, kernels=kernels)
 
 

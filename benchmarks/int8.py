@@ -125,7 +125,7 @@ def texts() -> Iterator[Check]:
 
 
 def cpu_speed() -> None:
-    print_header("Model", "Clave, ms", "Its file in Clave", "onnxruntime, ms", "Ratio")
+    print_header("Model", "Clave, ms", "Its file", "In float32", "onnxruntime, ms", "Ratio")
     for name, form in ("resnet50", "QDQ"), ("bert", "dynamic"):
         inputs, theirs = MODELS[name].inputs(1), by_onnxruntime(name, form)
         ours = (
@@ -133,10 +133,11 @@ def cpu_speed() -> None:
             if form == "QDQ"
             else clave.quantize_int8(MODELS[name].program(inputs), [inputs])
         )
-        runs = [partial(each.compile("cpu").run, inputs) for each in (ours, theirs.program(inputs))]
+        programs = ours, theirs.program(inputs), MODELS[name].program(inputs)
+        runs = [partial(each.compile("cpu").run, inputs) for each in programs]
         times = alternating([*runs, peers.onnxruntime(theirs, inputs)[0]])
         print_row(
-            f"{name} in int8", *(f"{t * 1e3:.2f}" for t in times), f"{times[0] / times[2]:.2f}"
+            f"{name} in int8", *(f"{t * 1e3:.2f}" for t in times), f"{times[0] / times[-1]:.2f}"
         )
 
 

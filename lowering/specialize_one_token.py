@@ -12,7 +12,7 @@ from ..dialects import graph, host
 from ..dialects.binding import bound_op
 from ..dialects.host import target_device
 from ..support.sizes import Symbol, bound, minimum, symbols_of
-from .fusion.grouping import HostOp
+from .fusion.groups import HostOp
 from .schedules.base import one_if_at_most
 from .schedules.gpu.matvec import is_matvec
 

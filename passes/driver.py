@@ -16,7 +16,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import graph
 from ..dialects.locations import describe
-from ..support.errors import Error, ModelError, PatternError
+from ..support.errors import Error, InputError, ModelError, PatternError
 from ..support.plugins import is_ours
 from ..support.sizes import OpenSizeError, strict
 from .observers import Gate, observers
@@ -79,6 +79,9 @@ def apply_patterns(
 
     Without `repeat`, each op is tried once, and new ops not at all.
     """
+    for pattern in patterns:
+        if isinstance(pattern, type):
+            raise InputError(f"{pattern.__name__} is a class: list {pattern.__name__}() instead")
     allowed = [pattern for pattern in patterns if _is_allowed(pattern, module)]
     for observer in observers():
         observer.before_patterns()

@@ -1,6 +1,7 @@
 """Listing and choosing devices."""
 
 import os
+import warnings
 from contextlib import suppress
 from functools import cache, cached_property
 from platform import machine
@@ -27,6 +28,10 @@ class Device:
 
     def __str__(self) -> str:
         return f"{self.name} ({self.driver})"
+
+    def warn_that_it_ignores(self, threads: int) -> None:
+        reason = f"only a program that was compiled for PoCL can be held to {threads}"
+        warnings.warn(f"runs use all the threads of {self}: {reason}", stacklevel=1)
 
     @cached_property
     def context(self) -> cl.Context:

@@ -29,8 +29,12 @@ _KIND_FLAGS = {
 def run_command(name: str, command: Callable[[], int]) -> NoReturn:
     """Runs a command, and turns what a user can cause into one message and an exit status."""
 
+    shown = set[str]()
+
     def show_warning(message: object, *_: object) -> None:
-        print(f"{name}: warning: {message}", file=sys.stderr)
+        if str(message) not in shown:
+            shown.add(str(message))
+            print(f"{name}: warning: {message}", file=sys.stderr)
 
     warnings.showwarning = show_warning
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")

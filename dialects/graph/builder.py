@@ -320,8 +320,12 @@ class Tensor:
         """In float32, if this has a half type."""
         return self.cast(self.dtype.widened)
 
-    def __matmul__(self, other: Tensor) -> Tensor:
+    def __rmatmul__(self, other: Array) -> Tensor:
+        return self.builder.constant(other, self.dtype) @ self
+
+    def __matmul__(self, other: Tensor | Array) -> Tensor:
         """The matrix product, with NumPy's rules for vectors and batch axes."""
+        other = other if isinstance(other, Tensor) else self.builder.constant(other, self.dtype)
         require(self.rank and other.rank, "scalars have no matrix product")
         if other.rank == 1:
             return (self @ other.unsqueeze([1])).reshape(self.shape[:-1])

@@ -5,30 +5,24 @@ either computed on demand by the groups that read it, or is the root of a group 
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import graph
 from ...dialects.host import target_device
-from ...dialects.locations import describe
-from ...passes.matching import is_used_once, sole_user
-from ...support.dtypes import DType
-from ...support.errors import IRError
-from ...support.sizes import Symbol, is_at_most, symbols_of
-from ..pair_gates import is_tiled_layer
-from ..region import Anchor, Norm, is_epilogue_op
+from ...support.sizes import is_at_most
+from ..region import Norm
 from ..schedules.cpu.packed_dot import takes_bytes
+from .epilogues import form_epilogues
+from .groups import Group, is_free, leaves_graph
 from .masks import is_recomputed
-from .one_row import folded_norms, is_read_once, waits_for_sibling
+from .one_row import folded_norms, is_read_once
 
 MOST_BUFFERS = 64
 """Leaves room below the 128 arguments that every device allows."""
-LONGEST_EPILOGUE = 28
 DEEPEST_PROLOGUE = 32
 
-HostOp = graph.ControlOp | graph.CustomOp | graph.BindOp
-"""The ops that the host runs, which stand by themselves between the regions."""
 _Rereading = (
     graph.DotOp
     | graph.WindowOp
@@ -38,18 +32,6 @@ _Rereading = (
     | graph.AttentionOp
     | graph.GroupNormOp
 )
-
-
-@dataclass(eq=False)
-class Group:
-    order: tuple[int, int]
-    """Groups run in this order, in which each follows all that it reads."""
-    own: list[graph.GraphOp]
-    """The anchor and its epilogue, or one root. Nothing else computes these."""
-    rematerialized: list[graph.GraphOp] = field(default_factory=list[graph.GraphOp])
-    """Ops that it computes on demand, as other groups may too."""
-    buffers: int = 0
-    control: HostOp | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +52,7 @@ class _Access:
 def group_ops(block: Block) -> list[Group]:
     ops = [op for op in block.ops if isinstance(op, graph.GraphOp)]
     folded = folded_norms(ops)
-    anchored, stages = _form_epilogues(block, folded)
+    anchored, stages = form_epilogues(block, folded)
     owners = {op: group for group in anchored for op in group.own}
     groups = list(anchored)
     accesses: defaultdict[SSAValue, dict[_Access, int]] = defaultdict(dict)
@@ -94,115 +76,10 @@ def group_ops(block: Block) -> list[Group]:
                 group.rematerialized.append(op)
             for access, depth in readers.items():
                 pass_on(op, access, depth)
-        if (not rematerialized or _leaves_graph(op)) and not isinstance(op, graph.ConstantOp):
+        if (not rematerialized or leaves_graph(op)) and not isinstance(op, graph.ConstantOp):
             groups.append(Group((stages[op.result], 1 + position), [op]))
             pass_on(op, _Access(groups[-1]), 0)
     return sorted(groups, key=lambda group: group.order)
-
-
-def _form_epilogues(
-    block: Block, folded: set[Operation]
-) -> tuple[list[Group], dict[SSAValue, int]]:
-    """Also gives each value's stage: the number of the last anchor that it depends on."""
-    groups: list[Group] = []
-    stages: dict[SSAValue, int] = dict.fromkeys(block.args, -1)
-    views: dict[SSAValue, tuple[object, ...]] = {}  # on the way from the anchor
-    bound_at: dict[Symbol, int] = {}
-    for op in block.ops:
-        stage = max((stages[operand] for operand in op.operands), default=-1)
-        if bound_at:  # an op also depends on the graph.bind of each size that it has
-            stage = max([stage, *(bound_at.get(x, -1) for x in _symbols(op))])
-        if op in folded:
-            pass
-        elif isinstance(op, Anchor):
-            stage = len(groups)
-            groups.append(Group((stage, 0), [op]))
-            if not isinstance(op, graph.AppendOp):  # an epilogue would need the old rows again
-                views[op.result] = ()
-        elif isinstance(op, HostOp):
-            stage = len(groups)
-            groups.append(Group((stage, 0), [], control=op))
-            if isinstance(op, graph.BindOp):
-                bound_at = dict.fromkeys(_symbols(op), stage) | bound_at
-        elif isinstance(op, graph.CompositeOp):
-            raise IRError(f"{describe(op)} has no schedule: run decompose first")
-        elif is_epilogue_op(op) and stage >= 0:
-            # All that it needs from this stage must be the anchor's one element in hand.
-            routes = {views.get(operand) for operand in op.operands if stages[operand] == stage}
-            route = routes.pop() if routes else None
-            anchors = (
-                x for n in map(stages.__getitem__, op.operands) if n >= 0 for x in groups[n].own[:1]
-            )
-            fits = len(groups[stage].own) <= LONGEST_EPILOGUE and not waits_for_sibling(anchors)
-            if isinstance(op, graph.DeinterleaveOp):
-                fits &= route == () and _is_tiled(groups[stage])
-            elif isinstance(op, graph.SliceOp):
-                fits &= _is_tiled(groups[stage]) and _trims_edges(op)
-            if route is not None and not routes and fits:
-                views[op.result] = _extended(route, op)
-                groups[stage].own.append(op)
-        stages.update(dict.fromkeys(op.results, stage))
-    for group in groups:
-        _drop_second_results(group)
-        _drop_trailing_views(group)
-    return groups, stages
-
-
-def _extended(route: tuple[object, ...], op: graph.GraphOp) -> tuple[object, ...]:
-    """Both members of a pair are in hand together, so they count as one route."""
-    if isinstance(op, graph.DeinterleaveOp):
-        return (*route, graph.DeinterleaveOp)
-    return (*route, op) if isinstance(op, graph.ViewOp) else route
-
-
-def _is_tiled(group: Group) -> bool:
-    return bool(group.own) and is_tiled_layer(group.own[0])
-
-
-def _trims_edges(op: graph.SliceOp) -> bool:
-    """Whether it keeps whole rows, and nearly all of a tensor that nothing else reads."""
-    whole = graph.spec_of(op.input)
-    keeps_most = is_at_most(4 * whole.size, 5 * op.spec.size)
-    return is_used_once(op.input) and op.shape[-1] == whole.shape[-1] and keeps_most
-
-
-def _symbols(op: Operation) -> tuple[Symbol, ...]:
-    return symbols_of(graph.open_sizes_of(op))
-
-
-def _drop_second_results(group: Group) -> None:
-    """Leaves the last cheap ops to their one reader, if what they start from is stored too.
-
-    Such is `x * cos` in a rotary embedding, which would otherwise be written beside `x`.
-    """
-    tail = group.own[1:][-1:]
-    while tail and isinstance(tail[-1], graph.MulOp | graph.CastOp):
-        if not is_used_once(tail[-1].result) or _leaves_graph(tail[-1]):
-            return
-        sources = {x.owner for x in tail[-1].operands}.intersection(group.own)
-        if len(sources) != 1:
-            return
-        source = next(op for op in group.own if op in sources)
-        if any(use.operation not in group.own for use in source.result.uses):
-            if isinstance(sole_user(tail[0].result), graph.ElementwiseOp):
-                group.own = [op for op in group.own if op not in tail]
-            return
-        tail.append(source)
-
-
-def _drop_trailing_views(group: Group) -> None:
-    """Readers apply a view for nothing, and the anchor's stores stay in order.
-
-    Attention joins its heads itself, so that the next dot finds whole rows.
-    """
-    views = [op for op in group.own if isinstance(op, graph.TransposeOp)]
-    keeps_rows = all(op.permutation[-1] == op.spec.rank - 1 for op in views)
-    if views and keeps_rows and isinstance(group.own[0], graph.AttentionOp):
-        return
-    for op in reversed(group.own[1:]):
-        users = [use.operation for use in op.result.uses]
-        if _is_free(op) and not _leaves_graph(op) and set(group.own).isdisjoint(users):
-            group.own.remove(op)
 
 
 def _can_rematerialize(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
@@ -211,11 +88,11 @@ def _can_rematerialize(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
         return True
     if max(readers.values(), default=0) > DEEPEST_PROLOGUE:
         return False
-    if _is_free(op) or _is_read_in_place(op, readers):
+    if is_free(op) or _is_read_in_place(op, readers):
         return True
     if readers and all(access.as_mask for access in readers) and is_recomputed(op.result):
         return True
-    if len(readers) != 1 or _leaves_graph(op):
+    if len(readers) != 1 or leaves_graph(op):
         return False
     (access,) = readers
     if access.as_mask and isinstance(op, graph.IdentityOp):
@@ -231,23 +108,6 @@ def _costs_less_than_a_launch(op: graph.GraphOp, access: _Access) -> bool:
     is_shift = isinstance(op, graph.AddOp) and graph.splat_of(op.rhs) is not None
     is_repeated_by_views = all(isinstance(view, graph.ViewOp) for view in access.through)
     return is_shift and is_repeated_by_views and target_device(op).kind == "gpu"
-
-
-def _is_free(op: graph.GraphOp) -> bool:
-    """A view, or what widens a narrow type: that costs less than storing the wide one would."""
-    if isinstance(op, graph.ShrOp | graph.AndOp | graph.DequantizeOp):
-        return _leads_to_dequantize(op)
-    if isinstance(op, graph.CastOp) and graph.dtype_of(op.input).is_half:
-        return op.dtype is DType.FLOAT32
-    return isinstance(op, graph.ViewOp | graph.UnpackOp | graph.RangedMaskOp)
-
-
-def _leads_to_dequantize(op: Operation, within: int = 12) -> bool:
-    """Through views, and the shifts and masks that unpack codes."""
-    if not isinstance(op, graph.ShrOp | graph.AndOp | graph.ViewOp):
-        return isinstance(op, graph.DequantizeOp)
-    users = {use.operation for use in op.result.uses}
-    return within > 0 and all(_leads_to_dequantize(user, within - 1) for user in users)
 
 
 def _is_read_in_place(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
@@ -269,7 +129,7 @@ def _is_read_in_place(op: graph.GraphOp, readers: dict[_Access, int]) -> bool:
                 return False
 
     are_whole = all(graph.shape_of(piece)[last] % chunk == 0 for piece in op.inputs)
-    is_few = 0 < len(readers) <= 2 and not _leaves_graph(op)
+    is_few = 0 < len(readers) <= 2 and not leaves_graph(op)
     return are_whole and is_few and all(map(takes_chunks, readers))
 
 
@@ -309,7 +169,3 @@ def _is_rounded_once(op: graph.GraphOp) -> bool:
     """Whether a dot's first kernel turns its first operand into bytes."""
     weights = op.rhs.owner if isinstance(op, graph.DotOp) else None
     return isinstance(weights, graph.UnpackOp) and takes_bytes(weights)
-
-
-def _leaves_graph(op: graph.GraphOp) -> bool:
-    return any(not isinstance(use.operation, graph.GraphOp) for use in op.result.uses)

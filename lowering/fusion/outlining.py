@@ -5,7 +5,7 @@ from xdsl.ir import Block, SSAValue
 from ...dialects import graph, host
 from ...dialects.locations import describe, fused_location
 from ...support.errors import IRError
-from .grouping import Group, HostOp
+from .groups import Group, HostOp
 
 
 def outline(block: Block, groups: list[Group]) -> None:

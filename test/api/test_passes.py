@@ -3,12 +3,14 @@ import runpy
 import numpy as np
 import pytest
 from commands import ROOT, output_of, run
+from graphs import Graph
 from onnx_models import make_model, node, random
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 import clave
 from clave.dialects import graph
 from clave.passes import replace
+from clave.passes.driver import PatternPass
 
 EXAMPLE = ROOT / "examples/negated_difference"
 WRONG = ROOT / "test/tools/Inputs/wrong_patterns.py"
@@ -20,6 +22,23 @@ def test_a_users_pattern_from_python():
     assert str(program).count("graph.neg") == 1
     inputs = program.sample_inputs()
     np.testing.assert_equal(program.compile().run(inputs)["output0"], inputs["b"] - inputs["a"])
+
+
+def test_a_pass_that_lists_a_class_for_a_pattern():
+    class Swapping(PatternPass):
+        name = "swapping"
+        patterns = (runpy.run_path(f"{EXAMPLE}.py")["SwapNegatedDifference"],)
+
+    with pytest.raises(clave.Error, match=r"list SwapNegatedDifference\(\) instead"):
+        clave.parse_mlir(f"{EXAMPLE}.mlir").run_passes(Swapping())
+
+
+def test_a_tensor_times_an_array():
+    g, matrix = Graph(), np.arange(6).reshape(2, 3)
+    g.output(g.input(4, 2) @ matrix, matrix @ g.input(3))
+    left, right = g.program().compile("ref").run(g.inputs).values()
+    np.testing.assert_allclose(left, g.inputs["x0"] @ matrix, 1e-5)
+    np.testing.assert_allclose(right, matrix @ g.inputs["x1"], 1e-5)
 
 
 def test_a_wrong_pattern_from_python():

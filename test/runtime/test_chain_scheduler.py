@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pyopencl as cl
 import pytest
+from schedulers import RECORD, Runner
 
 from clave.lowering.opencl.chains import SCHEDULER, Part, print_chain
 from clave.runtime.devices import choose_device
@@ -16,18 +17,16 @@ from clave.support.chains import Span, counter_bytes
 from clave.support.manifest import Kernel, Work
 
 PARTS = 40
-LOGGING = """
-static void record(int part, int group, volatile __global int *log) {
-  const int position = atomic_inc(log + 1);
-  if (position < log[0]) log[2 + position] = part * 65536 + group;
-}
+LOGGING = (
+    RECORD
+    + """
 static __attribute__((noinline)) void run(int group, int part, __global void *log) {
   record(part, group, log);
   for (volatile int delay = (group + part) % 5 * 200; delay > 0; delay--);
   record(part, group, log);
 }
 """
-"""A log holds its capacity, its length, and then its events."""
+)
 ROW_OF_SINGLES = [1] * 6 + [14] * 6 + [1]
 GROUPS = {
     "one group": [1],
@@ -52,54 +51,21 @@ def program():
     return cl.Program(choose_device("cpu").context, SCHEDULER + LOGGING + given + fixed).build()
 
 
-class Runner:
-    """Has a queue and counters, as an execution context does."""
-
-    def __init__(self, program, workers, name="given"):
-        self.queue, self.kernel = cl.CommandQueue(program.context), cl.Kernel(program, name)
-        self.workers = workers
-        manifest = SimpleNamespace(kernels={name: Kernel("", workers, 1, 0, Work(), ("run",))})
-        self.fresh_counters = [0] * (counter_bytes(manifest) // 4) + [-1] * 64  # and a guard
-        self.counters = self.upload(self.fresh_counters)
-
-    def upload(self, integers):
-        array = np.array(integers, np.int32)
-        return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
-
-    def download(self, buffer):
-        array = np.empty(buffer.size // 4, np.int32)
-        cl.enqueue_copy(self.queue, array, buffer)
-        return array
-
-    def check(self, groups, span):
-        """Each group starts and ends once, after all of the part before it have ended."""
-        order = [*range(span.first, span.last)] * span.repeats
-        events = [np.repeat(part * 65536 + np.arange(groups[part]), 2) for part in order]
-        total = sum(map(len, events))
-        sizes = self.upload(groups + [0] * (PARTS - len(groups)))
-        log = self.upload([total, 0] + [-1] * total)
-        self.kernel.set_args(*map(np.int32, span), self.counters, sizes, log)
-        cl.enqueue_nd_range_kernel(self.queue, self.kernel, (self.workers,), (1,))
-
-        _, length, *logged = self.download(log).tolist()
-        assert length == total
-        start = 0
-        for expected in events:
-            assert sorted(logged[start : start + len(expected)]) == expected.tolist()
-            start += len(expected)
-        assert self.download(self.counters).tolist() == self.fresh_counters
+def runner_of(program, workers, name="given"):
+    manifest = SimpleNamespace(kernels={name: Kernel("", workers, 1, 0, Work(), ("run",))})
+    return Runner(cl.Kernel(program, name), workers, counter_bytes(manifest) // 4, PARTS)
 
 
 @pytest.mark.parametrize("workers", [1, 2, 7, 4 * os.cpu_count() + 1])
 @pytest.mark.parametrize("case", GROUPS)
 def test_groups_run_once_and_in_order(program, case, workers):
-    runner, groups = Runner(program, workers), GROUPS[case]
+    runner, groups = runner_of(program, workers), GROUPS[case]
     for repeats in 0, 1, 2, 2000 // (sum(groups) + len(groups)):
         runner.check(groups, Span(0, len(groups), repeats))
 
 
 def test_a_span_leaves_the_other_parts_alone(program):
-    runner, groups = Runner(program, 3), [4, 1, 1, 0, 1, 9]
+    runner, groups = runner_of(program, 3), [4, 1, 1, 0, 1, 9]
     for last in range(1, len(groups) + 1):
         for first in range(last):
             runner.check(groups, Span(first, last, 2))
@@ -107,7 +73,7 @@ def test_a_span_leaves_the_other_parts_alone(program):
 
 def test_numbers_of_groups_that_the_compiler_knows(program):
     """With these, Intel's can get the search for the end of a row of single groups wrong."""
-    runner = Runner(program, 2, "fixed")
+    runner = runner_of(program, 2, "fixed")
     for first in range(len(ROW_OF_SINGLES)):
         runner.check(ROW_OF_SINGLES, Span(first, len(ROW_OF_SINGLES), 2))
 
@@ -118,7 +84,7 @@ def test_threads_run_chains_at_once(program):
             runner.check(groups, Span(0, len(groups), 2))
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(run, [Runner(program, workers) for workers in (2, 2, 3, 8)]))
+        list(pool.map(run, [runner_of(program, workers) for workers in (2, 2, 3, 8)]))
 
 
 @pytest.mark.system

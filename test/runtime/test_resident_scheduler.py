@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyopencl as cl
 import pytest
+from schedulers import RECORD, Runner
 
 from clave.api.features import described
 from clave.lowering.opencl.resident import PARAMETERS, Part, print_resident, scheduler
@@ -20,21 +21,15 @@ GROUP_SIZE = 64 if choose_device(None).kind == "gpu" else 1
 PARTS = 12
 JOINING = 4, 5, 9
 """The parts that are of the same step as the one before."""
-LOGGING = """
-static void record(int event, volatile __global int *log) {
-  const int position = atomic_inc(log + 1);
-  if (position < log[0]) log[2 + position] = event;
-}
-""" + "".join(
+LOGGING = RECORD + "".join(
     f"""
 static void run{part}(int group, {", ".join(PARAMETERS)}, __global void *log) {{
-  if (get_local_id(0) == get_local_size(0) / 4) record({part} * 65536 + group, log);
+  if (get_local_id(0) == get_local_size(0) / 4) record({part}, group, log);
   for (volatile int delay = (group + {part}) % 5 * 20; delay > 0; delay--);
-  if (get_local_id(0) == get_local_size(0) * 3 / 4) record({part} * 65536 + group, log);
+  if (get_local_id(0) == get_local_size(0) * 3 / 4) record({part}, group, log);
 }}"""
     for part in range(PARTS)
 )
-"""A log holds its capacity, its length, and then its events."""
 GROUPS = {
     "one group": [1],
     "no groups": [0, 0],
@@ -55,54 +50,22 @@ def program():
     return cl.Program(device.context, source).build()
 
 
-class Runner:
-    """Has a queue and counters, as an execution context does."""
-
-    def __init__(self, program, workers):
-        self.queue, self.kernel = cl.CommandQueue(program.context), cl.Kernel(program, "chain")
-        self.workers, self.counters = workers, self.upload([0] * 3 * COUNTER_STRIDE)
-
-    def upload(self, integers):
-        array = np.array(integers, np.int32)
-        return cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
-
-    def download(self, buffer):
-        array = np.empty(buffer.size // 4, np.int32)
-        cl.enqueue_copy(self.queue, array, buffer)
-        return array
-
-    def check(self, groups, span):
-        """Each group starts and ends once, after all of the step before it have ended."""
-        steps = []
-        for part in [*range(span.first, span.last)] * span.repeats:
-            steps += [[]] * (part == span.first or part not in JOINING)
-            steps[-1] = sorted(steps[-1] + [part * 65536 + n for n in range(groups[part])] * 2)
-        total = sum(map(len, steps))
-        sizes = self.upload(groups + [0] * (PARTS - len(groups)))
-        log = self.upload([total, 0] + [-1] * total)
-        self.kernel.set_args(*map(np.int32, span), self.counters, sizes, log)
-        grid = (self.workers * GROUP_SIZE,), (GROUP_SIZE,)
-        cl.enqueue_nd_range_kernel(self.queue, self.kernel, *grid)
-
-        _, length, *logged = self.download(log).tolist()
-        assert length == total
-        for expected in steps:
-            assert sorted(logged[: len(expected)]) == expected
-            logged = logged[len(expected) :]
-        assert not self.download(self.counters).any()
+def runner_of(program, workers):
+    kernel = cl.Kernel(program, "chain")
+    return Runner(kernel, workers, 3 * COUNTER_STRIDE, PARTS, GROUP_SIZE, JOINING)
 
 
 @pytest.mark.parametrize("workers", [1, 2, 7, 20_000], ids="{} workers".format)
 @pytest.mark.parametrize("case", GROUPS)
 def test_groups_run_once_and_in_order(program, case, workers):
     """No device has room for the most workers at once."""
-    runner, groups = Runner(program, workers), GROUPS[case]
+    runner, groups = runner_of(program, workers), GROUPS[case]
     for repeats in 0, 1, 3:
         runner.check(groups, Span(0, len(groups), repeats))
 
 
 def test_a_span_leaves_the_other_parts_alone(program):
-    runner, groups = Runner(program, 3), [4, 1, 1, 0, 1, 9]
+    runner, groups = runner_of(program, 3), [4, 1, 1, 0, 1, 9]
     for last in range(1, len(groups) + 1):
         for first in range(last):
             runner.check(groups, Span(first, last, 2))
@@ -114,11 +77,11 @@ def test_threads_share_the_device(program):
             runner.check(groups, Span(0, len(groups), 2))
 
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(run, [Runner(program, workers) for workers in (2, 140, 5000)]))
+        list(pool.map(run, [runner_of(program, workers) for workers in (2, 140, 5000)]))
 
 
 def test_processes_share_the_device(program):
-    runner, groups = Runner(program, 140), GROUPS["many groups"]
+    runner, groups = runner_of(program, 140), GROUPS["many groups"]
     command = [sys.executable, "-m", "pytest", "-qx", f"{__file__}::test_threads_share_the_device"]
     with subprocess.Popen(command) as other:
         while other.poll() is None:

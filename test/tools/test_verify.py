@@ -4,6 +4,7 @@ import faults
 import numpy as np
 import onnx
 import pytest
+from commands import ROOT, run
 from onnx_models import CASES, make_model, node, random
 
 from clave import DType
@@ -17,6 +18,12 @@ def is_conv(op):
 
 def has_shapes(op, *shapes):
     return op is not None and [graph.shape_of(x) for x in op.operands[: len(shapes)]] == [*shapes]
+
+
+def test_a_warning_is_shown_once():
+    flags = "--int8", "--int8-report", "--ref"
+    shown = run("clave", "run", ROOT / "examples/negated_difference.mlir", *flags).stderr
+    assert shown.count("no calibration data") == 1
 
 
 def test_tolerances(driver, monkeypatch):

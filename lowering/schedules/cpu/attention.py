@@ -31,6 +31,7 @@ from ...codegen.softmax import OnlineSoftmax, masked, scaled
 from ...region import Region
 from ..attention_runs import is_float32_with_fixed_heads
 from ..base import Launches, Schedule, ceil_div, one_if_at_most
+from .attention_base import CpuAttention
 from .split_attention import SplitAttention, has_a_query_or_many
 from .sums import CACHE_LINE_BYTES, Matrix, Sums, TileShape, best_shape
 
@@ -39,7 +40,7 @@ LONGEST_HEAD = 256
 
 
 @dataclass(frozen=True)
-class RegisterAttention(TileShape, Schedule):
+class RegisterAttention(TileShape, CpuAttention):
     """A work-item takes `bands` times `columns` queries, and goes through `keys` keys at a time.
 
     Lanes run along the queries, so that the softmax never has to combine them. With `one_query`,
@@ -60,15 +61,6 @@ class RegisterAttention(TileShape, Schedule):
             and 2 * typical(queries) >= device.vector_width
             and max(width, graph.shape_of(op.key)[-1]) <= LONGEST_HEAD
         )
-
-    @classmethod
-    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
-        return isinstance(op, graph.AttentionOp) and cls.suits(op, device)
-
-    @classmethod
-    def accepts(cls, region: Region) -> bool:
-        op = region.anchor
-        return isinstance(op, graph.AttentionOp) and is_float32_with_fixed_heads(op)
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:

@@ -29,8 +29,9 @@ from ...codegen.softmax import OnlineSoftmax, masked_score
 from ...codegen.values import Value
 from ...region import Region
 from ..attention_runs import Runs, is_float32_with_fixed_heads, share_keys, sharing_heads
-from ..base import Launches, Schedule, ceil_div, divisors
+from ..base import Launches, ceil_div, divisors
 from ..spread import each_position
+from .attention_base import CpuAttention
 from .sums import CACHE_LINE_BYTES
 
 KEYS_IN_A_RUN = 64
@@ -39,7 +40,7 @@ LONGEST_HEAD = 512
 
 
 @dataclass(frozen=True)
-class SplitAttention(Schedule):
+class SplitAttention(CpuAttention):
     """A work-item takes one query of `heads` heads, which share their keys, and `keys` of those."""
 
     name = "split_attention"
@@ -56,15 +57,6 @@ class SplitAttention(Schedule):
             and is_float32_with_fixed_heads(op)
             and all(device.vector_width <= depth <= LONGEST_HEAD for depth in depths)
         )
-
-    @classmethod
-    def takes_whole(cls, op: graph.CompositeOp, device: DeviceDescription) -> bool:
-        return isinstance(op, graph.AttentionOp) and cls.suits(op, device)
-
-    @classmethod
-    def accepts(cls, region: Region) -> bool:
-        op = region.anchor
-        return isinstance(op, graph.AttentionOp) and is_float32_with_fixed_heads(op)
 
     @classmethod
     def propose(cls, region: Region, device: DeviceDescription) -> Self | None:

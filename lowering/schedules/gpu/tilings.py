@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal
 
-from ....dialects.kernel import LINE_BYTES, WARP
+from ....dialects.kernel import CHUNK_BYTES, LINE_BYTES, WARP
 from ....support.device import BYTE_DOTS, DeviceDescription
 from ....support.dtypes import DType
 from ..base import ceil_div
@@ -114,6 +114,11 @@ class Tiling:
     def fits(self, unit: type[Sums], sizes: Sizes, device: DeviceDescription) -> bool:
         has_threads = self.threads(unit) <= device.max_group_size
         return has_threads and self.local_bytes(unit, sizes) <= device.local_memory
+
+
+def packed_length(length: int, dtype: DType) -> int:
+    """Padded to whole chunks."""
+    return length + -length % (8 if dtype.is_float else CHUNK_BYTES)
 
 
 def possible_tilings(sizes: Sizes, device: DeviceDescription) -> list[tuple[type[Sums], Tiling]]:
