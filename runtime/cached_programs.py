@@ -52,15 +52,16 @@ class CachedProgram:
         try:
             program = DeviceProgram(device, dataclasses.replace(self.executable, weights=weights))
         except (ModelError, ValueError):  # and others may be damaged too
-            _remove(self.path, *shared.values())
-            return None
+            useless = self.path, *shared.values()
         except (OSError, DeviceError):
-            _remove(self.path)
-            return None
-        with suppress(OSError):
-            for path in (*shared.values(), self.path):
-                os.utime(path)
-        return program
+            useless = (self.path,)
+        else:
+            with suppress(OSError):
+                for path in (*shared.values(), self.path):
+                    os.utime(path)
+            return program
+        _remove(*useless)
+        return None
 
 
 def device_for(target: Target, wanted: str | int | None) -> Device:
@@ -77,12 +78,11 @@ def find(key: str) -> CachedProgram | None:
     if not cache.holds(key, cache.PROGRAMS):
         return None
     path = cache.entry(key, cache.PROGRAMS)
-    try:
+    with suppress(ModelError, LookupError, ExceptionGroup):
         container = read_container(path, is_json=False)
         return CachedProgram(path, executable_of(container), container.description["notes"])
-    except (ModelError, LookupError, ExceptionGroup):
-        _remove(path)
-        return None
+    _remove(path)
+    return None
 
 
 class Writing:
@@ -196,6 +196,7 @@ def _shared_weights(executable: Executable, folder: Path) -> dict[str, Path]:
 
 
 def _remove(*paths: Path) -> None:
+    """Not while an error is handled: its frames hold files open, which Windows will not remove."""
     for path in paths:
         with suppress(OSError):
             path.unlink()

@@ -4,6 +4,7 @@ import os
 import pickle
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -129,6 +130,16 @@ def test_a_program_needs_its_data_until_it_is_compiled_or_stored():
         np.testing.assert_equal(compiled.run(inputs), expected.run(inputs))
     with pytest.raises(clave.ModelError, match="data has been overwritten"):
         program.compile()
+
+
+def test_files_are_read_without_the_calls_that_windows_lacks(monkeypatch):
+    model, inputs = stack(layers=1)
+    stored(model)
+    monkeypatch.setattr(held_files, "sys", SimpleNamespace(platform="win32"))
+    for name in "preadv", "sysconf":
+        monkeypatch.delattr(os, name)
+    read, given = (clave.parse_onnx(x).compile("ref").run(inputs) for x in ("model.onnx", model))
+    np.testing.assert_equal(read, given)
 
 
 def test_its_files_may_be_removed():
