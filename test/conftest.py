@@ -17,13 +17,23 @@ GPUS = [name for name, device in NAMED_DEVICES.items() if device.kind == "gpu"]
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A CPU's driver is slow to build a GPU's kernels, so `make test` has just one of each kind."""
+    """Builds take most of the time, above all those of a GPU's kernels on a CPU's driver.
+
+    So `make test` tries every schedule once, and each other kernel test with its first parameters.
+    """
+    seen = set()
     for item in items:
-        like = item.callspec.params.get("like") if hasattr(item, "callspec") else None
-        is_quick = not item.get_closest_marker("system")
-        if like in GPUS and is_quick and item.path.name != "test_every_schedule.py":
-            item.add_marker("system")
+        if item.get_closest_marker("system") or item.path.name == "test_every_schedule.py":
+            continue
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if parameters.get("like") in GPUS:
             item.add_marker("like_a_gpu")
+        elif item.get_closest_marker("kernel"):
+            if (test := (item.path, item.originalname)) in seen:
+                item.add_marker("long")
+            seen.add(test)
+        if item.get_closest_marker("long") or item.get_closest_marker("like_a_gpu"):
+            item.add_marker("system")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -53,6 +53,7 @@ def test_bad_inputs_and_resuming_on_a_given_cluster(tmp_path):
     np.testing.assert_equal(changed.outputs, results[1].outputs)
 
 
+@pytest.mark.long
 def test_the_driver(driver, tmp_path):
     (tmp_path / "in").mkdir()
     for number, sample in enumerate(inputs(3)):

@@ -90,6 +90,7 @@ def test_a_faulty_function(compute, message):
         clave.parse_onnx(model()).compile().run({"x": X})
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("factor", [1, 2])
 def test_verify_and_perf(factor, driver, tmp_path):
     onnx.save(model(), "own.onnx")

@@ -80,6 +80,7 @@ def test_choosing_kinds_and_nodes():
     assert integer_layers(clave.quantize_int8(PROGRAM, samples(), ["gemm", "sigmoid"])) == 1
 
 
+@pytest.mark.long
 def test_the_worst_layer_is_named_and_kept():
     g = Graph()
     x, spiky = g.input(16, 32), np.where(np.arange(32) == 3, 3000, 1).astype(np.float32)

@@ -90,6 +90,7 @@ def test_a_session_that_keeps_compiling_says_why_once():
     assert len(caught) == 1
 
 
+@pytest.mark.long
 def test_writing_a_program_with_its_batch_fixed_says_so(tmp_path):
     def warning(*flags):
         return run("clave", "read", "net.onnx", "-o", "net.clave", *flags, cwd=tmp_path).stderr

@@ -79,6 +79,7 @@ def check(choices):
             )
 
 
+@pytest.mark.long
 @settings(max_examples=COUNT // 20 or 20, derandomize=not COUNT, **OPTIONS)
 @given(strategies.randoms(use_true_random=False))
 def test_ir_of_any_stage_parses_back(choices):

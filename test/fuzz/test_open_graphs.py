@@ -135,10 +135,12 @@ def test_a_scan_over_a_pad_of_one_which_nvidia_miscompiled():
     assert check(2921) == 3
 
 
+@pytest.mark.long
 def test_biases_on_the_pieces_of_an_open_result():
     assert check(3459) > 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("share", range(SHARES))
 def test_random_graphs_with_open_sizes(share):
     seeds = range(SEED + share, SEED + (COUNT or 6), SHARES)

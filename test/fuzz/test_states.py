@@ -99,6 +99,7 @@ def check(seed):
         np.testing.assert_allclose(actual, expected, 0, 1e-4, err_msg=f"seed {seed}, like {like}")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("share", range(SHARES))
 def test_random_graphs_with_state(share):
     for seed in range(SEED + share, SEED + (COUNT or 2), SHARES):

@@ -15,6 +15,7 @@ from clave.runtime.devices import choose_device
 ODD_NAMES = CASES / "onnx/odd-tensor-names"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("like", ["own", "gpu"])
 @pytest.mark.parametrize("model", ["network", "odd names"])
 def test_every_stage(model, like, tmp_path):

@@ -49,6 +49,7 @@ def test_a_child_that_inherits_the_driver_is_told_what_to_do(script):
     assert script("forks_too_late.py") == (0, "")
 
 
+@pytest.mark.long
 def test_workers_that_fork_first_or_are_spawned(script):
     assert script("starts_workers.py", "spawn") == (0, "")
 
@@ -58,6 +59,7 @@ def test_workers_from_a_fork_server(script):
     assert script("starts_workers.py", "forkserver") == (0, "")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "at_start", ["1", pytest.param("0", marks=pytest.mark.system)], ids=["at start", "at a build"]
 )

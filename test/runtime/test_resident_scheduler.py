@@ -64,6 +64,7 @@ def test_groups_run_once_and_in_order(program, case, workers):
         runner.check(groups, Span(0, len(groups), repeats))
 
 
+@pytest.mark.long
 def test_a_span_leaves_the_other_parts_alone(program):
     runner, groups = runner_of(program, 3), [4, 1, 1, 0, 1, 9]
     for last in range(1, len(groups) + 1):
@@ -80,6 +81,7 @@ def test_threads_share_the_device(program):
         list(pool.map(run, [runner_of(program, workers) for workers in (2, 140, 5000)]))
 
 
+@pytest.mark.long
 def test_processes_share_the_device(program):
     runner, groups = runner_of(program, 140), GROUPS["many groups"]
     command = [sys.executable, "-m", "pytest", "-qx", f"{__file__}::test_threads_share_the_device"]

@@ -127,6 +127,7 @@ def test_feedback_starts_a_step_early_and_changes_no_result(monkeypatch):
         state.step({"index": np.int64([0])}, feedback={"index": "sum"})
 
 
+@pytest.mark.long
 def test_portable_kernels_and_a_batch():
     state = compiled(portable=True).new_state()
     follow(state, Peer(decoder(), 3), 5, 1, 2, batch=3)

@@ -41,7 +41,7 @@ def findings(tmp_path, *tests):
             "-m",
             "pytest",
             "-qxm",
-            "not system or like_a_gpu",
+            "not system or like_a_gpu or long",
             "-p",
             "under_oclgrind",
             *tests,

@@ -18,7 +18,7 @@ def test_kernels(suite):
             "-m",
             "pytest",
             "-qxm",
-            "not system or like_a_gpu",
+            "not system or like_a_gpu or long",
             f"test/lowering/test_{suite}.py",
         ],
         capture_output=True,

@@ -10,6 +10,7 @@ from commands import error_of, output_of
 from onnx_models import CASES, make_model, node, random, small_network, stored_tensors
 
 
+@pytest.mark.long
 def test_failures_are_one_short_message(tmp_path):
     model, inputs = small_network()
     onnx.save(model, good := tmp_path / "good.onnx")

@@ -37,6 +37,7 @@ def test_the_first_format_keeps_its_keys(driver):
     assert stored["kernels"][0].keys() <= current["kernels"][0].keys()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("between", "also_returned", "reason"),
     [
@@ -58,6 +59,7 @@ def test_it_ends_with_the_losses_and_their_reasons(driver, between, also_returne
     assert f"(attention was not fused: {reason})" in losses
 
 
+@pytest.mark.long
 @pytest.mark.kernel
 def test_a_kernel_is_held_to_the_ceiling_of_its_own_arithmetic():
     g = Graph()

@@ -104,6 +104,7 @@ def test_sizes_from_data(driver):
     assert "from data" not in driver("params", "picks.onnx", "--open-sizes", "--trim", count - 1)
 
 
+@pytest.mark.long
 def test_a_fault_that_only_open_kernels_have(driver, monkeypatch):
     faults.in_kernel(monkeypatch, lambda op: isinstance(op, graph.DotOp) and op.spec.is_open)
     printed = driver("verify", *OPEN, "-r", status=1)
@@ -137,6 +138,7 @@ def test_calibration_files_of_mixed_shapes(driver):
     assert "'seq' should be in 1..64" in driver("read", *OPEN, *flags, status=1)
 
 
+@pytest.mark.long
 def test_a_profile_says_what_it_counted(driver, monkeypatch):
     monkeypatch.setattr("clave.api.profiling.report.measure_ceilings", lambda _: Ceilings(1, 1, 1))
     perf = "perf", *OPEN, "-n", 2
