@@ -67,7 +67,8 @@ class Narrower:
             return self._deciding(extreme, size)
         if isinstance(product := size + 1, Dim) and len(product.terms) == 1:
             factors = (atom.size - 1 for atom in product.atoms if atom.low < 1)
-            return next(filter(None, map(self.to_not_negative, factors)), None)
+            simpler = (factor for factor in factors if not same(factor, size))
+            return next(filter(None, map(self.to_not_negative, simpler)), None)
         margins = (x for symbol in symbols for x in self._with_margin(symbol, size))
         return next(margins, None)
 

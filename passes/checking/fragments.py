@@ -63,7 +63,8 @@ class Fragments:
     def widening(self) -> Iterator[tuple[FuncOp, FuncOp]]:
         """Ever larger pairs. A rewrite is right if any pair agrees, and may rely on distant ops."""
         smallest = set(self._inside)
-        for _ in range(FURTHEST_MEETING):
+        # Ops that were erased as duplicates have as many twins, which the other side must take in.
+        for _ in range(FURTHEST_MEETING + len(self._cone(0)[0])):
             old_inputs, new_inputs = (set(self._cone(side)[1]) for side in (0, 1))
             if old_inputs == new_inputs or not self._grow():
                 break

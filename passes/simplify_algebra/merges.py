@@ -124,6 +124,7 @@ class MergeSumOfLayers(RewritePattern):
     layers that are alike just add their weights.
     """
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

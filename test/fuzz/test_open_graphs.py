@@ -86,6 +86,9 @@ def check(seed):
     compiled = on_device.compile((like and kind_for(like)) or "auto", optimize=False)
     compared = 0
     for inputs in feeds(graph, program, choices):
+        sizes = (zip(x.shape, inputs[name].shape) for name, x in program.inputs.items())
+        if any(isinstance(size, int) and size != own for axes in sizes for size, own in axes):
+            continue  # an open size never broadcasts, so the import may fix it at another number
         try:
             actual = compiled.run(inputs)
         except SizeMismatchError:  # an open program may take fewer shapes than its model
@@ -133,6 +136,16 @@ def stable(model, inputs, outputs):
 
 def test_a_scan_over_a_pad_of_one_which_nvidia_miscompiled():
     assert check(2921) == 3
+
+
+def test_a_mean_of_three_bytes_which_nvidia_miscompiled():
+    assert check(102461) == 3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [100455, 101963, 103771], ids=["quotient", "sum", "duplicates"])
+def test_graphs_that_the_importer_or_the_checker_refused(seed):
+    assert check(seed) == 3
 
 
 @pytest.mark.long
