@@ -59,7 +59,6 @@ def test_workers_from_a_fork_server(script):
     assert script("starts_workers.py", "forkserver") == (0, "")
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     "at_start", ["1", pytest.param("0", marks=pytest.mark.system)], ids=["at start", "at a build"]
 )
