@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 
 import numpy as np
 import peers
@@ -12,7 +13,7 @@ from real_models import MODELS
 
 import clave
 
-THREADS, SECONDS = 8, 6
+THREADS, ROUNDS, SECONDS, WARM_UP_SECONDS = 8, 5, 2, 0.3
 
 
 def latencies(run: Callable[[], object], duration: float) -> list[float]:
@@ -34,12 +35,16 @@ def main() -> None:
         inputs = model.inputs(1)
         ours = partial(clave.InferenceSession(model.path(), "cpu").run, None, inputs)
         ours()
-        for name, run in ("Clave", ours), ("onnxruntime", peers.onnxruntime(model, inputs)[0]):
-            latencies(run, 1)
-            start, times = time.perf_counter(), latencies(run, SECONDS)
-            rate = len(times) / (time.perf_counter() - start)
-            percentiles = (f"{x * 1e3:.0f}" for x in np.percentile(times, [50, 99]))
-            print_row(f"{model.name}, {name}", f"{rate:.1f}", *percentiles)
+        runs = {"Clave": ours, "onnxruntime": peers.onnxruntime(model, inputs)[0]}
+        times, spent = {name: [] for name in runs}, dict.fromkeys(runs, 0.0)
+        for _, (name, run) in product(range(ROUNDS), runs.items()):
+            latencies(run, WARM_UP_SECONDS)
+            start = time.perf_counter()
+            times[name] += latencies(run, SECONDS)
+            spent[name] += time.perf_counter() - start
+        for name, own in times.items():
+            percentiles = (f"{x * 1e3:.0f}" for x in np.percentile(own, [50, 99]))
+            print_row(f"{model.name}, {name}", f"{len(own) / spent[name]:.1f}", *percentiles)
 
 
 if __name__ == "__main__":
