@@ -30,6 +30,7 @@ class UnfoldNarrowConv(RewritePattern):
     """
 
     essential = True
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern
@@ -59,6 +60,7 @@ class PadChannels(RewritePattern):
     """Zeros fill up the last chunk of input channels, in the input and in the weights."""
 
     essential = True
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern
@@ -73,6 +75,7 @@ class PadDepth(RewritePattern):
     """The same for the inner axis of a dot."""
 
     essential = True
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern
@@ -90,6 +93,7 @@ class PadColumns(RewritePattern):
     Its readers must be views, which cut the padding off for nothing.
     """
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

@@ -27,6 +27,7 @@ class ConvolveBeforeDoubling(RewritePattern):
     and even pixels have other sums of weights, and become two sets of output channels.
     """
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

@@ -23,6 +23,7 @@ class ConvolveByPhases(RewritePattern):
     """
 
     spreads_nan = True  # an infinite weight meets the zeros of the padding
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

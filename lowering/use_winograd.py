@@ -26,6 +26,7 @@ class ConvAsWinograd(RewritePattern):
     """A plain 3 × 3 convolution takes a quarter of the multiplications, in patches of 6 × 6."""
 
     spreads_nan = True
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

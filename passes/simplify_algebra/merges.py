@@ -25,6 +25,7 @@ class MergeSiblingLayers(RewritePattern):
     Likewise, an MLP's first dot stays apart from the projections of a parallel attention.
     """
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

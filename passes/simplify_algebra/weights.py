@@ -49,6 +49,7 @@ class FoldScaleBeforeLayer(RewritePattern):
 class FoldShiftBeforeLayer(RewritePattern):
     """layer(x + t, w) -> layer(x, w) + w · t, where no padding would miss the shift."""
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

@@ -143,7 +143,7 @@ def test_a_mean_of_three_bytes_which_nvidia_miscompiled():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", [100455, 101963, 103771], ids=["quotient", "sum", "duplicates"])
+@pytest.mark.parametrize("seed", [100455, 101963, 103771, 200055])
 def test_graphs_that_the_importer_or_the_checker_refused(seed):
     assert check(seed) == 3
 
