@@ -63,10 +63,9 @@ def dots(device: DeviceDescription, sums: DType) -> Probe:
     right = k.index(address).cast(DType.UINT32) | 0x3C003C00
     with k.loop(CHAINS, unroll=True) as chain:  # so that no two are the same
         totals[chain] = k.index(chain).cast(sums).splat(width)
-    with k.loop(steps) as step:
-        left = k.index(step).cast(DType.UINT32) | 0x3C003C00
-        with k.loop(CHAINS, unroll=True) as chain:
-            totals[chain] = add_products(left, right, totals[chain], are_shorts)
+    with k.loop(steps), k.loop(CHAINS, unroll=True) as chain:
+        left = totals[chain].bitcast(DType.UINT32)  # or the chains would share one product
+        totals[chain] = add_products(left, right, totals[chain], are_shorts)
     first, *rest = (totals[Index(chain)] for chain in range(CHAINS))
     results.store(address, sum(rest, first))
     products = 2 if sums.is_float or are_shorts else 4
