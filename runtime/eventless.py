@@ -17,7 +17,7 @@ _PLACES = {"clEnqueueReadBuffer": 48, "clEnqueueWriteBuffer": 49, "clEnqueueNDRa
 def driver_function(name: str, queue: cl.CommandQueue) -> Callable[..., int]:
     """It gives a status, which is 0 for success.
 
-    On Windows, pyopencl brings a loader of its own, under a name that changes with each release.
+    On Windows, pyopencl brings a loader of its own, in a library with a mangled name.
     """
     return from_dispatch_table(name, queue) if sys.platform == "win32" else _linked(name)
 
