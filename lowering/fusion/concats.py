@@ -5,7 +5,7 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -16,6 +16,7 @@ from ...support.sizes import highest, typical
 from ..choose_schedules import proposal
 from ..region import Region, regions
 from ..schedules import schedule_of
+from .outlining import cloned_body
 
 _Storing = graph.DotOp | graph.WindowOp | graph.WinogradConvOp
 """The anchors whose schedules write each element once, and never read it back."""
@@ -100,10 +101,8 @@ def _copy(concat: host.DispatchOp, piece: SSAValue) -> SSAValue:
         if not needed.isdisjoint(op.results):
             needed.update(op.operands)
     arguments = [argument for argument in old.args if argument in needed]
-    body = Block(arg_types=[argument.type for argument in arguments])
-    inside: dict[SSAValue, SSAValue] = dict(zip(arguments, body.args))
-    body.add_ops(op.clone(inside) for op in old.ops if not needed.isdisjoint(op.results))
-    body.add_op(host.YieldOp([inside[piece]]))
+    ops = [op for op in old.ops if not needed.isdisjoint(op.results)]
+    body = cloned_body(arguments, ops, [piece])
     copy = host.DispatchOp([concat.inputs[argument.index] for argument in arguments], body)
     copy.location = concat.location
     Rewriter.insert_op(copy, InsertPoint.before(concat))

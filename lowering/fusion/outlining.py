@@ -1,6 +1,8 @@
 """Turns groups of ops into dispatch regions."""
 
-from xdsl.ir import Block, SSAValue
+from collections.abc import Iterable, Sequence
+
+from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import graph, host
 from ...dialects.locations import describe, fused_location
@@ -30,17 +32,25 @@ def outline(block: Block, groups: list[Group]) -> None:
             control.operands = [results.get(value, value) for value in control.operands]
             block.insert_op_before(block.detach_op(control), terminator)
             continue
-        body = Block(arg_types=[value.type for value in inputs[group]])
-        inside: dict[SSAValue, SSAValue] = dict(zip(inputs[group], body.args))
-        body.add_ops(op.clone(inside) for op in ops)
         outputs = [op.result for op in group.own if op.result in stored]
-        body.add_op(host.YieldOp([inside[value] for value in outputs]))
+        body = cloned_body(inputs[group], ops, outputs)
         dispatch = host.DispatchOp([results.get(value, value) for value in inputs[group]], body)
         work = [op for op in ops if not isinstance(op, graph.ViewOp | graph.ConstantOp)]
         dispatch.location = fused_location(work or ops)
         block.insert_op_before(dispatch, terminator)
         results.update(zip(outputs, dispatch.results))
     terminator.operands = [results.get(value, value) for value in terminator.operands]
+
+
+def cloned_body(
+    inputs: Sequence[SSAValue], ops: Iterable[Operation], outputs: Sequence[SSAValue]
+) -> Block:
+    """A dispatch's body: copies of `ops`, which read its arguments in place of `inputs`."""
+    body = Block(arg_types=[value.type for value in inputs])
+    inside: dict[SSAValue, SSAValue] = dict(zip(inputs, body.args))
+    body.add_ops(op.clone(inside) for op in ops)
+    body.add_op(host.YieldOp([inside[value] for value in outputs]))
+    return body
 
 
 def _inputs(ops: list[graph.GraphOp]) -> list[SSAValue]:

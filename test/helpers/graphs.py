@@ -81,7 +81,7 @@ class Graph:
         module = regions.to_module()
         dispatches = [op for op in module.walk() if isinstance(op, host.DispatchOp)]
         for op in dispatches if schedule else ():
-            if schedule.accepts(Region(op)):
+            if schedule.can_compute(Region(op)):
                 op.schedule = schedule.as_attribute()
         assert {op.schedule.data.kind for op in dispatches} >= set(expect)
         try:

@@ -15,7 +15,7 @@ import math
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import cast, final
 
 from ....dialects import graph
 from ....dialects.kernel import WARP
@@ -45,6 +45,7 @@ MOST_MERGED = 4500
 """Moments, by each work-group of the last kernel. More get a kernel that merges them first."""
 
 
+@final
 @dataclass(frozen=True)
 class GroupNorm(Schedule):
     name = "group_norm"
@@ -66,12 +67,12 @@ class GroupNorm(Schedule):
         return isinstance(region.anchor, graph.GroupNormOp) and _is_plain(region.anchor)
 
     @classmethod
-    def propose(cls, region: Region, device: DeviceDescription) -> Self | None:
-        return next(iter(cls._ranked(region, device)), None)
+    def propose(cls, region: Region, device: DeviceDescription) -> "GroupNorm | None":
+        return next(iter(_Candidates(region, device).ranked()), None)
 
     def alternatives(self, region: Region, device: DeviceDescription) -> list[Schedule]:
         others = [replace(self, parts=n) for n in (1, 2 * self.parts, ceil_div(self.parts, 2))]
-        return [*others, *self._ranked(region, device)]
+        return [*others, *_Candidates(region, device).ranked()]
 
     def emit(self, launches: Launches) -> None:
         op, device = cast(graph.GroupNormOp, launches.region.anchor), launches.device
@@ -86,14 +87,11 @@ class GroupNorm(Schedule):
         with launches.kernel("measure_parts") as k:
             group = _Group(self, k, device, op)
             partials.store(k, group.row, group.part, group.measure(), group.leads)
-        if self._merged(op) > MOST_MERGED:
+        if _merges_apart(self, op):
             partials = self._merge_apart(launches, partials)
         with launches.kernel() as k:
             group = _Group(self, k, device, op)
             group.normalize(partials.merged(k, group.team, group.row))
-
-    def _merged(self, op: graph.GroupNormOp) -> int:
-        return self.parts * self.channels * op.groups // op.spec.shape[2]
 
     def _merge_apart(self, launches: Launches, partials: PartialMoments) -> PartialMoments:
         whole = PartialMoments.allocate(launches, 1)
@@ -105,49 +103,62 @@ class GroupNorm(Schedule):
             whole.store(k, team.task, Index(), moments, leads)
         return whole
 
-    @classmethod
-    def _ranked(cls, region: Region, device: DeviceDescription) -> list[Self]:
+
+class _Candidates:
+    """A schedule for each number of channels that a work-group can take."""
+
+    def __init__(self, region: Region, device: DeviceDescription) -> None:
+        self.op = op = cast(graph.GroupNormOp, region.anchor)
+        self.batch, self.pixels, self.channels = op.spec.typical.shape
+        self.itemsize, self.units = 2 if region.has_half_results else 4, device.compute_units
+        self.threads = required_group_size(op)
+        if is_free := not _spans(op, 1, self.threads):
+            self.threads = _group_size(device)
+        has_large_groups = "ptx" in device.features and device.max_group_size >= LARGEST_GROUP
+        self.may_grow = is_free and has_large_groups
+        self.width = fitting_width(self.channels, device, region)
+        while self.width > 1 and not _spans(op, self.width, self.threads):
+            self.width //= 2
+
+    def ranked(self) -> list[GroupNorm]:
+        spans = _spans(self.op, self.width, self.threads)
+        return sorted(map(self._schedule, spans), key=self._drawbacks)
+
+    def _steps(self, span: int, threads: int) -> int:
+        """Of one work-item, if one work-group takes all the pixels."""
+        return ceil_div(self.pixels, threads // (span // self.width))
+
+    def _schedule(self, span: int) -> GroupNorm:
+        """In one part, unless the work is long and would leave the device mostly idle."""
+        work_groups = self.batch * self.channels // span
+        spare_items = ITEMS_IN_A_UNIT * self.units // work_groups
+        if self._steps(span, self.threads) <= STEPS_WORTH_A_LAUNCH:
+            return GroupNorm(self.width, span, self.threads)
+        threads = LARGE_GROUP if self.may_grow else self.threads
+        if spare_items < FEWEST_PARTS * self.threads:
+            return GroupNorm(self.width, span, threads)
+        is_short = self._steps(span, LARGEST_GROUP) <= STEPS_OF_THE_LARGEST_GROUP
+        if self.may_grow and is_short and work_groups * FEWEST_PARTS >= self.units:
+            return GroupNorm(self.width, span, LARGEST_GROUP)
+        parts = min(spare_items // threads, self._steps(span, threads) // LOADS_IN_FLIGHT)
+        return GroupNorm(self.width, span, threads, parts)
+
+    def _drawbacks(self, tile: GroupNorm) -> tuple[bool, bool, bool, float]:
         """Long runs of bytes come first, unless shorter ones save a launch that would count."""
-        op = cast(graph.GroupNormOp, region.anchor)
-        if is_free := not _spans(op, 1, threads := required_group_size(op)):
-            threads = _group_size(device)
-        may_grow = is_free and "ptx" in device.features and device.max_group_size >= LARGEST_GROUP
-        batch, pixels, channels = op.spec.typical.shape
-        itemsize, units = 2 if region.has_half_results else 4, device.compute_units
-        width = fitting_width(channels, device, region)
-        while width > 1 and not _spans(op, width, threads):
-            width //= 2
+        nbytes = tile.channels * self.itemsize
+        is_narrow = nbytes < SECTOR_BYTES and tile.channels < self.channels
+        is_brief = self._steps(tile.channels, tile.threads) <= STEPS_WORTH_A_LAUNCH * tile.parts
+        best_bytes = LINE_BYTES if is_brief else BURST_BYTES
+        return (
+            is_narrow,
+            tile.parts > 1,
+            is_brief and _merges_apart(tile, self.op),
+            abs(math.log(nbytes / best_bytes)),
+        )
 
-        def steps(span: int, threads: int) -> int:
-            return ceil_div(pixels, threads // (span // width))
 
-        def schedule(span: int) -> Self:
-            groups = batch * channels // span
-            spare = ITEMS_IN_A_UNIT * units // groups
-            if steps(span, threads) <= STEPS_WORTH_A_LAUNCH:
-                return cls(width, span, threads)
-            size = LARGE_GROUP if may_grow else threads
-            if spare < FEWEST_PARTS * threads:
-                return cls(width, span, size)
-            is_short = steps(span, LARGEST_GROUP) <= STEPS_OF_THE_LARGEST_GROUP
-            if may_grow and is_short and groups * FEWEST_PARTS >= units:
-                return cls(width, span, LARGEST_GROUP)
-            parts = min(spare // size, steps(span, size) // LOADS_IN_FLIGHT)
-            return cls(width, span, size, parts)
-
-        def drawbacks(each: Self) -> tuple[bool, bool, bool, float]:
-            nbytes = each.channels * itemsize
-            is_narrow = nbytes < SECTOR_BYTES and each.channels < channels
-            is_brief = steps(each.channels, each.threads) <= STEPS_WORTH_A_LAUNCH * each.parts
-            best_bytes = LINE_BYTES if is_brief else BURST_BYTES
-            return (
-                is_narrow,
-                each.parts > 1,
-                is_brief and each._merged(op) > MOST_MERGED,
-                abs(math.log(nbytes / best_bytes)),
-            )
-
-        return sorted(map(schedule, _spans(op, width, threads)), key=drawbacks)
+def _merges_apart(tile: GroupNorm, op: graph.GroupNormOp) -> bool:
+    return tile.parts * tile.channels * op.groups // op.spec.shape[2] > MOST_MERGED
 
 
 def _is_plain(op: graph.GroupNormOp) -> bool:
