@@ -9,7 +9,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The tests start hundreds of processes, each of which would compile Clave's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-system test-gpu fuzz lint docs conformance models bench bench-generation bench-gpu device
+.PHONY: demo test test-system test-gpu fuzz lint docs conformance models bench bench-avx2 bench-generation bench-gpu device
 
 demo: device
 	$(BIN)/clave verify --model resnet50
@@ -69,6 +69,10 @@ bench: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/shapes_memory.py
 	$(BIN)/python benchmarks/limits.py
+
+bench-avx2: $(VENV)/.has-bench device
+	benchmarks/only_avx2.sh $(BIN)/python benchmarks/speed.py
+	benchmarks/only_avx2.sh $(BIN)/python benchmarks/int8.py cpu
 
 bench-generation: $(VENV)/.has-bench device
 	$(BIN)/python benchmarks/generation.py
