@@ -6,6 +6,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...support.dtypes import Array, DType, TensorSpec
+from ...support.sizes import highest
 from ..definition import op_definition, operand_field, require, setting_field
 from ..types import spec_of
 from .base import Axes, GraphOp, require_axes, without_axes
@@ -65,10 +66,14 @@ class ArgReduceOp(GraphOp):
     def infer(self) -> TensorSpec:
         spec = spec_of(self.input)
         require_axes([self.axis], spec.rank)
-        require(spec.shape[self.axis], "an empty axis has no extreme element")
-        return TensorSpec(without_axes(spec.shape, [self.axis]), DType.INT64)
+        result = TensorSpec(without_axes(spec.shape, [self.axis]), DType.INT64)
+        has_elements = highest(result.size) == 0 or spec.shape[self.axis]
+        require(has_elements, "an empty axis has no extreme element")
+        return result
 
     def compute(self, x: Array) -> Array:
+        if not x.size:  # NumPy refuses an empty axis even if no row has it
+            return np.empty(without_axes(x.shape, [self.axis]), np.int64)
         return x.argmax(self.axis) if self.kind == "max" else x.argmin(self.axis)
 
 

@@ -58,11 +58,16 @@ def depends_on_a_bad_index(model, inputs):
     """The reference checks every index, and a program only those whose entries it uses."""
 
     def outputs(filler):
-        def gather(op, *operands, compute=GatherOp.compute):
-            try:
-                return compute(op, *operands)
-            except clave.InputError:
-                return np.full(op.spec.shape, filler, op.spec.dtype.numpy)
+        def gather(op, x, *indices):
+            """A bad index picks an entry that is added to its axis, and holds the filler."""
+            axes = range(op.axis, op.axis + len(indices))
+            widths = [(0, int(axis in axes)) for axis in range(x.ndim)]
+            padded = np.pad(x, widths, constant_values=filler)
+            places = [
+                np.where((-size <= index) & (index < size), index % max(size, 1), size)
+                for index, size in zip((each.astype(int) for each in indices), op.indexed_sizes)
+            ]
+            return padded[(slice(None),) * op.axis + tuple(places)]
 
         with mock.patch.object(GatherOp, "compute", gather):
             return [x.tobytes() for x in reference(model, inputs).values()]
@@ -146,6 +151,12 @@ def test_a_mean_of_three_bytes_which_nvidia_miscompiled():
 @pytest.mark.parametrize("seed", [100455, 101963, 103771, 200055])
 def test_graphs_that_the_importer_or_the_checker_refused(seed):
     assert check(seed) == 3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [300407, 300457])
+def test_an_empty_search_and_a_bad_index_that_nothing_reads(seed):
+    assert check(seed) > 0
 
 
 @pytest.mark.long

@@ -113,6 +113,7 @@ def test_empty_tensors(like):
     empty = g.input(3, 0)
     g.output(empty + 1, empty.reduce("max", [1]), empty @ g.input(0, 4))
     g.output(g.builder.concat([empty, g.input(3, 2)], 1), empty.pad([(0, 0), (1, 1)], 5))
+    g.output(g.input(0, 0).apply(graph.ArgReduceOp, "min", 0))
     g.check(like)
 
 
