@@ -14,7 +14,7 @@ from ..dialects.graph.custom import UNKNOWN
 from ..support.dtypes import Array
 from ..support.errors import Error, ImporterBugError, ModelError
 from ..support.limits import checked_depth, checked_nodes
-from ..support.sizes import OpenSizeError
+from ..support.sizes import OpenSizeError, highest
 from .control_flow import DEFAULT_LOOP_LIMIT
 from .model_builder import ModelBuilder
 from .pieces import Value
@@ -182,6 +182,25 @@ def with_rank(tensor: graph.Tensor, rank: int, name: str = "the input") -> graph
     if tensor.rank != rank:
         raise ModelError(f"{name} should have rank {rank}, not {tensor.rank}")
     return tensor
+
+
+def with_least_rank(tensor: graph.Tensor, rank: int, name: str = "the input") -> graph.Tensor:
+    if tensor.rank < rank:
+        raise ModelError(f"{name} should have rank {rank} or more, not {tensor.rank}")
+    return tensor
+
+
+def positive(number: int, name: str) -> int:
+    """An open size passes if it can be positive, and stays as open as it was."""
+    if highest(number) < 1:
+        raise ModelError(f"{name} should be positive, not {number}")
+    return number
+
+
+def single(values: Array, name: str) -> Any:
+    if values.size != 1:
+        raise ModelError(f"{name} should be one number, not {values.size}")
+    return values.item()
 
 
 def from_front(axis: int, rank: int) -> int:

@@ -135,6 +135,7 @@ class GraphBuilder:
         return self.tensor(op.result).cast(dtype)
 
     def full(self, shape: Sequence[int], value: float, dtype: DType) -> Tensor:
+        require(all(highest(n) >= 0 for n in shape), "a size should not be negative")
         if is_open([*shape, value]):
             return self.constant(value, dtype).broadcast(shape, [])
         return self.constant(np.broadcast_to(value, tuple(shape)), dtype)
@@ -343,7 +344,7 @@ class Tensor:
         return reduced.unsqueeze(axes) if keep_axes else reduced
 
     def mean(self, axes: Sequence[int], keep_axes: bool = False) -> Tensor:
-        count = math.prod(self.shape[axis] for axis in axes)
+        count = math.prod(self.shape[self._axis(axis)] for axis in axes)
         wide = self.cast(DType.INT64) if self.dtype.is_integer and self.dtype.bits < 64 else self
         mean = (wide.widened().reduce("add", axes) / count).cast(self.dtype)
         return mean.unsqueeze(axes) if keep_axes else mean
@@ -369,7 +370,8 @@ class Tensor:
 
     def move_axis(self, source: int, destination: int) -> Tensor:
         permutation = list(range(self.rank))
-        permutation.insert(destination % self.rank, permutation.pop(source))
+        moved = permutation.pop(self._axis(source))
+        permutation.insert(destination % self.rank, moved)
         return self.transpose(permutation)
 
     def broadcast(self, shape: Sequence[int], axes: Sequence[int]) -> Tensor:
@@ -406,16 +408,23 @@ class Tensor:
     def narrow(self, axis: int, start: int, size: int) -> Tensor:
         """Takes `size` elements along one axis."""
         spans = self.spans
-        spans[axis] = Span(start, maximum(size, 0))
+        spans[self._axis(axis)] = Span(start, maximum(size, 0))
         return self.slice(spans)
 
     def take(self, axis: int, position: int) -> Tensor:
         """Takes one position along an axis, and drops that axis."""
+        require(self.rank, "a scalar has no axis to take from")
         axis %= self.rank
         return self.narrow(axis, position, 1).reshape(without_axes(self.shape, [axis]))
 
     def unstack(self, axis: int) -> list[Tensor]:
-        return [self.take(axis, position) for position in range(checked_pieces(self.shape[axis]))]
+        count = checked_pieces(self.shape[self._axis(axis)])
+        return [self.take(axis, position) for position in range(count)]
+
+    def _axis(self, axis: int) -> int:
+        """From the front."""
+        require(-self.rank <= axis < self.rank, f"a tensor of rank {self.rank} has no axis {axis}")
+        return axis % self.rank
 
     def reverse(self, axes: Iterable[int]) -> Tensor:
         axes = tuple(axis for axis in sorted(axes) if highest(self.shape[axis]) > 1)

@@ -10,7 +10,7 @@ from ...support.dtypes import DType
 from ...support.errors import ModelError
 from ...support.limits import checked_pieces
 from ...support.sizes import required
-from ..converting import from_front, matched
+from ..converting import from_front, matched, positive, single, with_rank
 from ..model_builder import ModelBuilder
 
 
@@ -23,7 +23,7 @@ def arange_of(b: ModelBuilder, start: Tensor, limit: Tensor, delta: Tensor) -> T
     """The same from tensors, which may depend on open sizes or on data."""
     dtype, operands = start.dtype, [x.reshape([]) for x in (start, limit, delta)]
     if b.assumptions is None or all(map(b.is_known, operands)):
-        first, end, step = (b.value_of(x).item() for x in operands)
+        first, end, step = (single(b.value_of(x), "each bound and step") for x in operands)
         return arange(b, first, end, step, dtype)
     start, limit, delta = (x.widened() for x in operands)
     if dtype.is_float:
@@ -68,14 +68,14 @@ def of_shape(x: Tensor, shape: Sequence[int]) -> Tensor:
 def unstacked(x: Tensor, axis: int, count: int) -> list[Tensor]:
     """For an axis whose length the operator prescribes."""
     shape = list(x.shape)
-    shape[axis] = count
+    shape[from_front(axis, x.rank)] = count
     return of_shape(x, shape).unstack(axis)
 
 
 def depth_to_space(x: Tensor, block: int, channels_outermost: bool = False) -> Tensor:
     """With channels first."""
-    batch, depth, height, width = x.shape
-    channels = depth // block**2
+    batch, depth, height, width = with_rank(x, 4).shape
+    channels = depth // positive(block, "the block size") ** 2
     if channels_outermost:
         parts, order = [channels, block, block], [0, 1, 4, 2, 5, 3]
     else:
@@ -85,8 +85,8 @@ def depth_to_space(x: Tensor, block: int, channels_outermost: bool = False) -> T
 
 
 def space_to_depth(x: Tensor, block: int, channels_outermost: bool = False) -> Tensor:
-    batch, channels, height, width = x.shape
+    batch, channels, height, width = with_rank(x, 4).shape
     order = [0, 1, 3, 5, 2, 4] if channels_outermost else [0, 3, 5, 1, 2, 4]
-    rows, columns = height // block, width // block
+    rows, columns = (size // positive(block, "the block size") for size in (height, width))
     blocks = x.reshape([batch, channels, rows, block, columns, block]).transpose(order)
     return blocks.reshape([batch, channels * block**2, rows, columns])

@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 from ...dialects import graph
 from ...dialects.graph import Tensor
-from ...support.errors import ModelError
 from ...support.sizes import is_open, minimum, same
+from ..converting import from_front, positive, with_rank
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
-    batch, rows, width = x.shape
-    if heads < 1:
-        raise ModelError(f"the number of heads should be positive, not {heads}")
-    return x.reshape([batch, rows, heads, width // heads]).move_axis(2, 1)
+    batch, rows, width = with_rank(x, 3, "an operand with its heads joined").shape
+    depth = width // positive(heads, "the number of heads")
+    return x.reshape([batch, rows, heads, depth]).move_axis(2, 1)
 
 
 def join_heads(x: Tensor) -> Tensor:
@@ -26,6 +25,7 @@ def join_heads(x: Tensor) -> Tensor:
 def repeat_heads(x: Tensor, heads: int) -> Tensor:
     """For keys and values that several heads share."""
     batch, own, rows, width = x.shape
+    positive(own, "the number of key heads")
     if is_open([own, heads]) and not same(own, heads):
         return x.gather(x.builder.iota([heads], 0) / (heads // own), axis=1)
     repeated = x.broadcast([batch, own, heads // own, rows, width], [0, 1, 3, 4])
@@ -38,7 +38,7 @@ def with_past(past: Tensor | None, x: Tensor) -> Tensor:
 
 def resized(x: Tensor, axis: int, size: int, fill: float = 0) -> Tensor:
     """Cut, or padded at its end."""
-    widths = [(0, 0)] * x.rank
+    axis, widths = from_front(axis, x.rank), [(0, 0)] * x.rank
     kept = minimum(size, x.shape[axis])
     widths[axis] = (0, size - kept)
     return x.narrow(axis, 0, kept).pad(widths, fill)

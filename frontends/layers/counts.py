@@ -7,6 +7,7 @@ from ...dialects.graph import Tensor
 from ...dialects.graph.size_folding import element_sources
 from ...support.dtypes import Array, DType
 from ...support.sizes import Dim, OpenSizeError, Size
+from ..converting import with_length
 from ..model_builder import ModelBuilder, UndecidedError, VariesError
 
 
@@ -18,8 +19,7 @@ def counts_of(b: ModelBuilder, x: Tensor, length: int) -> list[Size]:
 
 
 def count_of(b: ModelBuilder, x: Tensor) -> Size:
-    (count,) = counts_of(b, x, 1)
-    return count
+    return with_length(counts_of(b, x, 1), 1, "a count")[0]
 
 
 def value_if_fixed(b: ModelBuilder, x: Tensor) -> Array | None:
@@ -34,7 +34,7 @@ def value_if_fixed(b: ModelBuilder, x: Tensor) -> Array | None:
 def elements_of(b: ModelBuilder, x: Tensor, length: int) -> list[Array | Tensor]:
     """Of a vector: the value of each that is fixed, even where others are not."""
     if (values := value_if_fixed(b, x)) is not None:
-        return list(values)
+        return list(values.ravel())
     x = x.reshape([length])
 
     def element(position: int) -> Array | Tensor:

@@ -12,6 +12,7 @@ from ...dialects.graph import GraphBuilder, Padding, Tensor
 from ...support.dtypes import Array, DType
 from ...support.limits import checked_folding
 from ...support.sizes import Size, is_at_most, is_open, maximum, same
+from ..converting import positive
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Axis:
     window: int
     stride: int
     dilation: int
+
+    def __post_init__(self) -> None:
+        positive(self.stride, "a stride")
 
     @property
     def reach(self) -> int:

@@ -9,7 +9,7 @@ from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
 from ...support.sizes import Dim, Size, required
-from ..converting import Attributes, from_front, registrar
+from ..converting import Attributes, from_front, registrar, single
 from ..pieces import Value
 from .reading import array_from_onnx, dtype_from_onnx
 
@@ -64,6 +64,10 @@ class Node:
     def constant(self, position: int) -> Array:
         """The value of an input that has to be known at compile time."""
         return self.builder.value_of(self[position])
+
+    def scalar(self, position: int) -> Any:
+        """A constant input of one element."""
+        return single(self.constant(position), f"input {position}")
 
     def has(self, name: str) -> bool:
         return name in self.attributes

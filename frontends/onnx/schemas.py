@@ -126,7 +126,8 @@ def _body(schema: Any, call: NodeProto, inputs: Sequence[Value]) -> bytes | None
     if schema.has_function:
         return schema.get_function_with_opset_version(max(schema.function_opset_versions))
     types = [type_of(value).SerializeToString() for value in inputs]
-    with suppress(defs.SchemaError, onnx.shape_inference.InferenceError):
+    # A RuntimeError comes from onnx's parser, if the body that it spelled for this call is broken.
+    with suppress(defs.SchemaError, onnx.shape_inference.InferenceError, RuntimeError):
         return schema.get_context_dependent_function(call.SerializeToString(), types)
     return None
 

@@ -7,7 +7,7 @@ from ...dialects.graph import Tensor
 from ...support.dtypes import Array, DType
 from ...support.errors import ModelError
 from ...support.sizes import Size
-from ..converting import Attributes, from_front, registrar
+from ..converting import Attributes, from_front, registrar, single
 from ..pieces import Value
 from .reading import dtype_from_tf
 from .schema import Message
@@ -61,7 +61,8 @@ class Node:
     def axis(self, position: int, rank: int | None = None) -> int:
         if not self[position].dtype.is_integer:
             raise ModelError(f"input {position} should be an integer, since it is an axis")
-        return from_front(self.constant(position).item(), self[0].rank if rank is None else rank)
+        axis = single(self.constant(position), "the axis")
+        return from_front(axis, self[0].rank if rank is None else rank)
 
     def required(self, name: str, field: str | None = None) -> Any:
         """`field` is the one that must hold it: `list`, `tensor`, `func`, `type`, `i` and so on."""

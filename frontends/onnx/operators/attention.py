@@ -18,6 +18,7 @@ def attention(node: Node) -> list[Tensor]:
     if is_joined := query.rank == 3:
         query = heads.split_heads(query, node.required("q_num_heads"))
         key, value = (heads.split_heads(x, node.required("kv_num_heads")) for x in (key, value))
+    query, key = with_rank(query, 4, "the queries"), with_rank(key, 4, "the keys")
     value = of_shape(value, [*key.shape[:3], with_rank(value, 4, "the values").shape[3]])
     key, value = heads.with_past(node.optional(4), key), heads.with_past(node.optional(5), value)
     operands = [x.widened().cast(query.dtype.widened) for x in (query, key, value)]

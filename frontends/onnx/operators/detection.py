@@ -9,6 +9,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.sizes import highest, lowest, minimum, same
+from ...converting import single, with_rank
 from ...layers.arranging import of_shape, unstacked
 from ...layers.counts import value_if_fixed
 from ...layers.sampling import Tap, linear_taps, weighted_taps
@@ -23,7 +24,7 @@ MOST_SAMPLES = 1 << 24
 @converts("RoiAlign")
 def roi_align(node: Node) -> Tensor:
     """Loops over the samples in a bin, whose number may follow the size of the largest box."""
-    b, image = node.builder, node[0].widened().move_axis(1, -1)
+    b, image = node.builder, with_rank(node[0], 4).widened().move_axis(1, -1)
     is_mean = node.choice("mode", "avg", "max") == "avg"
     modes = ["half_pixel", "output_half_pixel"][:: 1 if node.opset >= 16 else -1]
     is_centred = node.choice("coordinate_transformation_mode", *modes) == "half_pixel"
@@ -91,14 +92,14 @@ def max_roi_pool(node: Node) -> Tensor:
 
 @converts("NonMaxSuppression")
 def non_max_suppression(node: Node) -> Tensor:
-    b, scores = node.builder, node[1]
+    b, scores = node.builder, with_rank(node[1], 3, "the scores")
     batch, classes, count = scores.shape
     boxes = of_shape(node[0], [batch, count, 4]).move_axis(1, 2)
     if lowest(count) == 0 < highest(count):  # a box that is never chosen, so that one is the best
         extra = [(0, 0), (0, 0), (0, 1)]
         boxes, scores, count = boxes.pad(extra), scores.pad(extra, math.nan), count + 1
     fixed = value_if_fixed(b, node[2]) if node.optional(2) else np.array(0)
-    most = count if fixed is None else minimum(max(fixed.item(), 0), count)
+    most = count if fixed is None else minimum(max(single(fixed, "the most boxes"), 0), count)
     first, second = boxes.narrow(1, 0, 2), boxes.narrow(1, 2, 2)
     if node.flag("center_point_box"):
         first, second = first - second / 2, first + second / 2

@@ -5,6 +5,7 @@ import math
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ...converting import with_least_rank
 from ...layers.einsum import einsum
 from ..node import Node, converts
 
@@ -41,7 +42,7 @@ def einstein_sum(node: Node) -> Tensor:
 @converts("Det")
 def determinant(node: Node) -> Tensor:
     """Gaussian elimination with row pivoting."""
-    *batch, size, _ = node[0].shape
+    *batch, size, _ = with_least_rank(node[0], 2).shape
     b, count = node.builder, math.prod(batch)
     rows, matrices = b.iota([count, size], 1), b.iota([count, size], 0)
 

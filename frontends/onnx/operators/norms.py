@@ -7,7 +7,7 @@ from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.sizes import same, same_shape
-from ...converting import from_front
+from ...converting import from_front, positive, with_least_rank
 from ...layers.functions import local_response_norm
 from ..node import Node, converts
 
@@ -23,7 +23,7 @@ def _rows_from(x: Tensor, axis: int) -> Tensor:
 
 @converts("BatchNormalization")
 def batch_normalization(node: Node) -> list[Tensor]:
-    x, momentum = node[0], node.attribute("momentum", 0.9)
+    x, momentum = with_least_rank(node[0], 1), node.attribute("momentum", 0.9)
     if not node.flag("spatial", True) or x.rank == 1:  # each element of a sample is a channel
         x = _rows_from(x, 1)
     dtype = x.dtype if all(v.dtype is x.dtype for v in node.inputs) else x.dtype.widened
@@ -80,10 +80,11 @@ def _stashed(node: Node, statistic: Tensor) -> Tensor:
 
 @converts("InstanceNormalization", "GroupNormalization")
 def group_normalization(node: Node) -> Tensor:
-    x = node[0].widened()
+    x = with_least_rank(node[0], 2).widened()
     batch, channels, *image = x.shape
     groups = node.attribute("num_groups", 0) if node.has("num_groups") else channels
-    rows = x.reshape([batch, groups, channels // groups * math.prod(image)])
+    group_size = channels // positive(groups, "the number of groups")
+    rows = x.reshape([batch, groups, group_size * math.prod(image)])
     result = rows.apply(graph.LayerNormOp, 2, _epsilon(node))
     # Before opset 21 there is one scale a group.
     if same(groups, channels) or not same_shape(node[1].shape, [groups]):
@@ -106,7 +107,7 @@ def lp_normalization(node: Node) -> Tensor:
 
 @converts("LRN")
 def local_response_normalization(node: Node) -> Tensor:
-    size = node.required("size")
+    size = positive(node.required("size"), "size")
     settings = (
         node.attribute("alpha", 1e-4) / size,
         node.attribute("bias", 1.0),

@@ -8,8 +8,10 @@ import numpy as np
 from ....dialects import graph
 from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import DType
+from ....support.errors import ModelError
 from ....support.limits import checked_folding, checked_pieces
 from ....support.sizes import Span, is_open, maximum, minimum
+from ...converting import positive, with_rank
 from ...layers.counts import counts_of
 from ...layers.windows import window_sizes
 from ..node import Node, converts
@@ -47,7 +49,8 @@ def average_pool(node: Node) -> Tensor:
 
 @converts("LpPool", "GlobalLpPool")
 def lp_pool(node: Node) -> Tensor:
-    p = node.attribute("p", 2)
+    if (p := node.attribute("p", 2)) == 0:
+        raise ModelError("p should not be 0")
     powers = abs(node[0].widened()) ** p
     if node.op_type == "LpPool":
         sums = node.builder.insert(_pool(node, powers)[0])
@@ -93,7 +96,8 @@ def max_unpool(node: Node) -> Tensor:
 @converts("Col2Im")
 def col2im(node: Node) -> Tensor:
     """A transposed convolution that puts each channel at its own tap."""
-    x, image, block = node[0], node.builder.integers_of(node[1]), node.constant(2).tolist()
+    x, image = with_rank(node[0], 3), node.builder.integers_of(node[1])
+    block = [positive(size, "a block's size") for size in node.constant(2).ravel().tolist()]
     window, taps = Window(node, tuple(block), tuple(image)), math.prod(block)
     checked_folding(taps * taps)
     spans = [a.size + sum(pad) - a.reach for a, pad in zip(window.axes, window.padding)]

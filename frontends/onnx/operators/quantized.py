@@ -5,6 +5,7 @@ from ....dialects.graph import Tensor
 from ....dialects.graph.integer_layers import integer_conv, integer_dot, is_byte
 from ....support.dtypes import DType
 from ....support.sizes import example
+from ...converting import with_rank
 from ..node import Node, converts
 from .casts import saturated
 from .windows import convolution, convolve
@@ -47,6 +48,7 @@ def _parameter(node: Node, position: int, dtype: DType) -> Tensor:
     axis, block = node.axis(1), node.attribute("block_size", 0)
     if not block:
         return _along(parameter, x, axis)
+    parameter = with_rank(parameter, x.rank, f"with blocks, input {position}")
     return for_each_in_block(parameter, axis, block, x.shape[axis])
 
 

@@ -121,7 +121,7 @@ def _run(
 ) -> list[Tensor]:
     """All hidden states, and the last state."""
     b, batch_first = node.builder, node.flag("layout")
-    x = node[0].widened().move_axis(0, int(batch_first))
+    x = with_rank(node[0], 3).widened().move_axis(0, int(batch_first))
     (steps, batch, _), (advance, gates, _) = x.shape, _CELLS[kind]
 
     def own(position: int, shape: list[int], axis: int = 0) -> Tensor:

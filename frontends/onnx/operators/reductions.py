@@ -70,6 +70,6 @@ def arg_reduction(node: Node) -> Tensor:
 
 @converts("CumSum", "CumProd")
 def running_total(node: Node) -> Tensor:
-    axis = from_front(node.constant(1).item(), node[0].rank)
+    axis = from_front(node.scalar(1), node[0].rank)
     kind = "add" if node.op_type == "CumSum" else "mul"
     return cumulative(node[0], kind, axis, node.flag("exclusive"), node.flag("reverse"))

@@ -54,7 +54,7 @@ class Filter:
             shift, rounding = self._rounding_for(bool(scale < 1))
             rounded = (np.ceil if rounding is graph.CeilOp else np.floor)(sources + shift)
             return take_clamped(x, axis, rounded)
-        squeeze = min(float(scale), 1) if self.antialias else 1
+        squeeze = float(scale) if self.antialias and 0 < scale < 1 else 1
         return resample(x, axis, sources, self.cubic, squeeze, self.excludes_outside)
 
     def at_open(self, x: Tensor, target: Target, sources: Tensor) -> Tensor:

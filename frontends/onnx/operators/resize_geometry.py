@@ -12,8 +12,9 @@ import numpy as np
 
 from ....dialects.graph import Tensor
 from ....support.dtypes import Array, DType
+from ....support.errors import ModelError
 from ....support.limits import checked_folding
-from ....support.sizes import Size, is_multiple, is_open, maximum, same
+from ....support.sizes import Size, highest, is_multiple, is_open, maximum, same
 from ...converting import from_front, matched
 from ...layers.counts import count_of, counts_of, elements_of
 from ...layers.functions import exact_quotient, round_half_up
@@ -49,6 +50,8 @@ def targets_of(node: Node) -> list[Target]:
         )
         scales = [x.cast(DType.FLOAT32) if isinstance(x, Tensor) else np.float32(x) for x in listed]
         sizes = [_truncated_size(b, old, scale) for old, scale in matched(axes=olds, scales=scales)]
+    if any(highest(size) < 0 for size in sizes):
+        raise ModelError("its sizes and scales should not be negative")
     return list(map(Target, axes, sizes, scales))
 
 

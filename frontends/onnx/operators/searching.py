@@ -8,6 +8,7 @@ import numpy as np
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.errors import ModelError
 from ....support.limits import checked_folding, checked_pieces
 from ....support.sizes import highest, maximum, minimum, same
 from ...converting import from_front
@@ -88,6 +89,8 @@ def tf_idf(node: Node) -> Tensor:
     gaps = range(1, checked_pieces(int(min(node.required("max_skip_count") + 2, highest(length)))))
     counts: list[Tensor] = []
     for n, part in enumerate(parts, 1):
+        if len(part) % n:
+            raise ModelError(f"ngram_counts leaves {len(part)} words for the n-grams of {n}")
         grams = part.reshape(-1, n)
         counts.append(b.full([batch, len(grams)], 0, DType.FLOAT32))
         if n not in lengths:
@@ -99,6 +102,8 @@ def tf_idf(node: Node) -> Tensor:
                 found = reduce(Tensor.__and__, (w.compare("eq", g) for w, g in zip(words, grams.T)))
                 counts[-1] += found.cast(DType.FLOAT32).reduce("add", [1])
     places, found = node.required("ngram_indexes"), b.concat(counts, 1)
+    if min(places, default=-1) < 0:
+        raise ModelError("ngram_indexes should give each n-gram a place that is not negative")
     size = checked_folding(max(places) + 1)
     result = b.full([size, batch], 0, DType.FLOAT32)
     result = result.scatter(found.move_axis(0, 1), b.constant(places), kind="add").move_axis(0, 1)

@@ -4,14 +4,14 @@ from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.limits import checked_pieces
-from ...converting import from_front
+from ...converting import from_front, positive
 from ...layers import arranging
 from ...pieces import Value
 from ..node import Node, converts
 
 
 def _position(node: Node, given_at: int, length: int, default: int, past_end: bool = False) -> int:
-    position = default if node.optional(given_at) is None else node.constant(given_at).item()
+    position = default if node.optional(given_at) is None else node.scalar(given_at)
     if not -length <= position < length + past_end:
         raise ModelError(f"position {position} is outside a sequence of {length}")
     return position
@@ -61,7 +61,7 @@ def split(node: Node) -> list[Value]:
         return [x.unstack(axis)]
     total, sizes = x.shape[axis], node.integers("split", 1) or [1]
     if node.optional(1) is None or node[1].rank == 0:
-        checked_pieces(len(starts := range(0, total, sizes[0])))
+        checked_pieces(len(starts := range(0, total, positive(sizes[0], "the size of a piece"))))
         sizes = [min(sizes[0], total - start) for start in starts]
     return [arranging.split(x, axis, sizes)]
 

@@ -8,7 +8,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.limits import checked_folding
-from ...converting import from_front
+from ...converting import from_front, positive, with_rank
 from ..node import Node, converts
 
 LONGEST_DIRECT = 2048
@@ -28,7 +28,8 @@ def _twiddles(like: Tensor, rows: int, columns: int, period: int) -> tuple[Tenso
 def _transform(x: Complex, bins: int) -> tuple[Tensor, Tensor]:
     """The first `bins` frequencies of the last axis."""
     (real, imaginary), (*batch, length) = x, x[0].shape
-    factor = max(n for n in range(1, math.isqrt(checked_folding(length)) + 1) if length % n == 0)
+    root = math.isqrt(checked_folding(positive(length, "the length of a transform")))
+    factor = max(n for n in range(1, root + 1) if length % n == 0)
     if length <= LONGEST_DIRECT or factor == 1:
         cos, sin = _twiddles(real, length, bins, length)
         if imaginary is None:
@@ -55,12 +56,11 @@ def _parts(x: Tensor) -> Complex:
 @converts("DFT")
 def dft(node: Node) -> Tensor:
     x, inverse, onesided = node[0].widened(), node.flag("inverse"), node.flag("onesided")
-    axis = node.constant(2).item() if node.optional(2) else -2 if node.opset >= 20 else node.axis(1)
+    axis = node.scalar(2) if node.optional(2) else -2 if node.opset >= 20 else node.axis(1)
     x = x.move_axis(axis := from_front(axis, x.rank), -2)
     given = x.shape[-2]
-    length = (node.integers("dft_length", 1) or [2 * given - 2 if inverse and onesided else given])[
-        0
-    ]
+    usual = 2 * given - 2 if inverse and onesided else given
+    length = (node.integers("dft_length", 1) or [usual])[0]
     if inverse and onesided:  # the frequencies that are left out mirror the others
         bins = np.arange(checked_folding(given))
         x *= np.select([(bins == 0) | (2 * bins == length), 2 * bins < length], [1, 2])[:, None]
@@ -76,8 +76,8 @@ def dft(node: Node) -> Tensor:
 @converts("STFT")
 def stft(node: Node) -> Tensor:
     b, x, window = node.builder, node[0].widened(), node.optional(2)
-    x = x.unsqueeze([2]) if x.rank == 2 else x
-    step = node.constant(1).item()
+    x = x.unsqueeze([2]) if x.rank == 2 else with_rank(x, 3, "the signal")
+    step, window = positive(node.scalar(1), "the step"), window and with_rank(window, 1, "a window")
     length = window.shape[0] if window else (node.integers("frame_length", 3) or [x.shape[1]])[0]
     shape = [(x.shape[1] - length) // step + 1, length]
     frames = x.gather(b.iota(shape, 0) * step + b.iota(shape, 1), axis=1)
@@ -88,7 +88,7 @@ def stft(node: Node) -> Tensor:
 
 @converts("MelWeightMatrix")
 def mel_weight_matrix(node: Node) -> Tensor:
-    b, bands, length = node.builder, node.constant(0).item(), node.constant(1).item()
+    b, bands, length = node.builder, node.scalar(0), node.scalar(1)
     rate, low, high = (node[position].cast(DType.FLOAT64) for position in (2, 3, 4))
     low, high = ((hertz / 700).apply(graph.Log1pOp) for hertz in (low, high))
     mels = b.iota([bands + 2], 0, DType.FLOAT64) * ((high - low) / (bands + 2)) + low

@@ -8,6 +8,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.limits import checked_pieces
 from ....support.sizes import maximum, same
+from ...converting import with_rank
 from ...layers.arranging import of_shape, unstacked
 from ...layers.counts import as_real
 from ...layers.sampling import Tap, cubic_taps, interpolate, linear_taps
@@ -18,7 +19,7 @@ from .windows import Window, with_bias
 @converts("AffineGrid")
 def affine_grid(node: Node) -> Tensor:
     """ONNX's own definition divides by zero on an axis of one pixel."""
-    b, theta, image = node.builder, node[0].widened(), node.sizes(1)[2:]
+    b, theta, image = node.builder, with_rank(node[0], 3).widened(), node.sizes(1)[2:]
     is_aligned = node.flag("align_corners")
 
     def coordinates(axis: int) -> Tensor:
@@ -67,7 +68,8 @@ def deform_conv(node: Node) -> Tensor:
     """Samples the input for every tap, and mixes those with a 1×1 convolution."""
     b, x, weights = node.builder, node[0].widened(), node[1].widened()
     window, groups = Window(node, weights.shape[2:]), node.attribute("offset_group", 1)
-    (batch, channels, *image), (_, _, *outputs) = x.shape, node[2].shape
+    batch, channels, *image = x.shape
+    outputs = with_rank(node[2], x.rank, "the offsets").shape[2:]
     taps = checked_pieces(math.prod(window.shape))
     shape = [batch, groups, taps, *outputs]
     given = of_shape(node[2].widened(), [batch, groups * taps * len(image), *outputs])

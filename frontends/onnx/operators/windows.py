@@ -71,9 +71,9 @@ def conv(node: Node) -> Tensor:
 def causal_conv(node: Node) -> list[Tensor]:
     """A depthwise convolution, whose padding is the end of the previous call's input."""
     b, x, dilation = node.builder, node[0], node.attribute("dilation", 1)
-    (batch, channels, length), weights = x.shape, node[1].widened()
+    (batch, channels, length), weights = with_rank(x, 3).shape, node[1].widened()
     kept = (with_rank(weights, 3, "the weights").shape[2] - 1) * dilation
-    past = node.optional(3) or b.full([batch, channels, kept], 0, x.dtype)
+    past = with_rank(node.optional(3) or b.full([batch, channels, kept], 0, x.dtype), 3, "the past")
     with required():
         fits = dilation > 0 and weights.shape[:2] == (channels, 1) and past.shape[2] == kept
     if not fits:
