@@ -5,7 +5,7 @@ from ....dialects.graph import Tensor
 from ....dialects.graph.integer_layers import integer_conv, integer_dot, is_byte
 from ....support.dtypes import DType
 from ....support.sizes import example
-from ...converting import with_rank
+from ...converting import with_least_rank, with_rank
 from ..node import Node, converts
 from .casts import saturated
 from .windows import convolution, convolve
@@ -27,7 +27,9 @@ def _along(parameter: Tensor, x: Tensor, axis: int) -> Tensor:
     """A scale or a zero point that is one for the tensor, or one for each position of an axis."""
     if _is_single(parameter):
         return parameter.reshape([])
-    return parameter.broadcast(x.shape, [axis % x.rank]) if parameter.rank == 1 else parameter
+    if parameter.rank > 1:
+        return parameter
+    return parameter.broadcast(x.shape, [axis % with_least_rank(x, 1).rank])
 
 
 def for_each_in_block(parameter: Tensor, axis: int, block: int, size: int) -> Tensor:

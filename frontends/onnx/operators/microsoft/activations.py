@@ -4,6 +4,7 @@ import math
 
 from .....dialects import graph
 from .....dialects.graph import Tensor
+from ....converting import positive
 from ...node import Node
 from .common import converts, plus
 
@@ -36,7 +37,7 @@ def bias_add(node: Node) -> Tensor:
 def bias_softmax(node: Node) -> Tensor:
     """A row is all from `axis` on. Neighbouring rows share a bias, or else the biases repeat."""
     x, width = node[0].widened(), math.prod(node[0].shape[node.axis(1) :])
-    count = node[1].spec.size // width
+    count = node[1].spec.size // positive(width, "the length of a row")
     if node.required("is_inner_broadcast"):
         rows = plus(x.reshape([count, -1, width]), node[1].reshape([count, 1, width]))
     else:

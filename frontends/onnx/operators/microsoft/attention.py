@@ -10,6 +10,7 @@ from .....dialects.graph import Tensor
 from .....support.dtypes import DType
 from .....support.errors import ModelError
 from .....support.sizes import example, required, same, same_shape
+from ....converting import positive, with_rank
 from ....layers import attention as heads
 from ....layers.counts import count_of
 from ...node import Node
@@ -66,7 +67,7 @@ def multi_head_attention(node: Node) -> Sequence[Tensor]:
     parts = _heads_of(node, [node.optional(n) for n in range(3)], node.optional(3))
     key, past = node.optional(6), None
     if key is not None:
-        past = Past(key, node[7], node.optional(8), node.optional(9))
+        past = Past(*_caches(key, node[7]), node.optional(8), node.optional(9))
     return _attend(node, parts, node.optional(4), node.optional(5), past)
 
 
@@ -77,7 +78,7 @@ def decoder_masked_multi_head_attention(node: Node) -> Sequence[Tensor]:
     length = node.optional(7) if node.flag("past_present_share_buffer") else None
     key, past = node.optional(5), None
     if key is not None:
-        past = Past(key, node[6], length, node.optional(9))
+        past = Past(*_caches(key, node[6]), length, node.optional(9))
     return _attend(node, parts, node.optional(3), node.optional(4), past)
 
 
@@ -90,23 +91,26 @@ def packed_multi_head_attention(node: Node) -> Tensor:
 
 
 def _lengths(starts: Tensor) -> Tensor:
-    batch = starts.shape[0] - 1
+    batch = with_rank(starts, 1, "the starts of the sequences").shape[0] - 1
     return starts.narrow(0, 1, batch) - starts.narrow(0, 0, batch)
 
 
 def _stacked_past(
     both: Tensor | None, length: Tensor | None = None, beams: Tensor | None = None
 ) -> Past | None:
-    return both and Past(both.take(0, 0), both.take(0, 1), length, beams)
+    return both and Past(*_caches(both.take(0, 0), both.take(0, 1)), length, beams)
+
+
+def _caches(key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    return with_rank(key, 4, "the past keys"), with_rank(value, 4, "the past values")
 
 
 def _split_projections(node: Node, joined: Tensor) -> list[Tensor]:
     """The heads of a query, a key and a value that lie side by side."""
-    sizes = node.attribute("qkv_hidden_sizes", [joined.shape[2] // 3] * 3)
-    if len(sizes) != 3 or sum(sizes) != joined.shape[2]:
-        raise ModelError(
-            f"{joined.shape[2]} channels cannot hold a query, key and value of {sizes}"
-        )
+    channels = with_rank(joined, 3, "the projected input").shape[2]
+    sizes = node.attribute("qkv_hidden_sizes", [channels // 3] * 3)
+    if len(sizes) != 3 or sum(sizes) != channels:
+        raise ModelError(f"{channels} channels cannot hold a query, key and value of {sizes}")
     return [
         heads.split_heads(joined.narrow(2, sum(sizes[:part]), size), node.required("num_heads"))
         for part, size in enumerate(sizes)
@@ -136,15 +140,17 @@ def _heads_of(node: Node, inputs: Sequence[Tensor | None], bias: Tensor | None) 
     given = [x for x in inputs if x is not None]
     if len(given) == 1 and given[0].rank == 3:
         return _split_projections(node, plus(given[0], bias))
-    if given[-1].rank == 5:
+    if given and given[-1].rank == 5:
         given[-1:] = [heads.join_heads(x.move_axis(2, 1)) for x in given[-1].unstack(3)]
+    if len(given) != 3:
+        raise ModelError("its inputs should hold a query, a key and a value")
     start, parts = 0, list[Tensor]()
     for x in given:
         if x.rank == 3:
             own = bias and bias.narrow(0, start, x.shape[2])
             start += x.shape[2]
             x = heads.split_heads(plus(x, own), node.required("num_heads"))
-        parts.append(x)
+        parts.append(with_rank(x, 4, "an input that has its heads"))
     return parts
 
 
@@ -162,7 +168,7 @@ def _attend(
     key, value = seen = _after(past, *new)
     if past and past.beams and isinstance(first, Tensor):
         seen = _from_beams(key, past.beams, first), _from_beams(value, past.beams, first)
-    scale = node.attribute("scale", 0.0) or query.shape[3] ** -0.5
+    scale = node.attribute("scale", 0.0) or positive(query.shape[3], "the size of a head") ** -0.5
     end, wide = first + new[0].shape[2], query.widened() if node.wants(3) else query
     if bias is not None and isinstance(end, Tensor):
         bias = heads.resized(bias, -1, key.shape[2])
@@ -211,7 +217,7 @@ def _masks(
 
 def _from_beams(buffer: Tensor, beams: Tensor, length: Tensor) -> Tensor:
     """Each of the first `length` rows comes from the beam that wrote it."""
-    shape, width = (buffer.shape[0], buffer.shape[2]), beams.shape[1]
+    shape, width = (buffer.shape[0], buffer.shape[2]), with_rank(beams, 3, "the beams").shape[1]
     own, rows = (buffer.builder.iota(shape, axis) for axis in range(2))
     sources = (rows < length).select(
         own / width * width + beams.cast(own.dtype).reshape(shape), own

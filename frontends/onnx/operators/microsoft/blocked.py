@@ -10,6 +10,7 @@ import numpy as np
 
 from .....dialects.graph import Tensor
 from .....support.errors import ModelError
+from ....converting import with_least_rank, with_length
 from ...node import Node, converts
 from ..quantized import for_each_in_block
 from .common import as_standard, plus
@@ -36,7 +37,7 @@ def _blocks(channels: int) -> int:
 
 
 def _unblocked(x: Tensor) -> Tensor:
-    batch, channels, *image = x.shape
+    batch, channels, *image = with_least_rank(x, 2).shape
     return (
         x.reshape([batch, _blocks(channels), *image, block_size()])
         .move_axis(-1, 2)
@@ -55,7 +56,8 @@ def _blocked(x: Tensor) -> Tensor:
 
 @converts(*_names("ReorderInput"))
 def reorder_input(node: Node) -> Tensor:
-    x = node[0].move_axis(-1, 1) if node.flag("channels_last") else node[0]
+    x = with_least_rank(node[0], 2)
+    x = x.move_axis(-1, 1) if node.flag("channels_last") else x
     return _blocked(x.pad([(0, 0), (0, -x.shape[1] % block_size()), *[(0, 0)] * (x.rank - 2)]))
 
 
@@ -68,7 +70,8 @@ def reorder_output(node: Node) -> Tensor:
 @converts(*_names("Conv"))
 def conv(node: Node) -> Tensor:
     """An input of fewer channels than a block is plain, as are those channels of the weights."""
-    x, (outputs, inputs, *window), block = node[0], node[1].shape, block_size()
+    x, block = with_least_rank(node[0], 2), block_size()
+    outputs, inputs, *window = with_least_rank(node[1], 2, "the weights").shape
     warnings.warn(
         f"the model's layout is right only if onnxruntime saved it on a processor with "
         f"{'' if block == 16 else 'no '}AVX-512, like this one; ORT_ENABLE_EXTENDED suits all",
@@ -96,6 +99,6 @@ def upsample(node: Node) -> Tensor:
         factors = node.builder.constant(scales, x.dtype)
         return _blocked(as_standard(node, "Resize", x, None, factors))
     node.expect("coordinate_transformation_mode", "asymmetric")
-    for axis, scale in enumerate(scales):
+    for axis, scale in enumerate(with_length(scales, x.rank, "scales")):
         x = for_each_in_block(x, axis, scale, x.shape[axis] * scale)
     return _blocked(x)

@@ -7,6 +7,7 @@ from .....dialects.graph import Tensor
 from .....support.dtypes import DType
 from .....support.errors import ModelError
 from .....support.sizes import example, is_open, required, same
+from ....converting import with_rank
 from ....layers import attention as heads
 from ....layers.counts import count_of
 from ...node import Node
@@ -32,6 +33,7 @@ def step_of(node: Node) -> Step:
     end, given = node[5].cast(DType.INT64).reshape([-1]) + 1, node.optional(16)
     first = end - (given.cast(DType.INT64) if given else end.minimum(node[0].shape[1]))
     past, is_sliding = node.optional(3), _slides(node)
+    past = past and with_rank(past, 4, "the past keys")
     if past is None or is_sliding:
         return Step(first, end, past.shape[2] if past else node[0].shape[1])
     if _is_appending(node, past):

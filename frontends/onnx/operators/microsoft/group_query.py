@@ -9,6 +9,7 @@ from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.errors import ModelError
 from .....support.sizes import same
+from ....converting import with_rank
 from ....layers import attention as heads
 from ....layers.counts import count_of
 from ...node import Node
@@ -54,7 +55,7 @@ def _rotated(node: Node, parts: list[Tensor], step: Step) -> list[Tensor]:
     elif node.optional(16) is None:  # a first prompt counts on from the first of them
         is_prompt = node[6].reshape([]).compare("eq", rows)
         positions = is_prompt.select(counted + positions.reshape([-1]).take(0, 0), positions)
-    cos, sin = node[7].gather(positions), node[8].gather(positions)
+    cos, sin = (with_rank(node[n], 2, "each table").gather(positions) for n in (7, 8))
     return [x if same(x.shape[2], 0) else heads.rotated(x, cos, sin, is_interleaved) for x in parts]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
+from ....converting import positive
 from ...node import Node
 from .common import channels_first, converts, plus
 
@@ -74,7 +75,7 @@ def group_norm(node: Node) -> list[Tensor]:
         total = plus(total, bias.broadcast(total.shape, [channel_axis]))
 
     def normalize(x: Tensor) -> Tensor:
-        rows = x.reshape([x.shape[0], groups, math.prod(x.shape[1:]) // groups])
+        rows = x.reshape([x.shape[0], groups, math.prod(x.shape[1:]) // positive(groups, "groups")])
         y = rows.apply(graph.LayerNormOp, 2, node.attribute("epsilon", 1e-5)).reshape(x.shape)
         scale, shift = (node[n].cast(x.dtype).broadcast(x.shape, [1]) for n in (1, 2))
         return y * scale + shift

@@ -7,6 +7,7 @@ and then those of the padding.
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
+from ....converting import with_least_rank
 from ....layers.counts import count_of
 from ...node import Node
 from .common import converts
@@ -18,9 +19,10 @@ def without_padding(x: Tensor, offsets: Tensor, tokens: int) -> Tensor:
 
 
 def with_padding(x: Tensor, offsets: Tensor) -> Tensor:
-    zeros = x.builder.full([offsets.spec.size, *x.shape[1:]], 0, x.dtype)
-    rows = zeros.scatter(x, offsets.reshape([-1]).narrow(0, 0, x.shape[0]))
-    return rows.reshape([*offsets.shape, *x.shape[1:]])
+    tokens, *row = with_least_rank(x, 1).shape
+    zeros = x.builder.full([offsets.spec.size, *row], 0, x.dtype)
+    rows = zeros.scatter(x, offsets.reshape([-1]).narrow(0, 0, tokens))
+    return rows.reshape([*offsets.shape, *row])
 
 
 @converts("RemovePadding")

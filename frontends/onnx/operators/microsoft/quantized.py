@@ -3,6 +3,7 @@
 from .....dialects import graph
 from .....dialects.graph import Tensor
 from .....support.dtypes import DType
+from ....converting import with_rank
 from ...node import Node
 from ..quantized import dynamically_multiplied, multiplied
 from ..recurrent import Product, recurrence
@@ -104,4 +105,4 @@ def dynamic_quantize_lstm(node: Node) -> list[Tensor]:
         weights, scale, zero = (node[place].take(0, direction) for place in places)
         return lambda x, _: dynamically_multiplied(x, weights, scale, zero)
 
-    return recurrence(node, "LSTM", node[2].shape[1], product)
+    return recurrence(node, "LSTM", with_rank(node[2], 3, "R").shape[1], product)

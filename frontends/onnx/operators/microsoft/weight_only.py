@@ -11,7 +11,7 @@ from .....dialects.graph.deferred import array_of, derived
 from .....dialects.graph.folding import viewed_elements
 from .....support.dtypes import Array, DType, Shape
 from .....support.errors import ModelError
-from ....converting import from_front
+from ....converting import from_front, positive, with_least_rank
 from ...node import Node
 from ..quantized import for_each_in_block, unpack_bits
 from .common import converts, plus
@@ -85,7 +85,7 @@ def _packed(
 def _n_bit_weights(node: Node) -> Tensor:
     """A row for each column of the result."""
     bits, depth, columns = _bits(node), node.required("K"), node.required("N")
-    blocks = math.ceil(depth / node.required("block_size"))
+    blocks = math.ceil(depth / positive(node.required("block_size"), "block_size"))
     if not node[1].spec.size:  # a projection that is left out
         return node.builder.full([columns, depth], 0, DType.FLOAT32)
     codes = _codes(
@@ -141,7 +141,8 @@ def gather_block_quantized(node: Node) -> Tensor:
     def for_each_code(parameter: Tensor) -> Tensor:
         if axis == block_axis:
             return parameter.gather(indices / (block or count), axis=axis)
-        rows = parameter.gather(indices.minimum(parameter.shape[axis] - 1), axis=axis)
+        last = with_least_rank(parameter, axis + 1, "the scales and zero points").shape[axis] - 1
+        rows = parameter.gather(indices.minimum(last), axis=axis)
         moved = block_axis + (indices.rank - 1 if block_axis > axis else 0)
         return for_each_in_block(rows, moved, block or codes.shape[moved], codes.shape[moved])
 
