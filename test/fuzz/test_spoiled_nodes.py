@@ -1,4 +1,4 @@
-"""Each of ONNX's node cases with one thing wrong: it imports, or is refused by a check.
+"""An ONNX node with one thing wrong: it imports, or is refused by a check.
 
 Random damage seldom reaches a given rank or attribute of a given operator. This reaches them all.
 """
@@ -6,27 +6,41 @@ Random damage seldom reaches a given rank or attribute of a given operator. This
 import copy
 import traceback
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
 from conformance import cases, plain
 from onnx import AttributeProto, helper, numpy_helper
+from sweep.onnx_generators import SWEEP
 
 import clave
 
-SHARES = 4
+SHARES, DRAWS = 4, 3
 MOST_STORED = 50
 
 
-def single_nodes():
-    """The cases of one node on tensors. Of those with the same inputs and attributes, the first."""
-    found = {}
+def examples():
+    """Each with its name and its inputs: ONNX's node cases, and the sweep's for other domains."""
     for name, case in cases().items():
-        nodes, arrays = case.model.graph.node, plain(case.data_sets[0][0])
-        if len(nodes) == 1 and all(isinstance(x, np.ndarray) and x.dtype != object for x in arrays):
-            (node,) = nodes
-            form = node.op_type, *map(bool, node.input), *sorted(x.name for x in node.attribute)
-            found.setdefault(form, (name, case.model, arrays))
+        names = (x.name for x in case.model.graph.input)
+        yield name, case.model, dict(zip(names, plain(case.data_sets[0][0])))
+    for operator, seed in product([x for x in SWEEP.generators if "." in x], range(DRAWS)):
+        case = SWEEP.case(operator, seed)
+        stored = {x.name: numpy_helper.to_array(x) for x in case.model.graph.initializer}
+        yield f"{operator} of seed {seed}", case.model, case.feed | stored
+
+
+def single_nodes():
+    """Of those with the same operator, inputs and attributes, the first."""
+    found = {}
+    for name, model, arrays in examples():
+        node, *others = model.graph.node
+        is_plain = all(isinstance(x, np.ndarray) and x.dtype != object for x in arrays.values())
+        if is_plain and not others:
+            settings = sorted(x.name for x in node.attribute)
+            form = node.domain, node.op_type, *map(bool, node.input), *settings
+            found.setdefault(form, (name, model, arrays))
     return list(found.values())
 
 
@@ -58,10 +72,10 @@ def spoiled_values(attribute):
 def with_inputs(model, arrays):
     """Small ones are stored, but for the first, so that their values can decide shapes."""
     model = copy.deepcopy(model)
-    graph, names = model.graph, [x.name for x in model.graph.input]
-    del graph.input[:]
-    for position, (name, array) in enumerate(zip(names, arrays)):
-        if position and array.size < MOST_STORED:
+    graph = model.graph
+    del graph.input[:], graph.initializer[:]
+    for name, array in arrays.items():
+        if name not in graph.node[0].input[:1] and array.size < MOST_STORED:
             graph.initializer.append(numpy_helper.from_array(array, name))
         else:
             dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
@@ -72,10 +86,9 @@ def with_inputs(model, arrays):
 
 
 def spoiled_models(model, arrays):
-    for position, array in enumerate(arrays):
+    for name, array in arrays.items():
         for other in spoiled_arrays(array):
-            changed = [*arrays[:position], other, *arrays[position + 1 :]]
-            yield f"input {position} as {other.shape}", with_inputs(model, changed)
+            yield f"{name} as {other.shape}", with_inputs(model, arrays | {name: other})
     whole = with_inputs(model, arrays)
     for position in range(len(whole.graph.node[0].input)):
         (spoiled := copy.deepcopy(whole)).graph.node[0].input[position] = ""
