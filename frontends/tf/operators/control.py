@@ -9,6 +9,7 @@ from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.sizes import required
 from ...control_flow import choose, repeat
+from ...converting import single
 from ...pieces import Value
 from ..loops import bounds, collected_items, counters
 from ..node import Node, converts
@@ -121,7 +122,7 @@ def _with_shaped_lists(node: Node, step: str, positions: Sequence[int]) -> list[
 
 @converts("Switch")
 def switch(node: Node) -> list[Value]:
-    return [None, node[0]] if node.constant(1) else [node[0], None]
+    return [None, node[0]] if single(node.constant(1), "the condition") else [node[0], None]
 
 
 @converts("Merge")

@@ -4,7 +4,7 @@ from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
 from ....support.errors import ModelError
-from ...converting import from_front
+from ...converting import from_front, with_least_rank
 from ...layers import selection
 from ...layers.counts import count_of
 from ..node import Node, converts
@@ -60,7 +60,7 @@ def _are_inside(indices: Tensor, x: Tensor) -> Tensor:
 @converts("GatherNd")
 def gather_nd(node: Node) -> Tensor:
     x, indices, is_lenient = node[0], node[1], _ignores_bad_indices(node)
-    *places, depth = indices.shape
+    *places, depth = with_least_rank(indices, 1, "the indices").shape
     if depth == 0:
         return x.broadcast_to([*places, *x.shape])
     if not is_lenient:
@@ -73,6 +73,7 @@ def gather_nd(node: Node) -> Tensor:
 def _scatter(
     node: Node, x: Tensor, indices: Tensor, updates: Tensor, kind: graph.ScatterKind
 ) -> Tensor:
+    x, indices = with_least_rank(x, 1), with_least_rank(indices, 1, "the indices")
     if kind == "add" and x.dtype is DType.BOOL:
         kind = "max"
     if indices.rank == 1 and updates.rank == x.rank:  # a list of rows

@@ -6,7 +6,7 @@ import string
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.sizes import maximum
-from ...converting import with_rank
+from ...converting import positive, with_rank
 from ...layers import functions
 from ...layers.counts import as_real
 from ...layers.einsum import einsum
@@ -89,7 +89,7 @@ def log_softmax(node: Node) -> Tensor:
 
 @converts("LRN")
 def local_response_norm(node: Node) -> Tensor:
-    size = 2 * node.attribute("depth_radius", 5) + 1
+    size = positive(2 * node.attribute("depth_radius", 5) + 1, "the window's size")
     settings = (
         node.attribute("alpha", 1.0),
         node.attribute("bias", 1.0),

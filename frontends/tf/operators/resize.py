@@ -8,7 +8,7 @@ from ....support.dtypes import Array, DType
 from ....support.errors import ModelError
 from ....support.limits import checked_folding
 from ....support.sizes import Size, is_open, maximum, same_shape
-from ...converting import with_rank
+from ...converting import with_length, with_rank
 from ...layers.counts import counts_of
 from ...layers.functions import exact_quotient, round_half_up
 from ...layers.sampling import resample, resample_open, take_clamped
@@ -22,7 +22,7 @@ TABLE_STEPS = 1024
 @converts("ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor")
 def resize(node: Node) -> Tensor:
     b, is_nearest = node.builder, node.op_type == "ResizeNearestNeighbor"
-    height, width = counts_of(b, node[1], 2)
+    height, width = with_length(counts_of(b, node[1], 2), 2, "the new size")
     corners = node.attribute("align_corners", False)
     centres = node.attribute("half_pixel_centers", False)
     if corners and centres:

@@ -7,7 +7,7 @@ from ....dialects.graph import Padding, Tensor
 from ....support.dtypes import Shape
 from ....support.errors import ModelError
 from ....support.sizes import highest, required, same
-from ...converting import with_length
+from ...converting import positive, with_length
 from ...layers.windows import Axis, halves, window_sizes
 from ..node import Node, converts
 
@@ -69,7 +69,7 @@ def conv(node: Node) -> Tensor:
     if node.op_type == "DepthwiseConv2dNative":
         weights = weights.reshape([*weights.shape[:2], 1, -1])
     window = Window(node, x.shape, weights.shape[:-2])
-    groups = x.shape[node.channel_axis] // weights.shape[-2]
+    groups = x.shape[node.channel_axis] // positive(weights.shape[-2], "the filter's depth")
     return window.empty_result(x, weights.shape[-1]) or x.apply(
         graph.ConvOp, _channels_first(weights).value, groups, **window.settings
     )
@@ -94,7 +94,7 @@ def conv_transpose(node: Node) -> Tensor:
         (low, (n - 1) * axis.stride + axis.reach - low - axis.size)
         for (low, _), n, axis in zip(window.padding, steps, window.axes)
     )
-    groups = shape[window.channel_axis] // weights.shape[-2]
+    groups = shape[window.channel_axis] // positive(weights.shape[-2], "the filter's depth")
     return x.apply(graph.ConvTransposeOp, _channels_first(weights).value, groups, **window.settings)
 
 

@@ -70,16 +70,16 @@ class TensorFlowCase(Case):
         config.graph_options.optimizer_options.opt_level = -1
         config.graph_options.rewrite_options.disable_meta_optimizer = True
         try:
-            graph, outputs = self._graph(self.build)
+            graph, outputs = self.graph_of(self.build)
             if self.judged_as:
-                graph, outputs = self._graph(self.judged_as)
+                graph, outputs = self.graph_of(self.judged_as)
             with tf.compat.v1.Session(graph=graph, config=config) as session:
                 return session.run(outputs, {f"{name}:0": x for name, x in self.feed.items()})
         except (ValueError, TypeError, tf.errors.OpError) as error:
             raise RefusedError(f"{self}: {error}") from None
 
     def actual(self, target, optimize):
-        graph, outputs = self._graph(self.build)
+        graph, outputs = self.graph_of(self.build)
         proto = graph.as_graph_def(add_shapes=not self.is_text)
         self.edit(proto)
         if not self.has_defaults:
@@ -99,7 +99,7 @@ class TensorFlowCase(Case):
             elif self.is_relative and wanted.dtype.name in FLOATS:
                 _assert_same_digits(got, wanted)
 
-    def _graph(self, build):
+    def graph_of(self, build):
         tf = tensorflow()
         with tf.Graph().as_default() as graph:
             tensors = [
