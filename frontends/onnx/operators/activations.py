@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ....dialects import graph
 from ....dialects.graph import Tensor
 from ....support.dtypes import DType
+from ....support.errors import ModelError
 from ...layers import functions
 from ..node import Node, converts
 
@@ -100,6 +101,8 @@ def shrink(node: Node) -> Tensor:
 
 def _shrunk_integers(x: Tensor, limit: float, bias: float) -> Tensor:
     """Without floats, which cannot hold every integer. The result is rounded towards zero."""
+    if not (math.isfinite(limit) and math.isfinite(bias)):
+        raise ModelError("on integers, lambd and bias should be finite")
 
     def moved(amount: float) -> Tensor:
         below = x.cast(DType.INT64) + math.floor(amount)

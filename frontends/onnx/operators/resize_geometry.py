@@ -49,6 +49,8 @@ def targets_of(node: Node) -> list[Target]:
             else elements_of(b, node[2 if node.opset >= 11 else 1], len(axes))
         )
         scales = [x.cast(DType.FLOAT32) if isinstance(x, Tensor) else np.float32(x) for x in listed]
+        if not all(isinstance(scale, Tensor) or np.isfinite(scale) for scale in scales):
+            raise ModelError("its scales should be finite")
         sizes = [_truncated_size(b, old, scale) for old, scale in matched(axes=olds, scales=scales)]
     if any(highest(size) < 0 for size in sizes):
         raise ModelError("its sizes and scales should not be negative")

@@ -9,7 +9,7 @@ from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.limits import checked_pieces
 from ....support.sizes import Size, Span, is_open, required, same
-from ...converting import from_front, matched, with_rank
+from ...converting import from_front, matched, positive, with_rank
 from ...layers import arranging
 from ...layers.counts import value_if_fixed
 from ..node import Node, converts
@@ -120,7 +120,8 @@ def _as_many_as(node: Node, attribute: str, pieces: list[Tensor]) -> list[Tensor
 @converts("Split")
 def split(node: Node) -> list[Tensor]:
     x, axis, count = node[1], node.axis(0, node[1].rank), node.required("num_split", "i")
-    return arranging.split(x, axis, [x.shape[axis] // count] * checked_pieces(count))
+    size = x.shape[axis] // positive(count, "num_split")
+    return arranging.split(x, axis, [size] * checked_pieces(count))
 
 
 @converts("SplitV")
