@@ -87,7 +87,7 @@ class GroupNorm(Schedule):
         with launches.kernel("measure_parts") as k:
             group = _Group(self, k, device, op)
             partials.store(k, group.row, group.part, group.measure(), group.leads)
-        if _merges_apart(self, op):
+        if _has_too_many_moments(self, op):
             partials = self._merge_apart(launches, partials)
         with launches.kernel() as k:
             group = _Group(self, k, device, op)
@@ -152,12 +152,12 @@ class _Candidates:
         return (
             is_narrow,
             tile.parts > 1,
-            is_brief and _merges_apart(tile, self.op),
+            is_brief and _has_too_many_moments(tile, self.op),
             abs(math.log(nbytes / best_bytes)),
         )
 
 
-def _merges_apart(tile: GroupNorm, op: graph.GroupNormOp) -> bool:
+def _has_too_many_moments(tile: GroupNorm, op: graph.GroupNormOp) -> bool:
     return tile.parts * tile.channels * op.groups // op.spec.shape[2] > MOST_MERGED
 
 
