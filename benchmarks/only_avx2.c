@@ -1,5 +1,5 @@
 // Preloaded by only_avx2.sh. Linux makes `cpuid` trap, and the handler answers in its place,
-// without the extensions that came after AVX2.
+// without the vector extensions that came after AVX2.
 #define _GNU_SOURCE
 #include <asm/prctl.h>
 #include <cpuid.h>

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a command as if the processor had nothing newer than AVX2, which binds Clave and its peers alike.
+# Runs a command with AVX-512, AMX and AVX-VNNI hidden, which holds Clave and its peers alike to AVX2.
 # Some libraries ask cpuid and others read /proc/cpuinfo, so both are changed, for this command alone.
 set -euo pipefail
 scratch=$(mktemp -d)
