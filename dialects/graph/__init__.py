@@ -18,7 +18,7 @@ from .base import (
     is_padded,
     without_axes,
 )
-from .builder import GraphBuilder, Tensor, broadcast_shapes
+from .builder import GraphBuilder
 from .caches import AppendOp
 from .composites import BatchNormOp, GeluOp, GroupNormOp, LayerNormOp, RmsNormOp, RowOp, SoftmaxOp
 from .control import ControlOp, IfOp, WhileOp, YieldOp, yielded
@@ -117,6 +117,7 @@ from .size_folding import sizes_of
 from .sources import ConstantOp, IotaOp, SizesOp
 from .suppression import SuppressOp
 from .symbols import BindOp, declare_symbols, input_symbols, open_sizes_of, symbols, unbound_use
+from .tensor import Tensor, broadcast_shapes
 from .windows import ConvOp, ConvTransposeOp, PoolOp, WindowOp
 from .winograd import WinogradConvOp
 

@@ -16,10 +16,10 @@ from ..definition import (
 )
 from ..types import shape_of, spec_of
 from .base import CompositeOp, GraphOp, require_float, require_same_dtype
-from .builder import Tensor
 from .composites import SoftmaxOp
 from .dot import DotOp
 from .elementwise import TanhOp
+from .tensor import Tensor
 
 
 @op_definition

@@ -15,7 +15,7 @@ from ..definition import Op, require
 from ..types import dtype_of, spec_of, tensor_type
 
 if TYPE_CHECKING:
-    from .builder import Tensor
+    from .tensor import Tensor
 
 Axes = tuple[int, ...]
 Padding = tuple[tuple[Size, Size], ...]

@@ -16,8 +16,8 @@ from ..definition import (
 )
 from ..types import shape_of
 from .base import CompositeOp, require_axes, require_float, require_same_dtype
-from .builder import Tensor
 from .elementwise import ErfOp, ExpOp, IdentityOp, RsqrtOp, TanhOp, erf
+from .tensor import Tensor
 
 
 @op_definition

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ...support.dtypes import DType
-from .builder import Tensor
 from .dot import DotOp
 from .folding import splat_of
+from .tensor import Tensor
 from .windows import ConvOp
 
 

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from xdsl.ir import Block, SSAValue
 
 from ...support.dtypes import DType
-from .builder import GraphBuilder, Tensor
+from .builder import GraphBuilder
 from .control import COUNTER, IfOp, WhileOp, YieldOp
+from .tensor import Tensor
 
 LoopBody = Callable[
     [Tensor, list[Tensor]], tuple[Tensor | bool, Sequence[Tensor], Sequence[Tensor]]

@@ -14,8 +14,9 @@ from ..definition import (
 )
 from ..types import dtype_of, shape_of, spec_of
 from .base import GraphOp
-from .builder import GraphBuilder, Tensor
+from .builder import GraphBuilder
 from .deferred import Elements, derived
+from .tensor import Tensor
 
 STRIP = 16
 """Columns that lie together, from the first row to the last."""

@@ -11,8 +11,8 @@ from ...support.sizes import highest
 from ..definition import op_definition, operand_field, require, setting_field
 from ..types import shape_of, spec_of
 from .base import CompositeOp, require_float, require_same_dtype
-from .builder import Tensor
 from .nesting import loop
+from .tensor import Tensor
 
 BOXES_AT_ONCE = 8
 """In a round of the loop, after which the host waits for longer than several boxes take."""

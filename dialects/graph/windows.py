@@ -33,7 +33,7 @@ from .base import (
 from .reductions import UFUNCS, neutral_element, require_combinable
 
 if TYPE_CHECKING:
-    from .builder import Tensor
+    from .tensor import Tensor
 
 
 def _ones(op: "WindowOp") -> Shape:
