@@ -33,6 +33,19 @@ _WIDE_VECTORS = """\
 #define WIDE_VECTORS
 #endif
 """
+# Given `(int)x * 3 + 1` as an index, NVIDIA's compiler computes it in the upper half of 64 bits.
+# Its assembler can then take `+ 1` and `+ 2` for the same sum, since their lower halves are equal.
+_TO_INT = """\
+#ifdef __NV_CL_C_VERSION
+static inline int to_int(long x) {
+  int low = (int)x;
+  asm("mov.b32 %0, %0;" : "+r"(low));
+  return low;
+}
+#else
+#define to_int(x) ((int)(x))
+#endif
+"""
 # On memory, NVIDIA's vload_half and vstore_half move one element at a time.
 _HALVES = """\
 static inline float{n} from_halves{n}({words} words) {{
@@ -147,6 +160,7 @@ _DEFINITIONS = {
     "doubles": _DOUBLES,
     "WIDE_VECTORS": _WIDE_VECTORS,
     "PREFETCH": _PREFETCH,
+    "to_int": _TO_INT,
     "join_chain": SCHEDULER,
     **{
         f"halves{n}": _HALVES.format(n=n, words=words)

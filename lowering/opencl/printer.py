@@ -216,6 +216,8 @@ class _KernelPrinter:
             text = f"{dot_name(op, self._features)}({', '.join(map(bare, operands))})"
         elif "ptx" in self._features and ptx.approximates(op):
             text = ptx.approximation(op, operands[0])
+        elif self._device.kind == "gpu" and spelling.narrows_to_int(op):
+            text = spelling.to_int(op, operands)
         else:
             text = spelling.expression(op, operands)
         is_cheap = isinstance(op, kernel.SplatOp | kernel.ExtractOp)

@@ -25,6 +25,8 @@ def requirements(op: Operation, device: DeviceDescription) -> Iterator[str]:
             yield f"halves{width}"
         case kernel.PrefetchOp() if not has_ptx:
             yield "PREFETCH"
+        case kernel.PureOp() if device.kind == "gpu" and spelling.narrows_to_int(op):
+            yield "to_int"
         case kernel.DotOp():
             yield dot_name(op, device.features)
         case kernel.ArithmeticOp() if has_ptx and ptx.approximates(op):

@@ -110,9 +110,26 @@ def expression(op: kernel.PureOp, operands: Sequence[str]) -> str:
         case kernel.LaneIdsOp():
             return f"({type_name(lanes)})({', '.join(map(str, range(lanes.width)))})"
         case kernel.IdOp():
-            return "(int)get_group_id(0)" if op.kind == "group" else "(int)get_local_id(0)"
+            return f"(int){_id(op)}"
         case _:
             raise NotImplementedError(op.name)
+
+
+def narrows_to_int(op: kernel.PureOp) -> bool:
+    """Whether it makes an int of a 64-bit integer, which OpenCL's ids are."""
+    if not isinstance(op, kernel.CastOp):
+        return isinstance(op, kernel.IdOp)
+    is_long = lanes_of(op.operands[0]).dtype in (DType.INT64, DType.UINT64)
+    return is_long and lanes_of(op.result) == Lanes(DType.INT32)
+
+
+def to_int(op: kernel.PureOp, operands: Sequence[str]) -> str:
+    """Such an op, through the preamble's function of this name."""
+    return f"to_int({_id(op) if isinstance(op, kernel.IdOp) else bare(operands[0])})"
+
+
+def _id(op: kernel.IdOp) -> str:
+    return "get_group_id(0)" if op.kind == "group" else "get_local_id(0)"
 
 
 def load(op: kernel.LoadOp, memory: str, index: str, mask: str | None = None) -> str:

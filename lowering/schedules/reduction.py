@@ -146,11 +146,10 @@ class Reduction(Schedule):
         *outer, row = op.spec.shape or [1]
         tasks = [parts, *outer, ceil_div(row, result_width)]
         team = Team.launch(k, device, math.prod(tasks), self.threads, self.teams, along)
-        # Spare teams repeat the last task, so that their loads need no branches.
-        part, *rest, vector = unflatten(team.task.at_most(math.prod(tasks) - 1), tasks)
+        part, *rest, vector = unflatten(team.task, tasks)
         last = vector * result_width + lanes(result_width)
         at = (*rest, last)[: op.spec.rank]
-        valid = Mask.below(last, row)
+        valid = Mask.below(team.task, math.prod(tasks)) & Mask.below(last, row)
         value = team.reduce(
             op.kind,
             op.spec.dtype,
@@ -159,8 +158,7 @@ class Reduction(Schedule):
             width,
             result_width,
         )
-        stores = Mask.below(team.task, math.prod(tasks)) & Mask.below(team.member, 1)
-        return at, part, value, valid & stores
+        return at, part, value, valid & Mask.below(team.member, 1)
 
 
 def _reduces_last_axis(op: graph.ReduceOp) -> bool:

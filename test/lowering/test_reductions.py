@@ -37,6 +37,15 @@ def test_each_combiner_and_type(like):
     g.check(like)
 
 
+@pytest.mark.parametrize("like", ["gpu", "h100"])
+def test_short_rows_of_bytes_whose_addresses_nvidia_confused(like):
+    g = Graph()
+    for length in 3, 5, 9:
+        x = (g.input(17, length, dtype=DType.UINT8).cast(DType.INT32) - 4).cast(DType.FLOAT32) / 64
+        g.output((x * x).mean([1]) + 0.01)
+    g.check(like, ["reduction"])
+
+
 @pytest.mark.parametrize("like", ["avx2", "gpu"])
 def test_long_reductions_in_two_stages(like):
     g = Graph()
