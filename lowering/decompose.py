@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import cast
 
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects import graph
@@ -117,19 +118,26 @@ class ResolveEmpty(RewritePattern):
         if isinstance(op, graph.ConstantOp):
             return
         shape, dtype = op.spec.shape, op.spec.dtype
-        has_result = highest(op.spec.size) > 0
-        if has_result and all(highest(graph.spec_of(operand).size) for operand in op.operands):
+        has_result = _has_elements(op.result)
+        if has_result and all(map(_has_elements, op.operands)):
             return
         if has_result and isinstance(op, graph.PadOp):
             replace(rewriter, op, tensor(rewriter, op.value).broadcast_to(shape))
         elif has_result and isinstance(op, graph.ScatterOp):
             replace(rewriter, op, op.input)
+        elif has_result and isinstance(op, graph.AttentionOp) and _has_elements(op.value):
+            # Heads of no depth give scores of 0, and so the mean of the values.
+            replace(rewriter, op, graph.GraphBuilder(rewriter).decompose(op))
         elif has_result and not isinstance(op, _Summing):
             return
         elif not (op.spec.is_open and graph.splat_of(op.result) is not None):
             combines = isinstance(op, graph.ReduceOp | graph.PoolOp)
             value = graph.neutral_element(op.kind, dtype) if combines else 0
             replace(rewriter, op, graph.GraphBuilder(rewriter).full(shape, value, dtype))
+
+
+def _has_elements(value: SSAValue) -> bool:
+    return highest(graph.spec_of(value).size) > 0
 
 
 class SplitLongConcat(RewritePattern):

@@ -40,3 +40,12 @@ func.func @nothing_to_reduce(%x: tensor<2x0xf32>) -> tensor<2xf32> {
   %0 = graph.reduce max %x, axes = [1] : tensor<2xf32>
   func.return %0 : tensor<2xf32>
 }
+
+// CHECK-LABEL: @no_depth_leaves_the_values_but_no_keys_leave_nothing
+// CHECK:         graph.dot {{.*}}, %value
+// CHECK:         graph.constant 0.0 : tensor<2x4xf32>
+func.func @no_depth_leaves_the_values_but_no_keys_leave_nothing(%x: tensor<2x0xf32>, %value: tensor<2x4xf32>, %none: tensor<0x4xf32>) -> (tensor<2x4xf32>, tensor<2x4xf32>) {
+  %0 = graph.attention %x, %x, %value : tensor<2x4xf32>
+  %1 = graph.attention %value, %none, %none : tensor<2x4xf32>
+  func.return %0, %1 : tensor<2x4xf32>, tensor<2x4xf32>
+}

@@ -95,6 +95,12 @@ def test_attention(like):
     g.check(like)
 
 
+def test_attention_of_no_depth_gives_the_mean_of_its_values():
+    g = Graph()
+    g.output(g.input(2, 7, 0).apply(graph.AttentionOp, *(g.input(2, 5, n).value for n in (0, 4))))
+    g.check("avx512")
+
+
 @pytest.mark.system
 @pytest.mark.parametrize("size", [6, 17, 35])
 def test_a_team_of_any_size(size, monkeypatch):
