@@ -15,6 +15,7 @@ from ...support.limits import checked_pieces
 from ...support.sizes import (
     Span,
     highest,
+    is_open,
     maximum,
     minimum,
     required,
@@ -280,7 +281,13 @@ class Tensor:
 
     def slice(self, ranges: Sequence[range | Span]) -> Tensor:
         """Takes these positions on each axis. A range may run backwards."""
-        forward = [Span.of(taken).forward for taken in ranges]
+        spans = list(map(Span.of, ranges))
+        for axis, taken in enumerate(spans):
+            # Its lowest position is a quotient, which may not provably lie inside the axis.
+            if taken.step < -1 and is_open([taken.count]):
+                spans[axis] = Span(self.shape[axis] - 1 - taken.start, taken.count, -taken.step)
+                return self.reverse([axis]).slice(spans)
+        forward = [taken.forward for taken in spans]
         shape = tuple(taken.count for taken in forward)
         starts, steps = tuple(x.start for x in forward), tuple(x.step for x in forward)
         is_whole = same_shape(shape, self.shape)

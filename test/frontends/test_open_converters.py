@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -66,6 +67,17 @@ def resize_like(target="ref", **attributes):
 )
 def test_resize_takes_the_same_pixels(transform, rounding):
     resize_like(coordinate_transformation_mode=transform, nearest_mode=rounding)
+
+
+@pytest.mark.parametrize("step", [-2, -3])
+def test_slices_that_step_backwards_take_every_size(step):
+    ends = [0, 1, 2, 5, -2, 2**63 - 1], [0, 1, 2, -2, -5, -(2**63)]
+    nodes, constants = [], {"axis": ints([0]), "step": ints([step])}
+    for n, (start, stop) in enumerate(product(*ends)):
+        constants |= {f"start{n}": ints([start]), f"stop{n}": ints([stop])}
+        nodes.append(node("Slice", ["x", f"start{n}", f"stop{n}", "axis", "step"], [f"y{n}"]))
+    sizes, outputs = [{"n": n} for n in range(9)], [each.output[0] for each in nodes]
+    check(nodes, {"x": ["n", 2]}, sizes, constants, target="auto", outputs=outputs)
 
 
 def test_a_device_takes_the_same_pixels():

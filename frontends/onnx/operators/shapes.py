@@ -92,7 +92,7 @@ def slice_(node: Node) -> Tensor:
     for axis, start, end, step in matched(axes=axes, starts=starts, ends=ends, steps=steps):
         axis = from_front(axis, x.rank)
         # Unlike in Python, a backward slice that starts before the axis still takes element 0.
-        start = start if step > 0 else maximum(start, -x.shape[axis])
+        start = maximum(start + x.shape[axis], 0) if step < 0 and start < 0 else start
         spans[axis] = Span.sliced(x.shape[axis], start, end, step)
     return x.slice(spans)
 
