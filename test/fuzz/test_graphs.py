@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import random
 import re
 from contextlib import suppress
 
@@ -54,7 +55,7 @@ def with_random_schedules(program, like, choices):
     return clave.Program(module)
 
 
-def check(choices):
+def check(choices, note=print):
     graph = random_graph(choices)
     model, expected = graph.finish()
     note(re.sub(r"{[^}]{80,}}(?=[,>])", "{...}", onnx.printer.to_text(model)))
@@ -74,9 +75,16 @@ def check(choices):
         for value in expected:
             actual, title = outputs[value.name], f"{value.name} on {stage}"
             assert (actual.shape, actual.dtype) == (value.shape, value.dtype), title
-            np.testing.assert_allclose(
-                actual.astype(float), value.array.astype(float), 0, value.tolerance, err_msg=title
-            )
+            actual, wanted = actual.astype(float), value.array.astype(float)
+            if not value.is_exact and not np.allclose(actual, wanted, 0, value.tolerance):
+                # Where terms cancel, onnxruntime's own rounding can use up the tolerance.
+                wanted = graph.in_float64()[value.name].astype(float)
+            np.testing.assert_allclose(actual, wanted, 0, value.tolerance, err_msg=title)
+
+
+@pytest.mark.long
+def test_a_norm_of_equal_values_which_onnxruntime_rounds_badly():
+    check(random.Random(723088))
 
 
 @pytest.mark.long
@@ -100,6 +108,6 @@ def test_random_graphs(share):
     @given(strategies.randoms(use_true_random=False))
     def agree(choices):
         choices.sample(range(9), share)  # so that seeded shares differ
-        check(choices)
+        check(choices, note)
 
     agree()

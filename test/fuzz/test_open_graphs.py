@@ -3,6 +3,7 @@
 import os
 import random
 import warnings
+from contextlib import suppress
 from unittest import mock
 
 import numpy as np
@@ -11,7 +12,7 @@ from graphs import kind_for, scheduled
 from random_models import random_graph
 
 import clave
-from clave.dialects.graph import GatherOp
+from clave.dialects.graph import GatherOp, ScatterOp
 from clave.support.device import NAMED_DEVICES
 from clave.support.sizes import bound, symbols_of
 from clave.support.sizes.matching import SizeMismatchError
@@ -69,7 +70,16 @@ def depends_on_a_bad_index(model, inputs):
             ]
             return padded[(slice(None),) * op.axis + tuple(places)]
 
-        with mock.patch.object(GatherOp, "compute", gather):
+        def scatter(op, x, updates, *indices, compute=ScatterOp.compute):
+            """A bad index leaves nothing but the filler."""
+            with suppress(clave.InputError):
+                return compute(op, x, updates, *indices)
+            return np.full_like(x, filler)
+
+        with (
+            mock.patch.object(GatherOp, "compute", gather),
+            mock.patch.object(ScatterOp, "compute", scatter),
+        ):
             return [x.tobytes() for x in reference(model, inputs).values()]
 
     return not outputs(0) == outputs(1) == outputs(100)
@@ -154,8 +164,8 @@ def test_graphs_that_the_importer_or_the_checker_refused(seed):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", [300407, 300457])
-def test_an_empty_search_and_a_bad_index_that_nothing_reads(seed):
+@pytest.mark.parametrize("seed", [300407, 300457, 800005])
+def test_an_empty_search_and_bad_indices_that_nothing_reads(seed):
     assert check(seed) > 0
 
 

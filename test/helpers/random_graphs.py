@@ -4,10 +4,12 @@ A second copy of every value takes rounding noise along, which says how far answ
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import onnxruntime
+from onnx.reference import ReferenceEvaluator
 from onnx_models import make_model, node
 
 SIZES = 1, 1, 2, 3, 4, 5, 7, 8, 13, 16, 17, 24, 32, 37
@@ -55,13 +57,27 @@ def session(model):
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
+def _cancels(terms, sums):
+    """Whether long sums all end below their partial sums, whose rounding the noise leaves out."""
+    squares = np.square(terms.astype(float)).sum() / max(sums.size, 1)
+    return terms.size > 256 * sums.size > 0 and np.square(sums.astype(float)).max() < squares
+
+
+def _by_onnxruntime(one_node, arrays):
+    return session(make_model([one_node], arrays, one_node.output)).run(None, arrays)
+
+
+def _by_onnx(one_node, arrays):
+    return ReferenceEvaluator(make_model([one_node], arrays, one_node.output)).run(None, arrays)
+
+
 class RandomGraph:
     """`choices` is a `random.Random`. One from Hypothesis lets a failing graph shrink."""
 
     def __init__(self, choices):
         self.choices, self.data = choices, np.random.default_rng(choices.randrange(100))
         self.nodes, self.inputs, self.constants, self.values = [], {}, {}, []
-        self._count = 0
+        self._count, self._operands = 0, {}
 
     def one_of(self, *options):
         return options[self.choices.randrange(len(options))]
@@ -138,6 +154,8 @@ class RandomGraph:
             largest = np.abs(array.astype(float)).max(initial=0)
             if array.size > MOST_ELEMENTS or not largest < 3000:
                 raise Unsuitable
+            if is_float and op in ("ReduceSum", "Einsum") and _cancels(operands[0].array, array):
+                raise Unsuitable
             if is_float and not exact:
                 terms = (
                     np.abs(x.array).max(initial=0) for x in given.values() if x.dtype.kind == "f"
@@ -151,6 +169,7 @@ class RandomGraph:
             if not values[-1].tolerance <= 0.2 * max(largest, 1):
                 raise Unsuitable
         self.nodes.append(new)
+        self._operands[names[0]] = list(given)
         self.values += values
         return values[0] if outputs == 1 else values
 
@@ -163,6 +182,20 @@ class RandomGraph:
         outputs += [self.one_of(*outputs)] * self.chance(0.05)
         names = [x.name for x in outputs]
         return make_model(self.nodes, self.inputs, names, self.constants), outputs
+
+    def in_float64(self):
+        """All values, with each float32 node computed in float64 and then rounded."""
+        arrays = self.inputs | self.constants
+        for each in self.nodes:
+            given = {name: arrays[name] for name in self._operands[each.output[0]]}
+            plain = _by_onnxruntime(each, given)
+            wide = {n: x.astype(float) if x.dtype == np.float32 else x for n, x in given.items()}
+            precise = plain
+            for run in _by_onnx, _by_onnxruntime:
+                with suppress(Exception):  # each lacks float64 for some operators
+                    precise = run(each, wide)
+            arrays |= {n: np.asarray(x, y.dtype) for n, x, y in zip(each.output, precise, plain)}
+        return arrays
 
     def name(self):
         self._count += 1
