@@ -130,5 +130,7 @@ def _read_file(path: Path) -> Array | dict[str, Array]:
         return dict(contents) if isinstance(contents, NpzFile) else contents
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile):
+    except MemoryError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    except Exception:  # NumPy passes on the errors of zipfile, zlib and Python's own parser
         raise InputError(f"{path} is truncated, or not a .npy or .npz file of numbers") from None

@@ -5,9 +5,11 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from ...support.errors import ModelError
+
+T = TypeVar("T")
 
 ENCODER, MERGED = "encoder_model.onnx", "decoder_model_merged.onnx"
 FIRST_STEP, LATER_STEPS = "decoder_model.onnx", "decoder_with_past_model.onnx"
@@ -34,12 +36,11 @@ class Folder:
         self.path = Path(path).expanduser()
         if not self.path.is_dir():
             raise ModelError(f"{self.path} is not a folder: give the one that the exporter wrote")
-        genai = read_json(self.path / "genai_config.json").get("model", {})
+        genai, named = _genai_settings(self.path / "genai_config.json")
         self._settings = read_json(self.path / "config.json") | genai
         self._settings |= read_json(self.path / "generation_config.json")
         self.encoder = (file := self._find(ENCODER)) and Recipe(file)
         self.cross_caches = None
-        named = genai.get("decoder", {}).get("filename", "model.onnx")
         if self.encoder is None:
             file = self._require(named, MERGED)
             self.decoder = Recipe(file, {"use_cache_branch": True})
@@ -66,7 +67,7 @@ class Folder:
 
     def _find(self, *names: str) -> Path | None:
         paths = (folder / name for name in names for folder in (self.path, self.path / "onnx"))
-        return next(filter(Path.is_file, paths), None)
+        return next(filter(os.path.isfile, paths), None)
 
     def _require(self, *names: str) -> Path:
         if (path := self._find(*names)) is None:
@@ -76,11 +77,25 @@ class Folder:
         return path
 
 
+def _genai_settings(path: Path) -> tuple[dict[str, Any], str]:
+    """Those of the model, and the name of its file."""
+    model = _setting(path, read_json(path), "model", dict[str, Any]())
+    decoder = _setting(path, model, "decoder", dict[str, Any]())
+    return model, _setting(path, decoder, "filename", "model.onnx")
+
+
+def _setting(path: Path, settings: Mapping[str, Any], name: str, default: T) -> T:
+    """It must have the type of its default."""
+    if not isinstance(value := settings.get(name, default), type(default)):
+        raise ModelError(f"{name} in {path} should be a {type(default).__name__}: {value!r:.60}")
+    return value
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """Empty if there is no such file."""
     try:
         found: object = json.loads(path.read_bytes()) if path.exists() else {}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise ModelError(f"cannot read {path}: {error}") from None
     if not isinstance(found, dict):
         raise ModelError(f"{path} should hold a JSON object")

@@ -44,10 +44,15 @@ class Text:
         if (path := self._folder / "chat_template.jinja").is_file():
             return path.read_text("utf-8-sig", errors="replace")
         stored: Any = self._settings.get("chat_template")
-        if isinstance(stored, list):
-            named = {each["name"]: each["template"] for each in cast(list[Any], stored)}
-            return named.get("default")
-        return stored
+        for each in cast(list[Any], stored if isinstance(stored, list) else [stored]):
+            match each:
+                case (str() as template) | {"name": "default", "template": str() as template}:
+                    return template
+                case None | {"name": str(), "template": str()}:
+                    continue
+                case _:
+                    raise ModelError(f"the chat_template in {self._folder} should be text")
+        return None
 
     def _rendered(self, template: str, prompt: str) -> str:
         """In a sandbox, since a template is a stranger's code."""
@@ -68,7 +73,7 @@ class Text:
                 raise_exception=refuse,
                 strftime_now=datetime.now().strftime,
             )
-        except (jinja.TemplateError, TypeError) as error:
+        except Exception as error:  # a template can divide by zero, or do any other wrong
             raise ModelError(f"the chat template in {self._folder} failed: {error}") from None
 
 

@@ -1,13 +1,13 @@
 """`clave.Generator` and `clave generate`, on tiny exported folders."""
 
 import json
+import re
 import sys
 from collections import Counter
 
 import numpy as np
 import onnx
 import pytest
-import tokenizers
 from commands import call
 from language_models import (
     CONTEXT,
@@ -17,6 +17,7 @@ from language_models import (
     encoder,
     merged_decoder,
     write_folder,
+    write_tokenizer,
 )
 from onnx_models import run_onnxruntime
 
@@ -26,19 +27,13 @@ from clave.api.generation.text import Text
 from clave.runtime import packing
 
 PROMPT = [5, 17, 3, 80]
-TEMPLATE = "{{ bos_token }} {% for m in messages %}w2 {{ m.content }}{% endfor %} w3"
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("decoder")
     write_folder(path, {"model": decoder()}, max_position_embeddings=CONTEXT)
-    words = {f"w{n}": n for n in range(VOCABULARY)}
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, "w0"))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer.save(str(path / "tokenizer.json"))
-    settings = {"chat_template": TEMPLATE, "bos_token": {"content": "w1"}}
-    (path / "tokenizer_config.json").write_text(json.dumps(settings), "utf-8-sig")
+    write_tokenizer(path)
     return path
 
 
@@ -178,3 +173,18 @@ def test_a_chat_template_stays_in_its_sandbox(folder, tmp_path):
     (tmp_path / "chat_template.jinja").write_text("{{ messages.__class__.__mro__ }}")
     with pytest.raises(clave.ModelError, match="chat template"):
         Text(tmp_path).encode("w1")
+
+
+@pytest.mark.parametrize(
+    "name, text, cause",
+    [
+        ("genai_config.json", '{"model": {"decoder": []}}', "decoder in .* should be a dict"),
+        ("genai_config.json", '{"model": {"decoder": {"filename": null}}}', "should be a str"),
+        ("tokenizer_config.json", '{"chat_template": [1]}', "chat_template .* should be text"),
+        ("chat_template.jinja", "{{ 1 / 0 }}", "chat template .* failed: division by zero"),
+    ],
+)
+def test_a_damaged_setting_is_named(driver, tmp_path, name, text, cause):
+    write_tokenizer(write_folder(tmp_path, {"model": decoder()}))
+    (tmp_path / name).write_text(text)
+    assert re.search(cause, driver("generate", tmp_path, "--prompt", "w1", status=1))

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import warnings
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,12 +16,15 @@ from commands import ROOT
 from conformance import cases, plain
 from google.protobuf import text_format
 from graphs import Graph
+from language_models import TEMPLATE, decoder, write_folder, write_tokenizer
 from mutations import mutated_bytes, mutated_json, mutated_message, mutated_text
 from onnx_models import CASES, ONNX_CASES, make_model, small_network
 from random_models import random_graph
 
 import clave
+from clave.api.array_files import read_arrays
 from clave.api.executables import lowered
+from clave.api.generation.text import Text
 from clave.api.tuning.problems import Problem
 from clave.api.tuning.results import Winner, add_results
 from clave.dialects import graph, host
@@ -35,7 +39,7 @@ from clave.support.device import NAMED_DEVICES
 
 COUNT = int(os.environ.get("CLAVE_FUZZ_FILES", 0))
 """With none, a few seeded ones."""
-SAMPLES = ROOT / "test/formats/1"
+SAMPLES = [*sorted(ROOT.glob("test/formats/*/*.clave")), *ROOT.glob("test/formats/*/graph.json")]
 MOST_RUN_ELEMENTS = 100_000
 
 
@@ -85,6 +89,62 @@ def onnx_file(choices, folder):
     use(clave.parse_onnx(path), choices)
 
 
+def external_data(choices, folder):
+    """The entries that say where a tensor lies, or the file that they point into."""
+    path, data = folder / "model.onnx", folder / "weights.bin"
+    onnx.save(small_network()[0], path, save_as_external_data=True, location=data.name)
+    model = onnx.load(path, load_external_data=False)
+    if choices.random() < 0.3:
+        data.write_bytes(mutated_bytes(choices, data.read_bytes()))
+    else:
+        tensor = choices.choice([x for x in model.graph.initializer if x.external_data])
+        tensor.CopyFrom(mutated_message(choices, tensor))
+        path.write_bytes(model.SerializeToString())
+    use(clave.parse_onnx(path), choices)
+
+
+def array_file(choices, folder):
+    array = np.ones([choices.randrange(4)] * choices.randrange(3), choices.choice("?bqefd"))
+    path = folder / choices.choice(["x.npy", "x.npz", "x.pb"])
+    if path.suffix == ".pb":
+        path.write_bytes(damaged(choices, onnx.numpy_helper.from_array(array, "x")))
+    else:
+        write = choices.choice([np.savez, np.savez_compressed]) if ".npz" in path.name else np.save
+        write(path, array)
+        path.write_bytes(mutated_bytes(choices, path.read_bytes()))
+    for found in read_arrays([str(path)], ["x"], "input").values():
+        with suppress(clave.InputError):
+            doubling().run({"x": found})
+
+
+@cache
+def doubling():
+    x = onnx.helper.make_node("Add", ["x", "x"], ["y"])
+    return clave.parse_onnx(make_model([x], {"x": np.ones(2, np.float32)}, ["y"])).compile("ref")
+
+
+def generator_folder(choices, folder):
+    """Its settings, its tokeniser or its chat template."""
+    write_folder(folder, {"model": decoder()}, max_position_embeddings=20, eos_token_id=[0, 1])
+    write_tokenizer(folder)
+    genai = {"model": {"decoder": {"filename": "model.onnx"}, "context_length": 20}}
+    named = {"chat_template": [{"name": "default", "template": TEMPLATE}]}
+    others = {"genai_config": genai, "generation_config": {"suppress_tokens": [2]}}
+    for name, settings in (others | {"tokenizer_config": named}).items():
+        if choices.random() < 0.5:
+            (folder / f"{name}.json").write_text(json.dumps(settings))
+    path = choices.choice(sorted(folder.glob("*.json")))
+    if choices.random() < 0.25:
+        (folder / "chat_template.jinja").write_text(mutated_text(choices, TEMPLATE))
+    elif choices.random() < 0.3:
+        path.write_bytes(mutated_bytes(choices, path.read_bytes()))
+    else:
+        path.write_text(json.dumps(mutated_json(choices, json.loads(path.read_bytes()))))
+    text = Text(folder)
+    ids = text.encode("w5 w17")
+    list(text.decode(clave.Generator(folder, "ref").generate(ids, 1)))
+
+
 @cache
 def tensorflow_graphs():
     """The stored cases, cut into one graph for each output."""
@@ -129,7 +189,7 @@ def ir_file(choices, folder):
 
 def saved_file(choices, folder):
     """Most get a checksum that fits. Kernels are code, so such a program is loaded but not run."""
-    sample = choices.choice([*sorted(SAMPLES.glob("*.clave")), SAMPLES / "graph.json"])
+    sample = choices.choice(sorted(SAMPLES))
     path, container = folder / sample.name, read_container(sample, sample.suffix == ".json")
     if choices.random() < 0.3:
         path.write_bytes(mutated_bytes(choices, sample.read_bytes()))
@@ -174,7 +234,16 @@ def tuning_file(choices, folder):
     np.testing.assert_allclose(actual, *program.compile("ref").run(inputs).values(), 1e-4, 1e-4)
 
 
-SHARES = {onnx_file: 0.4, tensorflow_file: 0.2, ir_file: 0.25, saved_file: 0.1, tuning_file: 0.05}
+SHARES = {
+    onnx_file: 0.3,
+    external_data: 0.03,
+    tensorflow_file: 0.17,
+    ir_file: 0.2,
+    saved_file: 0.1,
+    tuning_file: 0.05,
+    array_file: 0.1,
+    generator_folder: 0.05,
+}
 
 
 def check(read, seed, folder: Path):

@@ -5,9 +5,11 @@ import json
 import numpy as np
 import onnx
 import onnxruntime
+import tokenizers
 from onnx_models import make_graph, make_model, node
 
 VOCABULARY, HEADS, KEY_HEADS, DEPTH, CONTEXT = 90, 4, 2, 16, 600
+TEMPLATE = "{{ bos_token }} {% for m in messages %}w2 {{ m.content }}{% endfor %} w3"
 WIDTH = HEADS * DEPTH
 PARTS = "key", "value"
 
@@ -174,3 +176,13 @@ class Peer:
         for _ in range(count):
             tokens += (fed := [int(self.step(np.array([fed]), **others)[0, -1].argmax())])
         return tokens
+
+
+def write_tokenizer(path):
+    """Its words are w0, w1 and so on."""
+    words = {f"w{n}": n for n in range(VOCABULARY)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, "w0"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save(str(path / "tokenizer.json"))
+    settings = {"chat_template": TEMPLATE, "bos_token": {"content": "w1"}}
+    (path / "tokenizer_config.json").write_text(json.dumps(settings), "utf-8-sig")

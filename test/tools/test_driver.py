@@ -29,6 +29,12 @@ def test_failures_are_one_short_message(tmp_path):
         assert cause in error_of("clave", "run", *arguments, cwd=tmp_path)
 
 
+def test_an_archive_of_inputs_that_does_not_inflate(driver, tmp_path):
+    np.savez_compressed(path := tmp_path / "x.npz", x=np.arange(1000))
+    path.write_bytes(path.read_bytes()[:60] + b"\xff" * 20 + path.read_bytes()[80:])
+    assert "x.npz is truncated" in driver("run", "net.onnx", "--input", path, status=1)
+
+
 def test_a_machine_with_no_device(driver, monkeypatch):
     from clave.runtime import devices, drivers
 
