@@ -113,12 +113,12 @@ class ModelBuilder(graph.GraphBuilder):
                 return [
                     self._shapes.element(tensor.value, n, bind) for n in range(tensor.spec.size)
                 ]
-        return [int(value) for value in self.value_of(tensor).flat]
+        return _as_integers(self.value_of(tensor))
 
     def integers_of(self, tensor: graph.Tensor) -> list[Size]:
         """Like `sizes_of`, for integers that may be negative, and so cannot depend on data."""
         sizes = self._shapes.derived(tensor.value) if tensor.value in self._symbols else None
-        return [int(value) for value in self.value_of(tensor).flat] if sizes is None else sizes
+        return _as_integers(self.value_of(tensor)) if sizes is None else sizes
 
     def value_of(self, tensor: graph.Tensor) -> Array:
         """Computes a tensor that decides a shape. An input it needs is fixed at its default."""
@@ -220,3 +220,10 @@ def cone(values: Sequence[SSAValue], given: Container[SSAValue]) -> set[SSAValue
                 found.update(op.results)
                 pending += op.operands
     return found
+
+
+def _as_integers(values: Array) -> list[Size]:
+    """Some operators take their sizes as floats."""
+    if DType.of(values.dtype).is_float and not np.isfinite(values).all():
+        raise ModelError("a size should be finite")
+    return [int(value) for value in values.flat]

@@ -15,8 +15,17 @@ from ..model_builder import ModelBuilder
 
 
 def arange(b: GraphBuilder, start: float, limit: float, delta: float, dtype: DType) -> Tensor:
-    count = math.ceil((limit - start) / delta) if dtype.is_float else -((start - limit) // delta)
-    return (b.iota([max(int(count), 0)], 0, dtype.widened) * delta + start).cast(dtype)
+    if delta == 0:
+        raise ModelError("its step is 0")
+    steps = (limit - start) / delta if dtype.is_float else -((start - limit) // delta)
+    return progression(b, start, delta, steps, dtype)
+
+
+def progression(b: GraphBuilder, start: float, delta: float, steps: float, dtype: DType) -> Tensor:
+    """Its length is `steps`, rounded up."""
+    if not math.isfinite(steps):
+        raise ModelError(f"its length should be finite, not {steps}")
+    return (b.iota([max(math.ceil(steps), 0)], 0, dtype.widened) * delta + start).cast(dtype)
 
 
 def arange_of(b: ModelBuilder, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:

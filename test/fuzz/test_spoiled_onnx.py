@@ -1,13 +1,14 @@
 """Each ONNX operator, with one input or attribute spoiled."""
 
 import copy
+from functools import cache
 from itertools import product
 
 import numpy as np
 import pytest
 from conformance import cases, plain
 from onnx import helper, numpy_helper
-from spoiling import SMALL, spoiled_arrays, spoiled_values, unforeseen
+from spoiling import SMALL, imports, spoiled_arrays, spoiled_values, unforeseen
 from sweep.onnx_generators import SWEEP
 
 import clave
@@ -26,6 +27,7 @@ def examples():
         yield f"{operator} of seed {seed}", case.model, case.feed | stored
 
 
+@cache
 def single_nodes():
     """Of those with the same operator, inputs and attributes, the first."""
     found = {}
@@ -70,6 +72,15 @@ def spoiled_models(model, arrays):
             other = helper.make_attribute(attribute.name, value, attr_type=attribute.type)
             (spoiled := copy.deepcopy(whole)).graph.node[0].attribute[position].CopyFrom(other)
             yield f"{attribute.name} = {value}", spoiled
+
+
+@pytest.mark.system
+def test_the_examples_import_until_they_are_spoiled():
+    examples = single_nodes()
+    refused = [
+        name for name, *each in examples if not imports(clave.parse_onnx, with_inputs(*each))
+    ]
+    assert len(refused) < len(examples) / 10, refused
 
 
 @pytest.mark.system

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from spoiling import spoiled_arrays, spoiled_values, unforeseen
+from spoiling import imports, spoiled_arrays, spoiled_values, unforeseen
 from sweep.tf_cases import tensorflow
 from sweep.tf_generators import SWEEP
 
@@ -19,6 +19,8 @@ def examples():
     for operator, seed in product(SWEEP.generators, range(DRAWS)):
         case = SWEEP.case(operator, seed)
         case.has_shapes = True
+        # Sizes and axes must be constants, or the import would stop before it looks at them.
+        case.fed = [is_fed and x.dtype.kind == "f" for is_fed, x in zip(case.fed, case.inputs)]
         try:
             graph, outputs = case.graph_of(case.build)
         except (ValueError, TypeError):
@@ -53,10 +55,13 @@ def spoiled_graphs(graph):
 
 @pytest.mark.system
 def test_no_error_is_unforeseen(tmp_path):
-    path, found = tmp_path / "model.pb", []
-    for name, graph, outputs in examples():
+    path, found, refused, graphs = tmp_path / "model.pb", [], [], list(examples())
+    for name, graph, outputs in graphs:
+        path.write_bytes(graph.SerializeToString())
+        refused += [] if imports(clave.parse_tf, path, outputs=outputs) else [name]
         for change, spoiled in spoiled_graphs(graph):
             path.write_bytes(spoiled.SerializeToString())
             if error := unforeseen(clave.parse_tf, path, outputs=outputs):
                 found.append(f"{name}, {change}: {error!r}")
     assert not found, "\n".join(found)
+    assert len(refused) < len(graphs) / 20, refused

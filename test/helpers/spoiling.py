@@ -5,6 +5,7 @@ Random damage seldom reaches a given rank or attribute of a given operator. This
 
 import traceback
 import warnings
+from contextlib import suppress
 
 import numpy as np
 
@@ -20,7 +21,8 @@ def spoiled_arrays(array):
     for other in {(), shape[:1], shape[1:], shape[:-1], (*shape, 2), *emptied} - {shape}:
         yield np.resize(array, other)
     if array.dtype.kind in "fi" and array.size < SMALL:
-        yield from (np.full_like(array, value) for value in (0, -1))
+        odd = (np.inf, np.nan) if array.dtype.kind == "f" else ()
+        yield from (np.full_like(array, value) for value in (0, -1, *odd))
 
 
 def spoiled_values(value):
@@ -46,6 +48,12 @@ def was_checked(error):
         return True
     origin = traceback.extract_tb(cause.__traceback__)[-1]
     return origin.line.startswith("raise") and "site-packages" not in origin.filename
+
+
+def imports(parse, *arguments, **options):
+    with suppress(clave.Error), warnings.catch_warnings(action="ignore"):
+        return bool(parse(*arguments, **options))
+    return False
 
 
 def unforeseen(parse, *arguments, **options):

@@ -9,7 +9,7 @@ from ....support.dtypes import DType
 from ....support.errors import ModelError
 from ....support.limits import checked_pieces
 from ....support.sizes import Size, Span, is_open, required, same
-from ...converting import from_front, matched, positive, with_rank
+from ...converting import from_front, matched, positive, single, with_least_rank, with_rank
 from ...layers import arranging
 from ...layers.counts import value_if_fixed
 from ..node import Node, converts
@@ -42,15 +42,16 @@ def arange(node: Node) -> Tensor:
     """Floats are counted in their own type, in which 0.3 / 0.1 is 3."""
     dtype, b = node[0].dtype, node.builder
     start, limit, delta = (value_if_fixed(b, node[position]) for position in range(3))
-    if delta == 0:
+    if delta is not None and single(delta, "its step") == 0:
         raise ModelError("its step is 0")
     if start is None or limit is None or delta is None:
         return arranging.arange_of(b, node[0], node[1], node[2])
+    first, end = single(start, "its start"), single(limit, "its limit")
     if not dtype.is_float:
-        return arranging.arange(node.builder, start.item(), limit.item(), delta.item(), dtype)
+        return arranging.arange(b, first, end, delta.item(), dtype)
     with np.errstate(all="ignore"):
-        count = max(math.ceil(((limit - start) / delta).item()), 0)
-    return (node.builder.iota([count], 0, dtype.widened) * delta.item() + start.item()).cast(dtype)
+        steps = ((limit - start) / delta).item()
+    return arranging.progression(b, first, delta.item(), steps, dtype)
 
 
 @converts("Reshape")
@@ -227,6 +228,7 @@ def space_to_batch(node: Node) -> Tensor:
 @converts("BatchToSpaceND")
 def batch_to_space(node: Node) -> Tensor:
     block, count = _block(node.integers(1)), node[1].spec.size
+    with_least_rank(node[0], 1 + count)
     x = node[0].reshape([*block, node[0].shape[0] // math.prod(block), *node[0].shape[1:]])
     pairs = [axis for n in range(count) for axis in (count + 1 + n, n)]
     x = x.transpose([count, *pairs, *range(2 * count + 1, x.rank)])
