@@ -39,7 +39,7 @@ from clave.support.device import NAMED_DEVICES
 
 COUNT = int(os.environ.get("CLAVE_FUZZ_FILES", 0))
 """With none, a few seeded ones."""
-SAMPLES = [*sorted(ROOT.glob("test/formats/*/*.clave")), *ROOT.glob("test/formats/*/graph.json")]
+SAMPLES = sorted([*ROOT.glob("test/formats/*/*.clave"), *ROOT.glob("test/formats/*/graph.json")])
 MOST_RUN_ELEMENTS = 100_000
 
 
@@ -189,7 +189,7 @@ def ir_file(choices, folder):
 
 def saved_file(choices, folder):
     """Most get a checksum that fits. Kernels are code, so such a program is loaded but not run."""
-    sample = choices.choice(sorted(SAMPLES))
+    sample = choices.choice(SAMPLES)
     path, container = folder / sample.name, read_container(sample, sample.suffix == ".json")
     if choices.random() < 0.3:
         path.write_bytes(mutated_bytes(choices, sample.read_bytes()))

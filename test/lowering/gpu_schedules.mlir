@@ -30,8 +30,11 @@
 // RDNA-NEXT:  schedule<row_mma_tile
 // PTX:        cp.async.cg.shared.global
 // PTX:        wgmma.mma_async
+// OPENCL-NOT: {{asm|cl_khr_fp16}}
 // OPENCL:     #ifdef __NV_CL_C_VERSION
-// OPENCL:     #endif
+// OPENCL:     asm("mov.b32
+// OPENCL-NOT: {{asm|cl_khr_fp16}}
+// OPENCL:     #else
 // OPENCL-NOT: {{asm|cl_khr_fp16}}
 // OPENCL:     from_halves4(*(const __global uint2 *)
 // OPENCL-NOT: asm
