@@ -14,6 +14,7 @@ from .simplify_algebra import AFFINE_PATTERNS
 class BatchNormAsAffine(RewritePattern):
     """batch_norm(x) -> x * factor + shift, with one factor and one shift a channel."""
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

@@ -28,6 +28,7 @@ class RaiseAttention(RewritePattern):
     may be zeroed. Anywhere in between, there may be casts, and reshapes of the batch.
     """
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern
@@ -78,8 +79,10 @@ class GatherAttentionScale(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: graph.AttentionOp, rewriter: PatternRewriter) -> None:
         (query, first), (key, second) = (_without_factor(rewriter, x) for x in op.operands[:2])
-        if (query, key) != (op.query, op.key):
-            replace(rewriter, op, op.with_(query=query, key=key, scale=op.scale * first * second))
+        scale, limits = op.scale * first * second, op.spec.dtype.widened.limits
+        is_in_range = limits.smallest_normal <= abs(scale) <= limits.largest
+        if is_in_range and (query, key) != (op.query, op.key):
+            replace(rewriter, op, op.with_(query=query, key=key, scale=scale))
 
 
 def _without_factor(rewriter: PatternRewriter, value: SSAValue) -> tuple[SSAValue, float]:

@@ -83,6 +83,7 @@ class GatherConstants(RewritePattern):
 class GatherConstantsOfBothSides(RewritePattern):
     """(x + a) + (y + b) -> (x + y) + (a + b), and likewise for products."""
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern
@@ -99,6 +100,7 @@ class GatherConstantsOfBothSides(RewritePattern):
 class DistributeScale(RewritePattern):
     """(x + a) * b -> x * b + a * b, if x can then absorb b, in a factor or in its weights."""
 
+    may_overflow = True
     open_sizes = True
 
     @op_type_rewrite_pattern

@@ -64,7 +64,7 @@ class FoldShiftBeforeLayer(RewritePattern):
             return
         shift = shift.reshape(layer.groups, -1).astype(np.float64)
         bias = np.einsum("goiw,gi->go", layer.matrices, shift).reshape(-1)
-        if np.isfinite(bias).all():
+        if (abs(bias) <= op.spec.dtype.limits.largest).all():
             b = graph.GraphBuilder(rewriter)
             result = b.insert(op.with_operands([shifted[0]]))
             bias = b.constant(bias, result.dtype).broadcast(result.shape, [layer.output_axis])

@@ -50,3 +50,14 @@ func.func @softmax_over_queries(%q: !rows, %k: !rows, %v: !rows) -> !rows {
   %2 = graph.dot %1, %v : !rows
   func.return %2 : !rows
 }
+
+// CHECK-LABEL: @the_gathered_scale_would_overflow
+// CHECK-COUNT-2: graph.mul
+// CHECK-NEXT:    graph.attention
+func.func @the_gathered_scale_would_overflow(%q: !rows, %k: !rows, %v: !rows) -> !rows {
+  %huge = graph.constant 1.0e+30 : !rows
+  %0 = graph.mul %q, %huge : !rows
+  %1 = graph.mul %k, %huge : !rows
+  %2 = graph.attention %0, %1, %v : !rows
+  func.return %2 : !rows
+}

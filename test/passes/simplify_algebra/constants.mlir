@@ -28,6 +28,19 @@ func.func @across_products(%x: !f) -> !f {
   func.return %1 : !f
 }
 
+// The new product overflows for inputs that the factors had kept in range.
+// CHECK-LABEL: @small_factors_on_both_sides
+// CHECK-NEXT:    [[PRODUCT:%\w+]] = graph.mul %x, %y
+// CHECK-NEXT:    [[ALL:%\w+]] = graph.constant [0.0625, 0.015625]
+// CHECK-NEXT:    graph.mul [[PRODUCT]], [[ALL]]
+func.func @small_factors_on_both_sides(%x: !f, %y: !f) -> !f {
+  %a = graph.constant [0.25, 0.125] : !f
+  %0 = graph.mul %x, %a : !f
+  %1 = graph.mul %y, %a : !f
+  %2 = graph.mul %0, %1 : !f
+  func.return %2 : !f
+}
+
 // CHECK-LABEL: @second_user
 // CHECK:         [[FIRST:%\w+]] = graph.add %x, %a
 // CHECK-NEXT:    graph.add [[FIRST]], %a

@@ -51,3 +51,14 @@ func.func @weights_would_overflow(%x: tensor<1x2xf16>) -> tensor<1x1xf16> {
   %1 = graph.mul %0, %c : tensor<1x1xf16>
   func.return %1 : tensor<1x1xf16>
 }
+
+// CHECK-LABEL: @the_bias_would_overflow
+// CHECK:         [[SHIFTED:%\w+]] = graph.add %x
+// CHECK-NEXT:    graph.dot [[SHIFTED]]
+func.func @the_bias_would_overflow(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %w = graph.constant [[1.0, 2.0], [3.0, -1.0e+38]] : tensor<2x2xf32>
+  %t = graph.constant 100.0 : tensor<2x2xf32>
+  %0 = graph.add %x, %t : tensor<2x2xf32>
+  %1 = graph.dot %0, %w : tensor<2x2xf32>
+  func.return %1 : tensor<2x2xf32>
+}
