@@ -127,7 +127,10 @@ def _read_file(path: Path) -> Array | dict[str, Array]:
         return _read_tensor(path)[1]
     try:
         contents: Array | NpzFile[Any] = np.load(path)
-        return dict(contents) if isinstance(contents, NpzFile) else contents
+        if not isinstance(contents, NpzFile):
+            return contents
+        # NumPy gives the bytes of a member that holds no array.
+        return {name: x for name, x in contents.items() if isinstance(x, np.ndarray)}
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except MemoryError as error:

@@ -12,8 +12,10 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ..dialects.definition import Op
+from ..dialects.locations import describe
 from ..dialects.storage import read_text
 from ..dialects.text import new_context, parse_ir
+from ..support.errors import Error, PatternError
 from .driver import apply_patterns
 
 _DECLARATIONS = "exact", "spreads_nan", "may_overflow"
@@ -29,8 +31,19 @@ class PdlRule(RewritePattern):
         rewriter.operation_insertion_handler.append(_with_defaults)
         try:
             self._pattern.match_and_rewrite(op, rewriter)
+        except (Error, MemoryError):
+            raise
+        except Exception as error:  # a traceback would show xDSL's interpreter, and not the rule
+            heading = f"the rule {type(self).__name__} failed on {describe(op)}"
+            raise PatternError(f"{heading}: {_cause(error)}") from error
         finally:
             rewriter.operation_insertion_handler.remove(_with_defaults)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return "it uses a value that it has neither matched from its root nor built by then"
+    return " ".join(str(error).split())
 
 
 def _with_defaults(op: Operation) -> None:
@@ -43,6 +56,8 @@ def _rule(rewrite: pdl.RewriteOp, number: int, ctx: Context) -> PdlRule:
     pattern = rewrite.parent_op()
     assert isinstance(pattern, pdl.PatternOp)
     name = pattern.sym_name.data if pattern.sym_name else f"Rule{number}"
+    if rewrite.root is None:
+        raise PatternError(f"the pdl.rewrite of the rule {name} does not name its root")
     declared = {each: each in pattern.attributes for each in _DECLARATIONS}
     return type(name, (PdlRule,), declared | {"__module__": "pdl"})(rewrite, ctx)
 

@@ -68,10 +68,14 @@ class Store:
         make_folder(self._folder)
 
     def recall(self, item: Item) -> JobResult | None:
+        """None for a result that is missing, damaged, or of another program or input."""
         path = self._path(item)
-        with suppress(OSError, zipfile.BadZipFile, InputError), zipfile.ZipFile(path) as archive:
-            if archive.comment == self._stamp(item):
-                arrays = read_arrays([str(path)], [], "output")
+        with suppress(OSError, zipfile.BadZipFile, InputError):
+            arrays = read_arrays([str(path)], [], "output")
+            with zipfile.ZipFile(path) as archive:
+                is_current = archive.comment == self._stamp(item)
+            # No checksum covers an archive's list of members.
+            if is_current and arrays.keys() == self._specs.keys():
                 return JobResult(
                     item.name, {n: narrowed(x, self._specs[n]) for n, x in arrays.items()}
                 )

@@ -10,6 +10,7 @@ from distributed import LocalCluster
 from onnx_models import random, small_network
 
 import clave
+from clave.api.cluster.items import Item, JobResult, Store
 
 PROGRAM = clave.parse_onnx(small_network()[0])
 
@@ -51,6 +52,15 @@ def test_bad_inputs_and_resuming_on_a_given_cluster(tmp_path):
     assert "has shape [3]" in results[3].error
     np.testing.assert_equal([results[0].outputs, results[5].outputs], [first.outputs] * 2)
     np.testing.assert_equal(changed.outputs, results[1].outputs)
+
+
+def test_a_stored_result_that_lost_an_output_is_not_recalled(tmp_path):
+    item, y = Item("first", {}), random(3)
+    store = Store(tmp_path, "some program", dict.fromkeys("yz", clave.TensorSpec.of(y)))
+    store.keep(item, JobResult(item.name, {"y": y, "z": y}))
+    assert list(store.recall(item).outputs) == ["y", "z"]
+    store.keep(item, JobResult(item.name, {"y": y}))
+    assert store.recall(item) is None
 
 
 @pytest.mark.long

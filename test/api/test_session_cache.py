@@ -3,13 +3,13 @@
 import os
 import pickle
 import sys
-import threading
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from caches import wait_for_the_cache
 from commands import output_of
 from onnx_models import CASES, assert_close, make_model, node, random
 
@@ -43,19 +43,13 @@ def entries(tmp_path, monkeypatch):
     monkeypatch.setenv("CLAVE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(program_cache, "REGISTERED", {})  # other tests leave theirs
     save()
-    return lambda: settle() or sorted((tmp_path / "cache").glob("programs-v1/*"))
-
-
-def settle():
-    for thread in threading.enumerate():
-        if thread.name == "clave-cache":
-            thread.join()
+    return lambda: wait_for_the_cache() or sorted((tmp_path / "cache").glob("programs-v1/*"))
 
 
 def check(session, *rows, weights=W):
     for count in rows:
         assert_close(session.run(None, {"x": random(count, 128)}), [random(count, 128) @ weights])
-    settle()
+    wait_for_the_cache()
 
 
 def session(model="model.onnx", **options):
@@ -113,7 +107,7 @@ def test_a_tensorflow_graph():
     case = CASES / "tf/family_control"
     inputs = dict(np.load(case / "inputs.npz"))
     expected = session(case / "model.pb").run(None, inputs)
-    settle()
+    wait_for_the_cache()
     with compiles(0):
         np.testing.assert_equal(session(case / "model.pb").run(None, inputs), expected)
 
@@ -149,7 +143,7 @@ def test_other_options_and_another_compiler_have_their_own_programs(monkeypatch)
     with compiles(2):
         for options in [{"fast_math": False}, {"quantize": clave.quantize_bf16}] * 2:
             session(**options).run(None, {"x": random(1, 128)})
-            settle()
+            wait_for_the_cache()
     monkeypatch.setattr(program_cache, "compiler_digest", lambda: "edited")
     with compiles(1):
         check(session(), 1)
@@ -214,6 +208,6 @@ def test_warnings_are_given_again():
             opened = session(model)
             for x in W[:2], W[:3]:
                 assert_close(opened.run(None, {"x": x}), [x])
-        settle()
+        wait_for_the_cache()
         messages.append([str(each.message) for each in given])
     assert messages[0] == messages[1]

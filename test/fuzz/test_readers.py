@@ -7,11 +7,15 @@ import shutil
 import warnings
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 import onnx
 import pytest
+from caches import wait_for_the_cache
 from commands import ROOT
 from conformance import cases, plain
 from google.protobuf import text_format
@@ -23,6 +27,7 @@ from random_models import random_graph
 
 import clave
 from clave.api.array_files import read_arrays
+from clave.api.cluster.items import Item, JobResult, Store
 from clave.api.executables import lowered
 from clave.api.generation.text import Text
 from clave.api.tuning.problems import Problem
@@ -33,6 +38,7 @@ from clave.frontends.tf.scope import Graph as TensorFlowGraph
 from clave.lowering.choose_schedules import proposal
 from clave.lowering.pipeline import STEPS, form_regions
 from clave.lowering.region import regions
+from clave.runtime.cache import entries
 from clave.runtime.devices import choose_device
 from clave.support.container import Container, read_container
 from clave.support.device import NAMED_DEVICES
@@ -62,6 +68,10 @@ def damaged(choices, message):
     if choices.random() < 0.15:
         return mutated_bytes(choices, message.SerializeToString())
     return mutated_message(choices, message).SerializeToString()
+
+
+def damage_bytes(choices, path):
+    path.write_bytes(mutated_bytes(choices, path.read_bytes()))
 
 
 @cache
@@ -95,7 +105,7 @@ def external_data(choices, folder):
     onnx.save(small_network()[0], path, save_as_external_data=True, location=data.name)
     model = onnx.load(path, load_external_data=False)
     if choices.random() < 0.3:
-        data.write_bytes(mutated_bytes(choices, data.read_bytes()))
+        damage_bytes(choices, data)
     else:
         tensor = choices.choice([x for x in model.graph.initializer if x.external_data])
         tensor.CopyFrom(mutated_message(choices, tensor))
@@ -111,7 +121,7 @@ def array_file(choices, folder):
     else:
         write = choices.choice([np.savez, np.savez_compressed]) if ".npz" in path.name else np.save
         write(path, array)
-        path.write_bytes(mutated_bytes(choices, path.read_bytes()))
+        damage_bytes(choices, path)
     for found in read_arrays([str(path)], ["x"], "input").values():
         with suppress(clave.InputError):
             doubling().run({"x": found})
@@ -137,7 +147,7 @@ def generator_folder(choices, folder):
     if choices.random() < 0.25:
         (folder / "chat_template.jinja").write_text(mutated_text(choices, TEMPLATE))
     elif choices.random() < 0.3:
-        path.write_bytes(mutated_bytes(choices, path.read_bytes()))
+        damage_bytes(choices, path)
     else:
         path.write_text(json.dumps(mutated_json(choices, json.loads(path.read_bytes()))))
     text = Text(folder)
@@ -168,6 +178,39 @@ def tensorflow_file(choices, folder):
     use(clave.parse_tf(path), choices)
 
 
+@cache
+def keras_models():
+    """A folder with a `.keras` file and a SavedModel. HDF5's library can hang on a bad `.h5`."""
+    keras, kept = import_module("keras"), TemporaryDirectory()
+    layers = keras.layers.Conv1D(3, 2, activation="relu"), keras.layers.Flatten()
+    model = keras.Sequential([keras.Input([4, 2]), *layers, keras.layers.Dense(2)])
+    model.save(f"{kept.name}/model.keras")
+    model.export(f"{kept.name}/saved", verbose=False)
+    return kept
+
+
+def keras_file(choices, folder):
+    shutil.copy(Path(keras_models().name, "model.keras"), path := folder / "model.keras")
+    damage_bytes(choices, path)
+    use(clave.parse_tf(path), choices)
+
+
+def saved_model(choices, folder):
+    shutil.copytree(Path(keras_models().name, "saved"), folder, dirs_exist_ok=True)
+    variables = sorted(folder.glob("variables/*"))
+    damage_bytes(choices, choices.choice([*[folder / "saved_model.pb"] * 6, *variables]))
+    use(clave.parse_tf(folder), choices)
+
+
+def pdl_file(choices, folder):
+    rules = (ROOT / "test/tools/Inputs/rules.pdl.mlir").read_text("utf-8")
+    (path := folder / "rules.mlir").write_text(mutated_text(choices, rules), "utf-8")
+    if choices.random() < 0.1:
+        damage_bytes(choices, path)
+    program = clave.parse_mlir(ROOT / "examples/negated_difference.mlir")
+    use(program.run_passes(f'apply-pdl{{pdl_file="{path}"}}'), choices)
+
+
 def ir_file(choices, folder):
     program, path = None, folder / "model.mlir"
     while program is None:
@@ -180,8 +223,7 @@ def ir_file(choices, folder):
         program = program.run_passes(describe, *STEPS[: choices.randint(7, len(STEPS))])
     program.save(path)
     if choices.random() < 0.1:
-        target = choices.choice(sorted(folder.iterdir()))
-        target.write_bytes(mutated_bytes(choices, target.read_bytes()))
+        damage_bytes(choices, choices.choice(sorted(folder.iterdir())))
     else:
         path.write_text(mutated_text(choices, path.read_text("utf-8")), "utf-8")
     use(clave.parse_mlir(path), choices)
@@ -226,7 +268,7 @@ def tuning_file(choices, folder):
     winner = Winner(problem.title, chosen.kind, dict(chosen.parameters), 1)
     add_results(path, device.name, {problem.key: winner})
     if choices.random() < 0.3:
-        path.write_bytes(mutated_bytes(choices, path.read_bytes()))
+        damage_bytes(choices, path)
     else:
         path.write_text(json.dumps(mutated_json(choices, json.loads(path.read_bytes()))))
     inputs = program.sample_inputs()
@@ -234,15 +276,42 @@ def tuning_file(choices, folder):
     np.testing.assert_allclose(actual, *program.compile("ref").run(inputs).values(), 1e-4, 1e-4)
 
 
+def stored_result(choices, folder):
+    """That of `clave map` is recalled whole, or else computed again."""
+    item, outputs = Item("first", {}), {"y": np.arange(6, dtype=np.float32)}
+    store = Store(folder, "some program", {"y": clave.TensorSpec.of(outputs["y"])})
+    store.keep(item, JobResult(item.name, outputs))
+    damage_bytes(choices, folder / "first.npz")
+    if found := store.recall(item):
+        np.testing.assert_equal(found.outputs, outputs)
+
+
+def cache_entry(choices, folder):
+    """A kernel, a program or a model's description, whose damage may only cost time."""
+    model, inputs = small_network()
+    with mock.patch.dict(os.environ, CLAVE_CACHE_DIR=str(folder)):
+        expected = clave.InferenceSession(model).run(None, inputs)
+        wait_for_the_cache()
+        damage_bytes(choices, choices.choice(sorted(entries())))
+        actual = clave.InferenceSession(model).run(None, inputs)
+        wait_for_the_cache()
+    np.testing.assert_equal(actual, expected)
+
+
 SHARES = {
-    onnx_file: 0.3,
+    onnx_file: 0.27,
     external_data: 0.03,
-    tensorflow_file: 0.17,
-    ir_file: 0.2,
+    tensorflow_file: 0.15,
+    keras_file: 0.02,
+    saved_model: 0.02,
+    ir_file: 0.18,
+    pdl_file: 0.04,
     saved_file: 0.1,
     tuning_file: 0.05,
-    array_file: 0.1,
+    array_file: 0.06,
     generator_folder: 0.05,
+    stored_result: 0.02,
+    cache_entry: 0.01,
 }
 
 
