@@ -127,10 +127,18 @@ def norm(x: Tensor, rows: int, channels_last: bool, kind: type[graph.RowOp]) -> 
     return y.move_axis(1, -1) if channels_last else y
 
 
+def print_beside_a_copy(name: str, layer: Any, shape: tuple[int, ...], peer: Any) -> None:
+    ours, (x,) = checked(layer, [shape], peer)
+    copy = torch_seconds(partial(torch.empty_like(x).copy_, x))
+    times = f"{ours * 1e6:.1f}", f"{copy * 1e6:.1f}"
+    print_row(name, f"{x.nbytes / 1e6:.0f}", *times, f"{copy / ours:.0%}")
+
+
 def norms() -> None:
     print_header("Norm", "MB", "Clave, µs", "Copy, µs", "Share")
     for side in 128, 384:
         first, last = (2, 256, side, side), (2, side, side, 256)
+        print_beside_a_copy("Only a negation", lambda x: -x, first, torch.neg)
         cases: dict[str, tuple[tuple[int, ...], Any, int, bool]] = {}
         for name, rows in ("Group", 32), ("Instance", 256):
             for layout, shape in ("first", first), ("last", last):
@@ -142,10 +150,7 @@ def norms() -> None:
                 cases[f"{name}, channels {layout}"] = shape, layer, 0, kind is graph.LayerNormOp
         for name, (shape, layer, rows, is_centred) in cases.items():
             expected = partial(torch_norm, rows=rows, last=shape is last, centred=is_centred)
-            ours, (x,) = checked(layer, [shape], expected)
-            copy = torch_seconds(partial(torch.empty_like(x).copy_, x))
-            times = f"{ours * 1e6:.1f}", f"{copy * 1e6:.1f}"
-            print_row(name, f"{x.nbytes / 1e6:.0f}", *times, f"{copy / ours:.0%}")
+            print_beside_a_copy(name, layer, shape, expected)
 
 
 def torch_norm(x: torch.Tensor, rows: int, last: bool, centred: bool) -> torch.Tensor:
