@@ -49,7 +49,7 @@ class Narrower:
         """A step towards `size == 0`."""
         size = _without_positive_factor(size)
         if extreme := _innermost_extreme(size):
-            return self._deciding(extreme, size)
+            return self._deciding(extreme, size, example(size) == 0)
         latest_first = sorted(symbols_of([size]), key=self._position, reverse=True)
         solved = (x for symbol in latest_first for x in self._solved_for(symbol, size))
         pairs = sorted(combinations(latest_first, 2), key=lambda pair: pair[0].like != pair[1].like)
@@ -64,7 +64,7 @@ class Narrower:
         if len(symbols) == 1:
             return _narrowed(symbols[0], size)
         if extreme := _innermost_extreme(size):
-            return self._deciding(extreme, size)
+            return self._deciding(extreme, size, example(size) >= 0)
         if isinstance(product := size + 1, Dim) and len(product.terms) == 1:
             factors = (atom.size - 1 for atom in product.atoms if atom.low < 1)
             simpler = (factor for factor in factors if not same(factor, size))
@@ -72,12 +72,16 @@ class Narrower:
         margins = (x for symbol in symbols for x in self._with_margin(symbol, size))
         return next(margins, None)
 
-    def _deciding(self, extreme: Extreme, size: Size) -> Revision | None:
-        """Makes one operand the extreme: the one that ends the matter, or else the typical one."""
+    def _deciding(self, extreme: Extreme, size: Size, typically_holds: bool) -> Revision | None:
+        """Makes one operand the extreme: the one that ends the matter, or else the typical one.
+
+        Typical sizes that the model takes must still be taken, so then the typical one comes first.
+        """
 
         def merit(operand: Size) -> tuple[bool, bool]:
             is_settled = same(_replaced(size, extreme, operand), 0)
-            return is_settled, example(operand) == example(extreme.size)
+            is_typical = example(operand) == example(extreme.size)
+            return (is_typical, is_settled) if typically_holds else (is_settled, is_typical)
 
         other, chosen = sorted(extreme.operands, key=merit)
         return self.to_not_negative(other - chosen if extreme.kind == "min" else chosen - other)

@@ -80,6 +80,12 @@ def test_slices_that_step_backwards_take_every_size(step):
     check(nodes, {"x": ["n", 2]}, sizes, constants, target="auto", outputs=outputs)
 
 
+def test_a_reshape_is_not_satisfied_by_making_its_operand_empty():
+    nodes = [node("Slice", ["x", "start", "stop"], ["cut"]), node("Reshape", ["cut", "to"], ["y"])]
+    constants = {"start": ints([0]), "stop": ints([-4]), "to": ints([4, -1])}
+    check(nodes, {"x": ["n"]}, [{"n": 8}, {"n": 16}, {"n": 128}], constants)
+
+
 def test_a_device_takes_the_same_pixels():
     resize_like("auto", coordinate_transformation_mode="asymmetric", nearest_mode="floor")
 
