@@ -223,6 +223,14 @@ OTHERS = [
     case(
         "empty", "Col2Im", [np.zeros([0, 2, 2], f32), i64([3]), i64([2])], np.zeros([0, 1, 3], f32)
     ),
+    case(
+        "two channels, dilated in three dimensions",
+        "Col2Im",
+        [f32([[[1], [2], [3], [4]]]), i64([1, 1, 3]), i64([1, 1, 2])],
+        f32([1, 0, 2, 3, 0, 4]).reshape(1, 2, 1, 1, 3),
+        dilations=[1, 1, 2],
+    ),
+    case("a large half", "Softplus", [np.float16([1e4])], np.float16([1e4])),
     case("empty", "Hardmax", [f32([])], f32([])),
     case("empty slices", "Unique", [np.zeros([0, 2], f32)], np.zeros([0, 1], f32), axis=1),
     case("a scalar", "NonZero", [f32(1)], np.zeros([0, 1], i64)),

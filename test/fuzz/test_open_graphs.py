@@ -126,6 +126,8 @@ def check(seed):
             )
             assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), title
             got, wanted = got.astype(float), wanted.astype(float)
+            if inputs is graph.inputs and np.array_equal(got, value.array):
+                continue  # onnxruntime's very bits, though the reference may round a long sum less
             largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
             scale = max(largest / np.abs(value.array.astype(float)).max(initial=1), growth, 1)
             np.testing.assert_allclose(got, wanted, 0, value.tolerance * scale, err_msg=title)
@@ -167,6 +169,11 @@ def test_graphs_that_the_importer_or_the_checker_refused(seed):
 @pytest.mark.parametrize("seed", [300407, 300457, 800005])
 def test_an_empty_search_and_bad_indices_that_nothing_reads(seed):
     assert check(seed) > 0
+
+
+@pytest.mark.long
+def test_a_long_scan_which_rounds_as_in_onnxruntime():
+    assert check(13910) == 3
 
 
 @pytest.mark.long

@@ -43,9 +43,14 @@ DIFFERENCES = {
         ),
         Difference(
             "Col2Im",
-            lambda c: c.input(2).size == 1 and c.get("dilations", [1]) != [1],
-            "Each channel has as many rows as the block has elements. On one dilated axis, "
-            "onnxruntime takes the next channel's too.",
+            lambda c: c.input(2).size != 2 and max(c.get("dilations", [1])) > 1,
+            "Each channel has as many rows as the block has elements. With dilations on one axis "
+            "or three, onnxruntime takes the next channel's too.",
+        ),
+        Difference(
+            "Softplus",
+            lambda c: (np.isinf(c.output) & np.isfinite(c.input(0))).any(),
+            "The result is at most 0.7 above its input. In float16, onnxruntime's exp overflows.",
         ),
         Difference(
             "Squeeze",
