@@ -130,7 +130,8 @@ def _read_file(path: Path) -> Array | dict[str, Array]:
         if not isinstance(contents, NpzFile):
             return contents
         # NumPy gives the bytes of a member that holds no array.
-        return {name: x for name, x in contents.items() if isinstance(x, np.ndarray)}
+        members: dict[str, Array | bytes] = dict(contents)
+        return {name: x for name, x in members.items() if not isinstance(x, bytes)}
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except MemoryError as error:
