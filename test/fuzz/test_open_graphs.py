@@ -177,6 +177,11 @@ def test_a_long_scan_which_rounds_as_in_onnxruntime():
 
 
 @pytest.mark.long
+def test_a_tensor_that_is_empty_for_one_token():
+    assert check(24215) > 0
+
+
+@pytest.mark.long
 def test_biases_on_the_pieces_of_an_open_result():
     assert check(3459) > 0
 

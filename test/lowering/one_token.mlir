@@ -67,6 +67,18 @@ module attributes {graph.symbols = #graph.symbols<past >= 0 like 64, new >= 2 li
 
 // -----
 
+// CHECK-LABEL: @empty_for_one_row
+// CHECK-NOT:     {{one_token|host.resident}}
+module attributes {graph.symbols = #graph.symbols<past >= 0 like 64, new >= 1 like 16>} {
+  func.func @empty_for_one_row(%x: tensor<?xf32, #graph.sizes<new>>, %past: tensor<?xf32, #graph.sizes<past>>) -> (tensor<?xf32, #graph.sizes<new - 1>>, tensor<?xf32, #graph.sizes<new + past>>) {
+    %0 = graph.concat %past, %x, axis = 0 : tensor<?xf32, #graph.sizes<new + past>>
+    %1 = graph.slice %x, starts = [1] : tensor<?xf32, #graph.sizes<new - 1>>
+    func.return %1, %0 : tensor<?xf32, #graph.sizes<new - 1>>, tensor<?xf32, #graph.sizes<new + past>>
+  }
+}
+
+// -----
+
 // CHECK-LABEL: @always_one_row
 // CHECK-SAME:    {host.resident}
 func.func @always_one_row(%x: tensor<1x64xf32>, %w: tensor<64x64xf32>) -> tensor<1x64xf32> {
