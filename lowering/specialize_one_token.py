@@ -11,7 +11,10 @@ from xdsl.passes import ModulePass
 from ..dialects import graph, host
 from ..dialects.binding import bound_op
 from ..dialects.host import target_device
-from ..support.sizes import Symbol, bound, highest, minimum, symbols_of
+from ..passes.driver import apply_patterns
+from ..passes.eliminate_identity import DropEmptyPieces
+from ..support.sizes import Symbol, bound, minimum, symbols_of
+from .decompose import ResolveEmpty
 from .fusion.groups import HostOp
 from .schedules.base import one_if_at_most
 from .schedules.gpu.matvec import is_matvec
@@ -52,10 +55,7 @@ def _token_symbols(function: FuncOp) -> tuple[Symbol, ...]:
     shape = graph.shape_of(appends[0].new)
     symbols = symbols_of(shape)
     ones = {symbol.name: 1 for symbol in symbols}
-    # Empty tensors have been resolved by now, so a size such as `tokens - 1` must not become 0.
-    sizes = {n for op in function.walk() for x in op.results for n in graph.shape_of(x)}
-    empties = any(highest(n) and not highest(bound(n, ones)) for n in sizes)
-    can_be_one = not empties and all(symbol.low <= 1 for symbol in symbols)
+    can_be_one = all(symbol.low <= 1 for symbol in symbols)
     return symbols if can_be_one and bound(shape[appends[0].axis], ones) == 1 else ()
 
 
@@ -66,6 +66,8 @@ def _add_variant(module: ModuleOp, function: FuncOp, symbols: tuple[Symbol, ...]
     are_ones = math.prod(minimum(x.size, 1) * one_if_at_most(x.size, 1) for x in symbols)
     host.set_only_if(variant, are_ones)
     host.set_only_if(function, 1 - are_ones)
+    # A size such as `tokens - 1` is now 0, and no schedule takes an empty tensor.
+    apply_patterns(module, [DropEmptyPieces(), ResolveEmpty()])
 
 
 def _has_one_row(function: FuncOp) -> bool:

@@ -30,6 +30,7 @@ class Layers:
         for _ in range(choices.randint(1, 3)):
             read = choices.choice([self.attended, self.reduced, self.last_row, self.summed_up])
             x = self.op("Tanh", self.op("Add", x, read(x)))
+            x = self.shifted(x) if choices.random() < 0.15 else x
         self.y = x
 
     def op(self, kind, *inputs, **attributes):
@@ -66,6 +67,14 @@ class Layers:
     def summed_up(self, x):
         sums = self.op("CumSum", self.cached(x), 1, reverse=self.choices.randint(0, 1))
         return self.op("ReduceMean", self.op("Tanh", sums), axes=[1])
+
+    def shifted(self, x):
+        """Passes through a tensor that is empty for one token."""
+        first, rest = (self.op("Slice", x, [a], [b], [1]) for a, b in ((0, 1), (1, 2**31)))
+        rest = self.op(self.choices.choice(["Neg", "Softmax"]), rest)
+        if self.choices.random() < 0.5:
+            return self.op("Concat", rest, first, axis=1)
+        return self.op("Add", x, self.op("Pad", rest, [0, 0, 0, 0, 1, 0]))
 
     def model(self):
         def floats(name, shape=None):

@@ -67,8 +67,11 @@ module attributes {graph.symbols = #graph.symbols<past >= 0 like 64, new >= 2 li
 
 // -----
 
-// CHECK-LABEL: @empty_for_one_row
-// CHECK-NOT:     {{one_token|host.resident}}
+// CHECK-LABEL: @main
+// CHECK:         graph.slice
+// CHECK-LABEL: @one_token
+// CHECK-NOT:     graph.slice
+// CHECK:         func.return
 module attributes {graph.symbols = #graph.symbols<past >= 0 like 64, new >= 1 like 16>} {
   func.func @empty_for_one_row(%x: tensor<?xf32, #graph.sizes<new>>, %past: tensor<?xf32, #graph.sizes<past>>) -> (tensor<?xf32, #graph.sizes<new - 1>>, tensor<?xf32, #graph.sizes<new + past>>) {
     %0 = graph.concat %past, %x, axis = 0 : tensor<?xf32, #graph.sizes<new + past>>
