@@ -7,6 +7,7 @@ from typing import Any
 
 from ...support.errors import ModelError
 from ...support.model_folders import is_saved_model
+from . import hdf5_check
 from .schema import GraphDef, Message
 
 _DEFAULT_SIGNATURE = "serving_default"
@@ -55,6 +56,8 @@ def _traced(tf: Any, path: Path) -> tuple[Any, Any]:
         raise ModelError(
             f"Keras runs on {backend} here: set KERAS_BACKEND=tensorflow to load {path}"
         )
+    if path.suffix.lower() != ".keras" and not hdf5_check.is_readable(path):
+        raise ModelError(f"{path} is truncated, damaged or not an HDF5 file")
     model = keras.saving.load_model(path, compile=False)
     if not getattr(model, "inputs", None):
         raise ModelError(f"{path} does not state its inputs: call it, and export it with `export`")

@@ -180,17 +180,19 @@ def tensorflow_file(choices, folder):
 
 @cache
 def keras_models():
-    """A folder with a `.keras` file and a SavedModel. HDF5's library can hang on a bad `.h5`."""
+    """A folder with a `.keras` file, an `.h5` file and a SavedModel."""
     keras, kept = import_module("keras"), TemporaryDirectory()
     layers = keras.layers.Conv1D(3, 2, activation="relu"), keras.layers.Flatten()
     model = keras.Sequential([keras.Input([4, 2]), *layers, keras.layers.Dense(2)])
     model.save(f"{kept.name}/model.keras")
+    model.save(f"{kept.name}/model.h5")
     model.export(f"{kept.name}/saved", verbose=False)
     return kept
 
 
 def keras_file(choices, folder):
-    shutil.copy(Path(keras_models().name, "model.keras"), path := folder / "model.keras")
+    name = choices.choice(["model.keras", "model.h5"])
+    shutil.copy(Path(keras_models().name, name), path := folder / name)
     damage_bytes(choices, path)
     use(clave.parse_tf(path), choices)
 
@@ -299,10 +301,10 @@ def cache_entry(choices, folder):
 
 
 SHARES = {
-    onnx_file: 0.27,
+    onnx_file: 0.25,
     external_data: 0.03,
     tensorflow_file: 0.15,
-    keras_file: 0.02,
+    keras_file: 0.04,
     saved_model: 0.02,
     ir_file: 0.18,
     pdl_file: 0.04,

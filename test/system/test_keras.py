@@ -51,14 +51,26 @@ def test_its_loops_only_count(text_model):
     assert [op.limit.data for op in loops] == [9, 9, 9]
 
 
-def test_a_sequential_model_in_a_command(driver):
+@pytest.mark.parametrize("name", ["net.keras", "net.h5"])
+def test_a_sequential_model_in_a_command(driver, name):
     keras = import_module("keras")
     layers = keras.Input([4], name="features"), keras.layers.Dense(2, name="scores")
-    keras.Sequential(layers).save("net.keras")
+    keras.Sequential(layers).save(name)
     lines = ["input  features: float32[1, 4]", "output scores: float32[1, 2]"]
-    assert driver("params", "net.keras").splitlines() == lines
+    assert driver("params", name).splitlines() == lines
 
 
 def test_a_damaged_file_gets_one_error(driver, tmp_path):
     (tmp_path / "bad.keras").write_bytes(b"PK\x03\x04 and no more")
     assert "TensorFlow cannot load and freeze bad.keras" in driver("read", "bad.keras", status=1)
+
+
+def test_a_damaged_file_that_hdf5_would_read_for_ever(tmp_path):
+    keras, path = import_module("keras"), tmp_path / "net.h5"
+    keras.Sequential([keras.Input([4]), keras.layers.Dense(2)]).save(path)
+    data = bytearray(path.read_bytes())
+    first_object = data.index(b"GCOL") + 16  # of the global heap, which then never gets past it
+    data[first_object : first_object + 16] = bytes(16)
+    path.write_bytes(data)
+    with pytest.raises(clave.ModelError, match="damaged or not an HDF5 file"):
+        clave.parse_tf(path)
