@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from graphs import kind_for, scheduled
+from random_graphs import session
 from random_models import random_graph
 
 import clave
@@ -126,11 +127,14 @@ def check(seed):
             )
             assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), title
             got, wanted = got.astype(float), wanted.astype(float)
-            if inputs is graph.inputs and np.array_equal(got, value.array):
-                continue  # onnxruntime's very bits, though the reference may round a long sum less
             largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
             scale = max(largest / np.abs(value.array.astype(float)).max(initial=1), growth, 1)
-            np.testing.assert_allclose(got, wanted, 0, value.tolerance * scale, err_msg=title)
+            tolerance = value.tolerance * scale
+            if not np.allclose(got, wanted, 0, tolerance, equal_nan=True):
+                # The reference may round a long sum less than onnxruntime, whose very bits pass.
+                (by_onnxruntime,) = session(model).run([value.name], inputs)
+                if not np.array_equal(got, by_onnxruntime):
+                    np.testing.assert_allclose(got, wanted, 0, tolerance, err_msg=title)
         compared += 1
     return compared
 
@@ -172,8 +176,9 @@ def test_an_empty_search_and_bad_indices_that_nothing_reads(seed):
 
 
 @pytest.mark.long
-def test_a_long_scan_which_rounds_as_in_onnxruntime():
-    assert check(13910) == 3
+@pytest.mark.parametrize("seed", [13910, 1100144])
+def test_a_long_scan_and_a_long_sum_which_round_as_in_onnxruntime(seed):
+    assert check(seed) == 3
 
 
 @pytest.mark.long
