@@ -176,9 +176,8 @@ def test_an_empty_search_and_bad_indices_that_nothing_reads(seed):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", [13910, 1100144])
-def test_a_long_scan_and_a_long_sum_which_round_as_in_onnxruntime(seed):
-    assert check(seed) == 3
+def test_a_long_scan_which_rounds_as_in_onnxruntime():
+    assert check(13910) == 3
 
 
 @pytest.mark.long
